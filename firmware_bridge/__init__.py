@@ -1,0 +1,1 @@
+"""Bytes from a device or a file to `Packets`."""

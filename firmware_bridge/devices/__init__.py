@@ -1,0 +1,1 @@
+"""One decoder per device: bytes in, packets out, whatever carried the bytes."""

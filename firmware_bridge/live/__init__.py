@@ -1,0 +1,1 @@
+"""Transports that bring a live device's bytes to its decoder."""

@@ -1,0 +1,58 @@
+"""A capture file played as if it were a device."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from firmware_bridge.capture import Capture
+from firmware_bridge.live.source import Source
+from firmware_bridge.packets import Batch
+
+_SHORTEST_SLEEP_S = 0.01  # fast captures are handed over in small batches, not packet by packet
+_LOOP_GAP_S = 0.1
+
+
+class ReplaySource(Source):
+    """Plays at `speed` times the recorded pace; 0 is as fast as the reader takes it."""
+
+    def __init__(self, capture: Capture, *, speed: float = 1.0, loop: bool = False) -> None:
+        self._batches = _looped(capture) if loop else iter(capture)
+        self._speed = speed
+        self._waiting: Batch = []
+        self._started: tuple[float, float] | None = None  # (monotonic time, capture time)
+
+    def read(self, timeout_s: float) -> Batch:
+        self._waiting = self._waiting or next(self._batches, [])
+        self.finished = not self._waiting
+        if self.finished or self._speed == 0:
+            batch, self._waiting = self._waiting, []
+            return batch
+        next_s = min(float(packets.time_s[0]) for packets in self._waiting)
+        self._started = started_s, first_s = self._started or (time.monotonic(), next_s)
+        wait_s = started_s + (next_s - first_s) / self._speed - time.monotonic()
+        if wait_s > 0:
+            time.sleep(min(max(wait_s, _SHORTEST_SLEEP_S), timeout_s))
+        now_s = first_s + (time.monotonic() - started_s) * self._speed
+        cuts = [(packets, int(np.searchsorted(packets.time_s, now_s, "right"))) for packets in self._waiting]
+        self._waiting = [packets[cut:] for packets, cut in cuts if cut < len(packets)]
+        return [packets[:cut] for packets, cut in cuts if cut]
+
+    def close(self) -> None:
+        self._batches = iter(())
+
+
+def _looped(capture: Capture) -> Iterator[Batch]:
+    """The capture over and over, with time running on."""
+    shift_s = 0.0
+    while True:
+        first_s, last_s = None, 0.0
+        for batch in capture:
+            if first_s is None:
+                first_s = min(float(packets.time_s[0]) for packets in batch)
+            last_s = max(float(packets.time_s[-1]) for packets in batch)
+            yield [replace(packets, time_s=packets.time_s + shift_s) for packets in batch]
+        if first_s is None:
+            return
+        shift_s += last_s - first_s + _LOOP_GAP_S

@@ -1,0 +1,16 @@
+"""What the daemon reads from."""
+
+from abc import ABC, abstractmethod
+
+from firmware_bridge.packets import Batch
+
+
+class Source(ABC):
+    finished = False  # only a file ever finishes
+
+    @abstractmethod
+    def read(self, timeout_s: float) -> Batch:
+        """What has arrived, as soon as there is any; an empty batch at the latest after about `timeout_s`."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,68 @@
+"""What every device hands over."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+WIFI_SPACING_HZ = 312_500.0
+UNNAMED_SENDER = "unnamed"  # for captures that record no address
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of one packet's channel. Packets can be compared only within a layout."""
+
+    rx: int
+    tx: int
+    subcarriers: tuple[int, ...]  # signed bins, ascending, without null or junk bins
+    spacing_hz: float = WIFI_SPACING_HZ
+    has_phase: bool = True
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.rx, self.tx, len(self.subcarriers)
+
+    def __str__(self) -> str:
+        span_mhz = (self.subcarriers[-1] - self.subcarriers[0]) * self.spacing_hz / 1e6
+        return (
+            f"{self.rx} rx x {self.tx} tx x {len(self.subcarriers)} subcarriers over {span_mhz:.1f} MHz"
+            + ("" if self.has_phase else ", amplitude only")
+        )
+
+
+@dataclass(frozen=True)
+class Packets:
+    """Packets of one layout, in the order of arrival.
+
+    csi: [packet, rx, tx, subcarrier], complex64, or float32 without phase. Antennas are in physical order,
+        the scale is the device's own, and 802.11's rotation of each 20 MHz block is undone.
+    time_s: [packet], the capture's own clock, made steady: it never wraps or steps back.
+    sender: [packet], a lower-case MAC address with colons, or a name.
+    rssi_dbm: [packet], the level over all antennas; NaN where the device reports none.
+    """
+
+    layout: Layout
+    csi: NDArray[Any]
+    time_s: NDArray[np.float64]
+    sender: NDArray[np.str_]
+    rssi_dbm: NDArray[np.float32]
+    carrier_hz: float | None = None
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
+        return replace(
+            self,
+            csi=self.csi[rows],
+            time_s=self.time_s[rows],
+            sender=self.sender[rows],
+            rssi_dbm=self.rssi_dbm[rows],
+        )
+
+
+# All that was heard over one stretch of time, grouped by layout. The groups interleave in time and none is
+# empty; the next batch starts no earlier than this one ends.
+Batch = list[Packets]

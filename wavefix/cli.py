@@ -1,0 +1,38 @@
+"""The `wavefix` command."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from firmware_bridge.errors import WavefixError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"wavefix {version('wavefix')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Indoor positions on MQTT, from the WiFi signals that a small ARM board hears."""
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    for package in ("firmware_bridge", "edge", "converter", "training", "wavefix"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app()
+    except WavefixError as error:
+        sys.exit(f"wavefix: {error}")
