@@ -6,11 +6,13 @@ from pathlib import Path
 
 from firmware_bridge import generic
 from firmware_bridge.devices.decoder import Decoder
+from firmware_bridge.devices.esp32 import Esp32Decoder
 from firmware_bridge.devices.intel5300 import Intel5300Decoder
+from firmware_bridge.devices.nexmon import NexmonDecoder
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
 
-DECODERS: tuple[type[Decoder], ...] = (Intel5300Decoder,)
+DECODERS: tuple[type[Decoder], ...] = (NexmonDecoder, Esp32Decoder, Intel5300Decoder)
 _HEAD_BYTES = 2**16
 _CHUNK_BYTES = 2**19
 

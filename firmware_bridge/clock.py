@@ -1,4 +1,4 @@
-"""Steady time from a device's 32-bit microsecond counter."""
+"""Steady time from a device's microsecond counter or a capture's timestamps."""
 
 from typing import Any
 
@@ -8,26 +8,45 @@ from numpy.typing import NDArray
 _WRAP_US = 2**32
 # A counter that falls has either wrapped or restarted. It wrapped if that implies a silence below this.
 _LONGEST_GAP_OVER_WRAP_US = 60_000_000
+# A longer step is a clock being set, as on a board without a battery, or a damaged timestamp.
+_LONGEST_STEP_US = 86_400_000_000
 
 
 class SteadyClock:
-    """Starts at the first reading and never goes back. A restart of the counter takes no time."""
+    """Starts at the first reading and never goes back. A restart of the counter takes no time.
 
-    def __init__(self) -> None:
-        self._reading_us: int | None = None
+    With `wraps`, only the low 32 bits of a reading count.
+    """
+
+    def __init__(self, *, wraps: bool = True) -> None:
+        self._wraps = wraps
+        self._latest_readings_us: NDArray[np.int64] | None = None  # the last two
         self._time_us = 0
 
     def seconds(self, readings_us: NDArray[Any]) -> NDArray[np.float64]:
         """[packet] times for the next readings, which may be signed or unsigned."""
-        readings = readings_us.astype(np.int64) % _WRAP_US
+        readings = readings_us.astype(np.int64) & (_WRAP_US - 1 if self._wraps else 2**53 - 1)
         if not len(readings):
             return np.empty(0)
-        if self._reading_us is None:
-            self._reading_us = self._time_us = int(readings[0])
-        steps = np.diff(readings, prepend=self._reading_us)
-        fell = steps < 0
-        steps[fell] += _WRAP_US
-        steps[fell & (steps > _LONGEST_GAP_OVER_WRAP_US)] = 0
-        times_us = self._time_us + np.cumsum(steps)
-        self._reading_us, self._time_us = int(readings[-1]), int(times_us[-1])
+        if self._latest_readings_us is None:
+            self._latest_readings_us, self._time_us = readings[[0, 0]], int(readings[0])
+        readings = np.concatenate([self._latest_readings_us, readings])
+        steps, broken = self._steps(readings[:-1], readings[1:])
+        if broken.any():
+            # One stray reading must not stretch time: step over it, if the clock then carries on as before.
+            over_stray, still_broken = self._steps(readings[:-2], readings[2:])
+            steps[1:] = np.where(broken[:-1] & ~still_broken, over_stray, steps[1:])
+        times_us = self._time_us + np.cumsum(steps[1:])
+        self._latest_readings_us, self._time_us = readings[-2:].copy(), int(times_us[-1])
         return times_us / 1e6
+
+    def _steps(
+        self, before_us: NDArray[np.int64], after_us: NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """The time between pairs of readings, and which pairs have a restart between them."""
+        steps = after_us - before_us
+        if self._wraps:
+            steps[steps <= _LONGEST_GAP_OVER_WRAP_US - _WRAP_US] += _WRAP_US
+        broken = (steps < 0) | (steps > _LONGEST_STEP_US)
+        steps[broken] = 0
+        return steps, broken

@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from typing import ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from firmware_bridge.packets import Batch
 
 
@@ -24,3 +27,8 @@ class Decoder(ABC):
     @abstractmethod
     def feed(self, data: bytes, *, final: bool = False) -> Batch:
         """Decode what is complete and keep the rest. With `final`, no record continues past `data`."""
+
+    def skip(self, reason: str, records: NDArray[np.bool_]) -> None:
+        """Count the records that are marked, if there are any."""
+        if count := int(np.count_nonzero(records)):
+            self.skipped[reason] += count

@@ -1,0 +1,115 @@
+"""The `CSI_DATA` lines that esp-csi, esp-radar and ESP32-CSI-Tool print, as numbers.
+
+The header line comes only once and loggers add columns at both ends, so a firmware is known by the number of
+columns between the marker and the array.
+"""
+
+import binascii
+import re
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MARKER = b"CSI_DATA"
+_MAC_ADDRESS = re.compile(rb"[0-9a-f]{2}(?::[0-9a-f]{2}){5}")
+_SEPARATORS_TO_SPACES = bytes.maketrans(b",;|\t", b"    ")
+_MAX_DIGITS = 5
+_LEGACY_FIELD_VALUES = 128
+
+
+class _Columns(NamedTuple):
+    """Positions, with the marker at 0. The level follows the sender."""
+
+    sender: int
+    channel: int
+    time: int
+    length: int
+    first_word: int | None  # ESP32-CSI-Tool does not say whether the first word is valid
+    bandwidth: int | None  # the C5 and C6 give neither this nor the secondary channel
+
+
+_BY_COLUMN_COUNT = {
+    25: _Columns(2, 16, 18, 22, 23, 7),  # esp-csi
+    15: _Columns(2, 8, 9, 12, 13, None),  # esp-csi on the C5 and C6
+    30: _Columns(5, 19, 21, 27, 28, 10),  # esp-radar
+    28: _Columns(5, 19, 21, 25, 26, 10),  # esp-radar before it printed the gains
+    26: _Columns(2, 16, 18, 24, None, 7),  # ESP32-CSI-Tool
+}
+
+
+class Setting(NamedTuple):
+    """What decides the meaning of a line's values, besides their number."""
+
+    is_classic: bool  # older than the C5 and C6
+    is_wide: bool
+    channel: int
+    secondary_channel: int  # 0 none, 1 above, 2 below
+    first_word_invalid: bool
+
+
+class Line(NamedTuple):
+    sender: str
+    rssi_dbm: int
+    time_us: int
+    setting: Setting
+    value_counts: tuple[int, ...]  # how many values a whole line may have
+    values: bytes  # decimal, as text
+
+
+def parse_line(text: bytes) -> Line:
+    """Read what follows the marker. Raises ValueError if it is not a whole line of a known firmware."""
+    head, bracket, array = text.partition(b"[")
+    fields = head.split(text[:1])
+    columns = _BY_COLUMN_COUNT.get(len(fields))
+    if bracket:
+        values, closed, _ = array.partition(b"]")
+    else:
+        signed = np.frombuffer(binascii.a2b_base64(fields[-1].strip(), strict_mode=True), np.int8)
+        values, closed = " ".join(map(str, signed.tolist())).encode(), b"]"
+    if columns is None or not closed:
+        raise ValueError("not a whole line")
+    sender = fields[columns.sender].strip().lower()
+    rssi_dbm, time_us = int(fields[columns.sender + 1]), int(fields[columns.time])
+    if not (_MAC_ADDRESS.fullmatch(sender) and -128 <= rssi_dbm < 128 and -(2**31) <= time_us < 2**32):
+        raise ValueError("a field is out of range")
+    setting = Setting(
+        columns.bandwidth is not None,
+        columns.bandwidth is not None and int(fields[columns.bandwidth]) == 1,
+        int(fields[columns.channel]),
+        0 if columns.bandwidth is None else int(fields[columns.channel + 1]),
+        columns.first_word is None or int(fields[columns.first_word]) == 1,
+    )
+    length = int(fields[columns.length])
+    # ESP32-CSI-Tool can be built to print the legacy field alone, but still gives the length of all fields.
+    counts = (length, _LEGACY_FIELD_VALUES) if columns.first_word is None else (length,)
+    return Line(sender.decode(), rssi_dbm, time_us, setting, counts, values)
+
+
+def parse_values(arrays: list[bytes]) -> tuple[NDArray[np.int32], NDArray[np.intp], NDArray[np.bool_]]:
+    """All the arrays' integers end to end; [array + 1] bounds in them; and [array] which hold nothing else.
+
+    numpy's text readers stop at the first torn array and are several times slower.
+    """
+    padding = b" " * (_MAX_DIGITS + 1)
+    text = np.frombuffer(b" ".join([padding, *arrays, b""]).translate(_SEPARATORS_TO_SPACES), np.uint8)
+    array_starts = np.cumsum([len(padding) + 1] + [len(array) + 1 for array in arrays])
+    digits = text - np.uint8(ord("0"))
+    is_digit, is_space, is_minus = digits < 10, text == ord(" "), text == ord("-")
+    stray = ~(is_digit | is_space)
+    stray[1:-1] &= ~(is_minus[1:-1] & is_space[:-2] & is_digit[2:])
+    ends = np.flatnonzero(is_digit[:-1] & ~is_digit[1:])
+    values = digits.take(ends).astype(np.int32)
+    negative = np.zeros(len(ends), bool)
+    longer = np.ones(len(ends), bool)
+    for place in range(1, _MAX_DIGITS + 1):
+        before = digits.take(ends - place)
+        negative |= longer & (before == (ord("-") - ord("0")) % 256)
+        longer &= before < 10
+        if not longer.any():
+            break
+        values += (before * longer).astype(np.int32) * 10**place
+    stray[ends[longer]] = True
+    values *= 1 - 2 * negative.view(np.int8)
+    clean = np.diff(np.searchsorted(np.flatnonzero(stray), array_starts)) == 0
+    return values, np.searchsorted(ends, array_starts), clean

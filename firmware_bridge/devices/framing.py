@@ -1,0 +1,158 @@
+"""Cutting a stream of length-prefixed records apart, and finding the next record after damage."""
+
+import re
+import struct
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FIRST_STRIDE_RECORDS = 8
+_SIGNATURE_REACH_BYTES = 512  # no signature is longer
+
+
+@dataclass(frozen=True)
+class Records:
+    """Stretches of one buffer. starts, sizes: [record], in bytes."""
+
+    data: bytes
+    starts: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+
+    @staticmethod
+    def of(pieces: list[bytes]) -> "Records":
+        sizes = np.array([len(piece) for piece in pieces], np.int64)
+        return Records(b"".join(pieces), sizes.cumsum() - sizes, sizes)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Records":
+        return Records(self.data, self.starts[rows], self.sizes[rows])
+
+    def after(self, offset: int | NDArray[Any]) -> "Records":
+        """The records without their first `offset` bytes."""
+        return Records(self.data, self.starts + offset, self.sizes - offset)
+
+    def behind(self, earlier: list[bytes]) -> "Records":
+        """`earlier`, then these records."""
+        first = Records.of(earlier)
+        starts = np.concatenate([first.starts, self.starts + len(first.data)])
+        return Records(first.data + self.data, starts, np.concatenate([first.sizes, self.sizes]))
+
+    def to_list(self) -> list[bytes]:
+        bounds = zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
+        return [self.data[start : start + size] for start, size in bounds]
+
+    def leading(self, size: int) -> NDArray[np.uint8]:
+        """[record, size]: a copy of the bytes from each start on, with zeros past the end of the buffer."""
+        data = self.data.ljust(int(self.starts.max(initial=0)) + size, b"\0")
+        windows = np.ndarray((len(data) - size + 1, size), np.uint8, data, strides=(1, 1))
+        return windows[self.starts]
+
+    def headers(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """[record]: each start read as `dtype`."""
+        return self.leading(dtype.itemsize).view(dtype)[:, 0]
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How one format's records are told apart."""
+
+    length: struct.Struct  # reads the length field, from the record's start
+    uncounted_bytes: int  # what that field leaves out
+    max_bytes: int
+    signature: re.Pattern[bytes]  # matches at the start of a CSI record, and hardly anywhere else
+    is_sound: Callable[[Records], NDArray[np.bool_]]  # [record]: whether the header agrees with itself
+
+
+class Framer:
+    """Holds back less than two records, whatever the length fields claim."""
+
+    def __init__(self, framing: Framing, skipped: Counter[str]) -> None:
+        self._framing, self._skipped = framing, skipped
+        self._pending = b""
+        self._in_damage = False
+
+    def split(self, data: bytes, *, final: bool) -> Records:
+        """The sound records that are complete. With `final`, no record continues past `data`."""
+        data = self._pending + data
+        runs = [np.empty((2, 0), np.int64)]
+        at = 0
+        while True:
+            if self._in_damage:
+                found = self._framing.signature.search(data, at)
+                if not found:
+                    at = max(at, len(data) - _SIGNATURE_REACH_BYTES)
+                    break
+                at, self._in_damage = found.start(), False
+            bounds, damaged = self._follow_lengths(data, at)
+            at = int(bounds[-1])
+            if not damaged and not final:
+                bounds = bounds[: max(1, len(bounds) - 1)]  # only its successor vouches for the last record
+                at = int(bounds[-1])
+            elif at < len(data):
+                # A record that lost bytes has swallowed the next one's start, so its length leads astray.
+                last = int(bounds[-2:][0])
+                found = self._framing.signature.search(data, last + 1)
+                if found and found.start() < at:
+                    bounds, at = bounds[:-1], last
+                self._in_damage = damaged or bool(found)
+                self._skipped["damaged" if self._in_damage else "cut off at the end"] += 1
+                at += 1
+            runs.append(np.stack([bounds[:-1], np.diff(bounds)]))
+            if not self._in_damage:
+                break
+        self._pending = b"" if final else data[at:]
+        self._in_damage &= not final
+        return Records(data, *np.concatenate(runs, axis=1))
+
+    def _follow_lengths(self, data: bytes, at: int) -> tuple[NDArray[np.int64], bool]:
+        """The bounds of the sound records from `at` on, and whether damage ends them, or the data does."""
+        read_length, uncounted = self._framing.length.unpack_from, self._framing.uncounted_bytes
+        last_start = len(data) - self._framing.length.size
+        runs = [np.array([at], np.int64)]
+        # Checking many records at once is fast, but all work past damage is wasted: so start small.
+        stride = _FIRST_STRIDE_RECORDS
+        while at <= last_start:
+            walked = [at]
+            for _ in range(stride):
+                at += read_length(data, at)[0] + uncounted
+                walked.append(at)
+                if at > last_start:
+                    break
+            bounds = np.array(walked, np.int64)
+            records = Records(data, bounds[:-1], np.diff(bounds))
+            possible = (records.sizes >= self._framing.length.size) & (
+                records.sizes <= self._framing.max_bytes
+            )
+            whole = bounds[1:] <= len(data)
+            sound = possible & whole & self._framing.is_sound(records)
+            if not sound.all():
+                first = int(sound.argmin())
+                return np.concatenate([*runs, bounds[1 : first + 1]]), bool(
+                    whole[first] or not possible[first]
+                )
+            runs.append(bounds[1:])
+            stride *= 16
+        return np.concatenate(runs), False
+
+
+def rows_by_kind(*columns: NDArray[Any]) -> Iterator[NDArray[np.intp]]:
+    """The rows, ascending, of each combination of values that occurs in the [record] columns."""
+    varying = [column for column in columns if (column != column[:1]).any()]
+    if varying:
+        order = np.lexsort(varying)
+        changes = np.any([column[order][1:] != column[order][:-1] for column in varying], axis=0)
+        yield from np.split(order, np.flatnonzero(changes) + 1)
+    elif len(columns[0]):
+        yield np.arange(len(columns[0]))
+
+
+def mac_addresses(octets: NDArray[np.uint8]) -> NDArray[np.str_]:
+    """[record, 6] to [record] text."""
+    text = (octets.tobytes().hex(":") + ":").encode("utf-32-le")
+    return np.frombuffer(text, "<U18", len(octets)).astype("U17")
