@@ -1,86 +1,182 @@
 """The generic capture: one layout's packets as plain arrays in an .npz file."""
 
-import zipfile
+import re
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from tokenize import TokenError
 from typing import Any, BinaryIO
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.npy_stream import SPOOL_BYTES, ArrayReader, write_array
 from firmware_bridge.packets import WIFI_SPACING_HZ, Batch, Layout, Packets
 
 FORMAT = "npz"
 MAGIC = b"PK\x03\x04"
-MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_PACKET_BYTES = 2**20
 _REQUIRED = ("csi", "subcarriers", "time_s", "sender")
-_BATCH_PACKETS = 2048
+_OPTIONAL = ("rssi_dbm", "spacing_hz", "carrier_hz")
+_PER_PACKET = ("time_s", "sender", "rssi_dbm")
+_BATCH_BYTES = 2**20
+_MAC_ADDRESS = re.compile(r"[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){5}")
+# zipfile raises RuntimeError for a password or an unknown method; numpy reads its headers as Python source.
+_UNREADABLE = (ValueError, TypeError, EOFError, RuntimeError, SyntaxError, TokenError, BadZipFile, zlib.error)
 
 
 def write_generic(file: BinaryIO, packets: Packets) -> None:
-    optional: dict[str, Any] = {}
-    if np.isfinite(packets.rssi_dbm).any():
-        optional["rssi_dbm"] = packets.rssi_dbm
-    if packets.carrier_hz is not None:
-        optional["carrier_hz"] = packets.carrier_hz
-    np.savez(
-        file,
-        csi=packets.csi,
-        subcarriers=np.array(packets.layout.subcarriers),
-        time_s=packets.time_s,
-        sender=packets.sender,
-        spacing_hz=packets.layout.spacing_hz,
-        **optional,
-    )
+    write_generic_parts(file, packets.layout, len(packets), [packets])
 
 
-def read_generic(path: Path) -> Iterator[Batch]:
+def write_generic_parts(file: BinaryIO, layout: Layout, count: int, parts: Iterable[Packets]) -> None:
+    """Write the first `count` packets of `parts`, holding one part in memory at a time."""
+    carriers_hz: set[float | None] = set()
+    types = {"time_s": np.dtype(np.float64), "sender": np.dtype("U1")}  # and rssi_dbm, if any packet has one
+    with ExitStack() as opened:
+        archive = opened.enter_context(ZipFile(file, "w"))
+        # A zip is written one member after another, so the small arrays wait their turn.
+        waiting = {name: opened.enter_context(SpooledTemporaryFile(SPOOL_BYTES)) for name in _PER_PACKET}
+
+        def csi_pieces() -> Iterator[NDArray[Any]]:
+            left = count
+            for whole_part in parts:
+                part = whole_part[:left]
+                left -= len(part)
+                carriers_hz.add(part.carrier_hz)
+                types["sender"] = np.promote_types(types["sender"], part.sender.dtype)
+                if np.isfinite(part.rssi_dbm).any():
+                    types["rssi_dbm"] = np.dtype(np.float32)
+                for name, spool in waiting.items():
+                    np.save(spool, getattr(part, name))
+                yield part.csi
+            if left:
+                raise WavefixError("The capture became shorter while it was being read.")
+
+        def waiting_pieces(name: str) -> Iterator[NDArray[Any]]:
+            spool = waiting[name]
+            end = spool.tell()
+            spool.seek(0)
+            while spool.tell() < end:
+                yield np.load(spool)
+
+        csi_type = np.dtype(np.complex64 if layout.has_phase else np.float32)
+        write_array(archive, "csi", (count, *layout.shape), csi_type, csi_pieces())
+        for name, dtype in types.items():
+            write_array(archive, name, (count,), dtype, waiting_pieces(name))
+        constants = {
+            "subcarriers": layout.subcarriers,
+            "spacing_hz": layout.spacing_hz,
+            "carrier_hz": carriers_hz.pop() if len(carriers_hz) == 1 else None,
+        }
+        for name, value in constants.items():
+            if value is not None:
+                array = np.array(value)
+                write_array(archive, name, array.shape, array.dtype, [array])
+
+
+def read_generic(path: Path, skipped: Counter[str]) -> Iterator[Batch]:
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > MAX_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB; split it")
-            packets = _to_packets(dict(archive))
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        with ExitStack() as opened:
+            archive = opened.enter_context(ZipFile(path))
+            present = [name for name in _REQUIRED + _OPTIONAL if f"{name}.npy" in archive.namelist()]
+            if missing := [name for name in _REQUIRED if name not in present]:
+                raise ValueError(f"it has no array named {', '.join(missing)}")
+            yield from _batches({name: ArrayReader(archive, name, opened) for name in present}, skipped)
+    except _UNREADABLE as error:
         raise WavefixError(f"{path}: not a usable .npz capture: {error}.") from error
-    for start in range(0, len(packets), _BATCH_PACKETS):
-        yield [packets[start : start + _BATCH_PACKETS]]
 
 
-def _to_packets(arrays: dict[str, NDArray[Any]]) -> Packets:
-    if missing := [name for name in _REQUIRED if name not in arrays]:
-        raise ValueError(f"it has no array named {', '.join(missing)}")
-    csi, subcarriers = arrays["csi"], arrays["subcarriers"]
-    if csi.ndim != 4 or 0 in csi.shape[1:]:
+def _batches(arrays: dict[str, ArrayReader], skipped: Counter[str]) -> Iterator[Batch]:
+    layout, ascending = _layout(arrays)
+    carrier_hz = _frequency_hz(arrays, "carrier_hz")
+    csi, count = arrays["csi"], arrays["csi"].shape[0]
+    columns = [csi, *(arrays[name] for name in _PER_PACKET if name in arrays)]
+    for column in columns[1:]:
+        if column.shape not in ((), (count,)):
+            raise ValueError(f"{column.name} must hold one value for each of the {count} packets")
+    packet_bytes = sum(column.row_bytes for column in columns)
+    if packet_bytes > MAX_PACKET_BYTES:
+        raise ValueError(f"one packet takes over {MAX_PACKET_BYTES // 2**20} MiB")
+    step = max(1, _BATCH_BYTES // packet_bytes)
+    order = None
+    if not _is_in_order(arrays["time_s"]):
+        order = np.argsort(arrays["time_s"].whole(), kind="stable")
+        for column in columns:
+            column.allow_any_order()
+    for start in range(0, count, step):
+        rows = np.arange(start, min(start + step, count)) if order is None else order[start : start + step]
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = (
+                csi.rows(rows)
+                .take(ascending, axis=-1)
+                .astype(np.complex64 if layout.has_phase else np.float32)
+            )
+            rssi_dbm = arrays["rssi_dbm"].rows(rows) if "rssi_dbm" in arrays else np.full(len(rows), np.nan)
+            rssi_dbm = rssi_dbm.astype(np.float32)
+        rssi_dbm[np.isinf(rssi_dbm)] = np.nan
+        time_s = arrays["time_s"].rows(rows).astype(np.float64)
+        packets = Packets(
+            layout, values, time_s, _sender_names(arrays["sender"].rows(rows)), rssi_dbm, carrier_hz
+        )
+        finite = np.isfinite(values).all(axis=(1, 2, 3))
+        if not finite.all():
+            skipped["values that are not numbers"] += int(np.count_nonzero(~finite))
+            packets = packets[finite]
+        if len(packets):
+            yield [packets]
+
+
+def _layout(arrays: dict[str, ArrayReader]) -> tuple[Layout, NDArray[np.intp]]:
+    """Also the order of the columns of csi that makes the subcarriers ascend."""
+    for name, array in arrays.items():
+        if name != "sender" and array.dtype.kind not in ("iufc" if name == "csi" else "iuf"):
+            raise ValueError(f"{name} must hold numbers, not {array.dtype}")
+    csi = arrays["csi"]
+    if len(csi.shape) != 4 or 0 in csi.shape[1:]:
         raise ValueError(f"csi must be [packet, rx, tx, subcarrier], not of shape {csi.shape}")
-    if subcarriers.shape != csi.shape[3:] or len(np.unique(subcarriers.astype(int))) != len(subcarriers):
-        raise ValueError(f"subcarriers must hold {csi.shape[3]} different bin numbers, one per column of csi")
-
-    def per_packet(name: str, dtype: type) -> NDArray[Any]:
-        values = arrays.get(name, np.array(np.nan))
-        if values.shape not in ((), csi.shape[:1]):
-            raise ValueError(f"{name} must hold one value for each of the {len(csi)} packets")
-        return np.broadcast_to(values.astype(dtype), len(csi))
-
-    time_s = per_packet("time_s", np.float64)
-    if not np.isfinite(time_s).all():
-        raise ValueError("time_s holds values that are not numbers")
-    has_phase = np.iscomplexobj(csi)
-    ascending = np.argsort(subcarriers)
-    layout = Layout(
-        csi.shape[1],
-        csi.shape[2],
-        tuple(subcarriers[ascending].astype(int).tolist()),
-        float(arrays["spacing_hz"].item()) if "spacing_hz" in arrays else WIFI_SPACING_HZ,
-        has_phase,
+    _, rx, tx, columns = csi.shape
+    bins = (
+        arrays["subcarriers"].whole().astype(float)
+        if arrays["subcarriers"].shape == (columns,)
+        else np.empty(0)
     )
-    packets = Packets(
-        layout,
-        csi[..., ascending].astype(np.complex64 if has_phase else np.float32, order="C"),
-        time_s,
-        per_packet("sender", np.str_),
-        per_packet("rssi_dbm", np.float32),
-        float(arrays["carrier_hz"].item()) if "carrier_hz" in arrays else None,
-    )
-    return packets[np.argsort(time_s, kind="stable")]
+    if len(np.unique(bins[(np.abs(bins) < 2**31) & (bins == bins.round())])) != columns:
+        raise ValueError(f"subcarriers must hold {columns} different whole numbers, one per column of csi")
+    ascending = np.argsort(bins)
+    spacing_hz = _frequency_hz(arrays, "spacing_hz") or WIFI_SPACING_HZ
+    return Layout(
+        rx, tx, tuple(bins[ascending].astype(int).tolist()), spacing_hz, csi.dtype.kind == "c"
+    ), ascending
+
+
+def _frequency_hz(arrays: dict[str, ArrayReader], name: str) -> float | None:
+    if name not in arrays:
+        return None
+    if arrays[name].shape not in ((), (1,)) or not 0 < (value := float(arrays[name].whole().item())) < 1e15:
+        raise ValueError(f"{name} must be one positive number")
+    return value
+
+
+def _is_in_order(time_s: ArrayReader) -> bool:
+    count, step = time_s.shape[0] if time_s.shape else 1, _BATCH_BYTES // 8
+    in_order, latest_s = True, -np.inf
+    for start in range(0, count, step):
+        times_s = time_s.rows(np.arange(start, min(start + step, count))).astype(np.float64)
+        if not (np.abs(times_s) < 1e12).all():
+            raise ValueError("time_s holds values that are not times in seconds")
+        in_order &= bool((np.diff(times_s, prepend=latest_s) >= 0).all())
+        latest_s = times_s[-1]
+    return in_order
+
+
+def _sender_names(stored: NDArray[Any]) -> NDArray[np.str_]:
+    """Addresses go to lower case, as the devices give them; other names stay as they are."""
+    names, which = np.unique(stored, return_inverse=True)
+    texts = [name.decode() if isinstance(name, bytes) else str(name) for name in names.tolist()]
+    return np.array([text.lower() if _MAC_ADDRESS.fullmatch(text) else text for text in texts])[which]

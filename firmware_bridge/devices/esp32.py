@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import tones
-from firmware_bridge.devices.decoder import Decoder
+from firmware_bridge.devices.decoder import Channels, Decoder, rows_by_kind, to_batch
 from firmware_bridge.devices.esp32_lines import MARKER, Line, Setting, parse_line, parse_values
-from firmware_bridge.devices.framing import rows_by_kind
 from firmware_bridge.devices.tones import Phy
-from firmware_bridge.packets import Batch, Layout, Packets
+from firmware_bridge.packets import Batch, Layout
 
 MAX_LINE_BYTES = 8192
 _MEANINGLESS = b"\"'\0"  # quotes, and the zero bytes of a serial break or of UTF-16
@@ -89,18 +88,14 @@ class Esp32Decoder(Decoder):
         time_s = np.empty(len(lines))
         time_s[kept] = self._clock.seconds(np.array([lines[row].time_us for row in kept]))
         senders = np.array([line.sender for line in lines])
-        rssi_dbm = np.array([line.rssi_dbm for line in lines], np.float32)
-        batch = []
+        rssi_dbm = np.array([line.rssi_dbm for line in lines])
+        parts: list[Channels] = []
         for (setting, field), listed in kinds.items():
             rows = np.array(listed)
             pairs = values[bounds[rows, None] + (np.arange(2 * (field.start + field.size)) ^ 1)]
             printed = pairs.astype(np.float32).view(np.complex64)  # the imaginary part came first
-            for part, layout, csi in _read_field(printed, field, setting):
-                chosen, carrier_hz = rows[part], _carrier_hz(field, setting)
-                batch.append(
-                    Packets(layout, csi, time_s[chosen], senders[chosen], rssi_dbm[chosen], carrier_hz)
-                )
-        return batch
+            parts.extend(_read_field(printed, rows, field, setting))
+        return to_batch(parts, time_s, senders, rssi_dbm)
 
     def _whole_lines(self, data: bytes, final: bool) -> list[Line]:
         """Boot text and log lines are passed over uncounted: they never were records."""
@@ -153,9 +148,9 @@ def _are_ascending(printed: NDArray[np.complex64], field: _Field, setting: Setti
 
 
 def _read_field(
-    printed: NDArray[np.complex64], field: _Field, setting: Setting
-) -> Iterator[tuple[NDArray[np.intp], Layout, NDArray[np.complex64]]]:
-    """[line, tone] to groups of (lines, their layout, CSI [line, 1, 1, subcarrier])."""
+    printed: NDArray[np.complex64], lines: NDArray[np.intp], field: _Field, setting: Setting
+) -> Iterator[Channels]:
+    """printed: [line, tone], in the order of printing."""
     ascending = _are_ascending(printed, field, setting)
     for rows in rows_by_kind(ascending):
         bins = np.array(tones.subcarriers(field.phy, field.width_mhz))
@@ -169,4 +164,4 @@ def _read_field(
         csi = printed[rows].take(positions, axis=1)
         if field.width_mhz > 20:
             csi *= tones.derotation(layout.subcarriers, field.width_mhz)
-        yield rows, layout, csi[:, None, None]
+        yield Channels(lines[rows], layout, csi[:, None, None], _carrier_hz(field, setting))

@@ -3,14 +3,15 @@
 import re
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_FIRST_STRIDE_RECORDS = 8
+_STRIDE_AFTER_DAMAGE = 8  # records
+_LONGEST_STRIDE = 4096
 _SIGNATURE_REACH_BYTES = 512  # no signature is longer
 
 
@@ -50,7 +51,7 @@ class Records:
     def leading(self, size: int) -> NDArray[np.uint8]:
         """[record, size]: a copy of the bytes from each start on, with zeros past the end of the buffer."""
         data = self.data.ljust(int(self.starts.max(initial=0)) + size, b"\0")
-        windows = np.ndarray((len(data) - size + 1, size), np.uint8, data, strides=(1, 1))
+        windows: NDArray[np.uint8] = np.ndarray((len(data) - size + 1, size), np.uint8, data, strides=(1, 1))
         return windows[self.starts]
 
     def headers(self, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -62,20 +63,28 @@ class Records:
 class Framing:
     """How one format's records are told apart."""
 
-    length: struct.Struct  # reads the length field, from the record's start
-    uncounted_bytes: int  # what that field leaves out
+    length: struct.Struct  # reads the length, or the fields that add up to it, from the record's start
+    uncounted_bytes: int  # what that length leaves out
     max_bytes: int
     signature: re.Pattern[bytes]  # matches at the start of a CSI record, and hardly anywhere else
     is_sound: Callable[[Records], NDArray[np.bool_]]  # [record]: whether the header agrees with itself
+    checks_its_end: bool = False  # whether `is_sound` would notice lost bytes
+
+    def recognises(self, head: bytes) -> bool:
+        """Other formats can hold the signature by chance, but not at the start or over and over."""
+        found = self.signature.search(head)
+        return found is not None and (found.start() == 0 or bool(self.signature.search(head, found.end())))
 
 
 class Framer:
-    """Holds back less than two records, whatever the length fields claim."""
+    """Holds back at most two records, whatever the length fields claim."""
 
     def __init__(self, framing: Framing, skipped: Counter[str]) -> None:
         self._framing, self._skipped = framing, skipped
         self._pending = b""
         self._in_damage = False
+        # Checking many records at once is fast, but all the work past damage is wasted.
+        self._stride = _LONGEST_STRIDE
 
     def split(self, data: bytes, *, final: bool) -> Records:
         """The sound records that are complete. With `final`, no record continues past `data`."""
@@ -92,17 +101,15 @@ class Framer:
             bounds, damaged = self._follow_lengths(data, at)
             at = int(bounds[-1])
             if not damaged and not final:
-                bounds = bounds[: max(1, len(bounds) - 1)]  # only its successor vouches for the last record
-                at = int(bounds[-1])
+                if len(bounds) > 1 and not self._framing.checks_its_end:
+                    bounds, at = bounds[:-1], int(bounds[-2])  # only its successor vouches for a record
             elif at < len(data):
                 # A record that lost bytes has swallowed the next one's start, so its length leads astray.
-                last = int(bounds[-2:][0])
-                found = self._framing.signature.search(data, last + 1)
-                if found and found.start() < at:
-                    bounds, at = bounds[:-1], last
-                self._in_damage = damaged or bool(found)
-                self._skipped["damaged" if self._in_damage else "cut off at the end"] += 1
+                if len(bounds) > 1 and self._signature_within(data, int(bounds[-2]) + 1, at):
+                    bounds, at = bounds[:-1], int(bounds[-2])
                 at += 1
+                self._in_damage = damaged or self._signature_within(data, at, len(data))
+                self._skipped["damaged" if self._in_damage else "cut off at the end"] += 1
             runs.append(np.stack([bounds[:-1], np.diff(bounds)]))
             if not self._in_damage:
                 break
@@ -110,17 +117,19 @@ class Framer:
         self._in_damage &= not final
         return Records(data, *np.concatenate(runs, axis=1))
 
+    def _signature_within(self, data: bytes, start: int, stop: int) -> bool:
+        found = self._framing.signature.search(data, start, stop + _SIGNATURE_REACH_BYTES)
+        return found is not None and found.start() < stop
+
     def _follow_lengths(self, data: bytes, at: int) -> tuple[NDArray[np.int64], bool]:
         """The bounds of the sound records from `at` on, and whether damage ends them, or the data does."""
         read_length, uncounted = self._framing.length.unpack_from, self._framing.uncounted_bytes
         last_start = len(data) - self._framing.length.size
         runs = [np.array([at], np.int64)]
-        # Checking many records at once is fast, but all work past damage is wasted: so start small.
-        stride = _FIRST_STRIDE_RECORDS
         while at <= last_start:
             walked = [at]
-            for _ in range(stride):
-                at += read_length(data, at)[0] + uncounted
+            for _ in range(self._stride):
+                at += sum(read_length(data, at)) + uncounted
                 walked.append(at)
                 if at > last_start:
                     break
@@ -133,26 +142,16 @@ class Framer:
             sound = possible & whole & self._framing.is_sound(records)
             if not sound.all():
                 first = int(sound.argmin())
-                return np.concatenate([*runs, bounds[1 : first + 1]]), bool(
-                    whole[first] or not possible[first]
-                )
+                damaged = bool(whole[first] or not possible[first])
+                if damaged:
+                    self._stride = _STRIDE_AFTER_DAMAGE
+                return np.concatenate([*runs, bounds[1 : first + 1]]), damaged
             runs.append(bounds[1:])
-            stride *= 16
+            self._stride = min(4 * self._stride, _LONGEST_STRIDE)
         return np.concatenate(runs), False
 
 
-def rows_by_kind(*columns: NDArray[Any]) -> Iterator[NDArray[np.intp]]:
-    """The rows, ascending, of each combination of values that occurs in the [record] columns."""
-    varying = [column for column in columns if (column != column[:1]).any()]
-    if varying:
-        order = np.lexsort(varying)
-        changes = np.any([column[order][1:] != column[order][:-1] for column in varying], axis=0)
-        yield from np.split(order, np.flatnonzero(changes) + 1)
-    elif len(columns[0]):
-        yield np.arange(len(columns[0]))
-
-
-def mac_addresses(octets: NDArray[np.uint8]) -> NDArray[np.str_]:
-    """[record, 6] to [record] text."""
-    text = (octets.tobytes().hex(":") + ":").encode("utf-32-le")
-    return np.frombuffer(text, "<U18", len(octets)).astype("U17")
+def header_type(size: int, **fields: tuple[int, Any]) -> np.dtype[Any]:
+    """A structure of `size` bytes, of which only the fields given as `name=(offset, type)` matter."""
+    offsets, formats = zip(*fields.values(), strict=True)
+    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})

@@ -5,16 +5,20 @@ frame that the next CSI came from, and is the only place where the sender is nam
 """
 
 import re
+import struct
 from functools import cache
 from itertools import product
+from typing import TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
-from firmware_bridge.devices.decoder import Decoder
-from firmware_bridge.packets import UNNAMED_SENDER, Batch, Layout, Packets
+from firmware_bridge.devices import tones
+from firmware_bridge.devices.decoder import Channels, Decoder, rows_by_kind, to_batch, total_level_db
+from firmware_bridge.devices.framing import Framer, Framing, Records
+from firmware_bridge.devices.senders import transmitters
+from firmware_bridge.packets import UNNAMED_SENDER, Batch, Layout
 
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1
 RATE_HT, RATE_40_MHZ = 0x100, 0x800
@@ -39,11 +43,12 @@ HEADER = np.dtype(
         ("rate", "<u2"),
     ]
 )
+_Count = TypeVar("_Count", int, NDArray[np.int64])
 _TONES = 30
-_FRAME_SENDER = slice(13, 19)  # within a 0xc1 record
+_BODY_OFFSET = 3
 
 
-def matrix_bytes(chains: int) -> int:
+def matrix_bytes(chains: _Count) -> _Count:
     return (_TONES * (16 * chains + 3) + 7) // 8
 
 
@@ -65,10 +70,12 @@ _CSI_RECORD = re.compile(
 )
 
 
-def unpack_matrices(
-    matrices: NDArray[np.uint8], rx: int, tx: int, antenna_order: NDArray[np.uint8], *, wide: bool
-) -> NDArray[np.complex64]:
-    """[packet, matrix byte] to CSI [packet, rx, tx, tone], as `Packets` defines it."""
+def read_matrices(
+    records: Records, rx: int, tx: int, antenna_order: NDArray[np.uint8], *, wide: bool
+) -> tuple[Layout, NDArray[np.complex64]]:
+    """CSI [packet, rx, tx, subcarrier], as `Packets` defines it, from the matrix that starts each record."""
+    layout = Layout(rx, tx, SUBCARRIERS_40_MHZ if wide else SUBCARRIERS_20_MHZ)
+    matrices = records.leading(matrix_bytes(rx * tx))
     offsets = value_bit_offsets(rx, tx).ravel()
     pairs = matrices[:, :-1] | (matrices[:, 1:].astype(np.uint16) << 8)
     values = (pairs.take(offsets >> 3, axis=1) >> (offsets & 7).astype(np.uint16)).astype(np.int8)
@@ -77,8 +84,29 @@ def unpack_matrices(
     values = values.reshape(len(matrices), rx, tx, 2 * _TONES)[np.arange(len(matrices))[:, None], rows]
     csi = values.astype(np.float32).view(np.complex64)
     if wide:
-        csi[..., _TONES // 2 :] *= np.complex64(-1j)
-    return csi
+        csi *= tones.derotation(layout.subcarriers, 40)
+    return layout, csi
+
+
+def _codes(records: Records) -> NDArray[np.uint8]:
+    return records.leading(_BODY_OFFSET)[:, -1]
+
+
+def _is_sound(records: Records) -> NDArray[np.bool_]:
+    headers = records.headers(HEADER)
+    rx, tx, stated_bytes = headers["rx"].astype(int), headers["tx"].astype(int), headers["matrix_bytes"]
+    sound = (rx >= 1) & (rx <= 3) & (tx >= 1) & (tx <= 3) & (stated_bytes == matrix_bytes(rx * tx))
+    sound &= records.sizes - HEADER.itemsize >= stated_bytes
+    sound = np.where(headers["code"] == CSI_CODE, sound, records.sizes >= _BODY_OFFSET)
+    # Nothing in a record of an unknown kind can be checked, except that a known kind follows it.
+    unknown = (headers["code"] != CSI_CODE) & (headers["code"] != FRAME_CODE)
+    unknown &= records.starts + records.sizes + _BODY_OFFSET <= len(records.data)
+    following = _codes(records[unknown].after(records.sizes[unknown]))
+    sound[unknown] &= (following == CSI_CODE) | (following == FRAME_CODE)
+    return sound
+
+
+_FRAMING = Framing(struct.Struct(">H"), 2, 2 + MAX_RECORD_BYTES, _CSI_RECORD, _is_sound)
 
 
 class Intel5300Decoder(Decoder):
@@ -86,88 +114,42 @@ class Intel5300Decoder(Decoder):
 
     def __init__(self) -> None:
         super().__init__()
-        self._pending = b""
+        self._framer = Framer(_FRAMING, self.skipped)
         self._next_sender = UNNAMED_SENDER
-        self._in_damage = False
         self._clock = SteadyClock()
 
     @staticmethod
     def recognises(head: bytes) -> bool:
-        # Other formats can hold the signature by chance, but not at the start or over and over.
-        return bool(_CSI_RECORD.match(head)) or len(_CSI_RECORD.findall(head)) >= 2
+        return _FRAMING.recognises(head)
 
     def feed(self, data: bytes, *, final: bool = False) -> Batch:
-        data = self._pending + data
-        starts, senders, used = self._find_records(data, final)
-        self._pending = b"" if final else data[used:]
-        if final and used < len(data) and not self._in_damage:
-            self.skipped["cut off at the end"] += 1
-        if final:
-            self._in_damage = False
-        self.records += len(starts)
-        return self._decode(data, np.array(starts), np.array(senders)) if starts else []
+        records = self._framer.split(data, final=final)
+        if not len(records):
+            return []
+        codes = _codes(records)
+        known = self.passing({"unknown kind of record": (codes == CSI_CODE) | (codes == FRAME_CODE)})
+        senders = self._senders(records, codes, known)
+        records = records[codes == CSI_CODE]
+        self.records += len(records)
+        headers = records.headers(HEADER)
+        rssi_dbm = total_level_db(headers["rssi"], headers["rssi"] > 0) - RSSI_OFFSET_DB - headers["agc_db"]
+        wide = headers["rate"] & RATE_40_MHZ > 0
+        parts = []
+        for rows in rows_by_kind(headers["rx"], headers["tx"], wide):
+            rx, tx = int(headers["rx"][rows[0]]), int(headers["tx"][rows[0]])
+            matrices, order = records[rows].after(HEADER.itemsize), headers["antenna_order"][rows]
+            parts.append(Channels(rows, *read_matrices(matrices, rx, tx, order, wide=wide[rows[0]])))
+        return to_batch(parts, self._clock.seconds(headers["time_us"]), senders, rssi_dbm)
 
-    def _find_records(self, data: bytes, final: bool) -> tuple[list[int], list[str], int]:
-        """Where CSI records start, who sent each, and how many bytes are dealt with."""
-        starts: list[int] = []
-        senders: list[str] = []
-        at, size = 0, len(data)
-        while at + 3 <= size:
-            if self._in_damage:
-                found = _CSI_RECORD.search(data, at)
-                if not found:
-                    return starts, senders, max(at, size - HEADER.itemsize)
-                at, self._in_damage = found.start(), False
-            length, code = data[at] << 8 | data[at + 1], data[at + 2]
-            end = at + 2 + length
-            sound = 0 < length <= MAX_RECORD_BYTES
-            if sound and not final and end + HEADER.itemsize > size:
-                break
-            # A record that lost bytes has swallowed the next one's start, so its length leads nowhere.
-            leads_on = end == size or (end + 3 <= size and data[end + 2] in (CSI_CODE, FRAME_CODE))
-            if sound and not leads_on:
-                sound = not _CSI_RECORD.search(data, at + 1, end + HEADER.itemsize - 1)
-            if sound and end > size:
-                break
-            if sound and code == CSI_CODE:
-                sound = bool(_CSI_RECORD.match(data, at, end)) and (
-                    at + HEADER.itemsize + (data[at + 19] | data[at + 20] << 8) <= end
-                )
-            if not sound:
-                self.skipped["damaged"] += 1
-                at, self._in_damage, self._next_sender = at + 1, True, UNNAMED_SENDER
-                continue
-            if code == CSI_CODE:
-                starts.append(at)
-                senders.append(self._next_sender)
-                self._next_sender = UNNAMED_SENDER
-            elif code == FRAME_CODE:
-                address = data[at : min(end, at + _FRAME_SENDER.stop)][_FRAME_SENDER]
-                self._next_sender = address.hex(":") if len(address) == 6 else UNNAMED_SENDER
-            else:
-                self.skipped["unknown kind of record"] += 1
-            at = end
-        return starts, senders, at
-
-    def _decode(self, data: bytes, starts: NDArray[np.intp], senders: NDArray[np.str_]) -> Batch:
-        buffer = np.frombuffer(data, np.uint8)
-        headers = sliding_window_view(buffer, HEADER.itemsize)[starts].view(HEADER)[:, 0]
-        time_s = self._clock.seconds(headers["time_us"])
-        power = np.where(headers["rssi"] > 0, 10 ** (headers["rssi"] / 10), 0).sum(axis=1)
-        rssi_dbm = 10 * np.log10(np.where(power > 0, power, np.nan)) - RSSI_OFFSET_DB - headers["agc_db"]
-        kinds = headers["rate"] & RATE_40_MHZ | headers["rx"] << 4 | headers["tx"]
-        batch = []
-        for kind in np.unique(kinds).tolist():
-            rows = np.flatnonzero(kinds == kind)
-            rx, tx, wide = kind >> 4 & 3, kind & 3, bool(kind & RATE_40_MHZ)
-            matrices = sliding_window_view(buffer, matrix_bytes(rx * tx))[starts[rows] + HEADER.itemsize]
-            batch.append(
-                Packets(
-                    Layout(rx, tx, SUBCARRIERS_40_MHZ if wide else SUBCARRIERS_20_MHZ),
-                    unpack_matrices(matrices, rx, tx, headers["antenna_order"][rows], wide=wide),
-                    time_s[rows],
-                    senders[rows],
-                    rssi_dbm[rows].astype(np.float32),
-                )
-            )
-        return batch
+    def _senders(
+        self, records: Records, codes: NDArray[np.uint8], known: NDArray[np.bool_]
+    ) -> NDArray[np.str_]:
+        """[CSI record]: a frame names the CSI that comes next, unless damage lies between them."""
+        named = np.full(len(records) + 1, UNNAMED_SENDER, "U17")  # what each record leaves for the next
+        named[0] = self._next_sender
+        named[1:][codes == FRAME_CODE] = transmitters(records[codes == FRAME_CODE].after(_BODY_OFFSET))
+        for row in np.flatnonzero(~known).tolist():
+            named[row + 1] = named[row]
+        named[:-1][records.starts != np.append(0, (records.starts + records.sizes)[:-1])] = UNNAMED_SENDER
+        self._next_sender = named[-1]
+        return named[:-1][codes == CSI_CODE]

@@ -4,6 +4,7 @@ The firmware sends one UDP datagram for each core (receive chain) and spatial st
 the whole FFT of the channel that the chip listens on, even where the frame filled only a part of it.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -12,10 +13,11 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import pcap, tones
-from firmware_bridge.devices.decoder import Decoder
-from firmware_bridge.devices.framing import Records, mac_addresses, rows_by_kind
+from firmware_bridge.devices.decoder import Channels, Decoder, rows_by_kind, to_batch
+from firmware_bridge.devices.framing import Records
+from firmware_bridge.devices.senders import mac_addresses
 from firmware_bridge.devices.tones import BLOCK_BINS, Phy
-from firmware_bridge.packets import Batch, Layout, Packets
+from firmware_bridge.packets import Batch, Layout
 
 HEADER = np.dtype(
     [
@@ -42,9 +44,9 @@ _BLOCKS_BY_WIDTH_CODE = np.array([0, 0, 1, 2, 4, 0, 0, 0])
 # Every kind of frame fills these bins of each block that it occupies, and no status word lands on them.
 _BLOCK_TONES = np.array(tones.subcarriers(Phy.LEGACY, 20))
 # A block holds signal if it is about as strong as the strongest, or weaker but smooth from bin to bin: a
-# faded channel is, and noise is not. Real signal blocks measure 0.84 to 0.99 and real noise up to 0.45.
+# faded channel is, and noise is not. In real captures signal measures about 0.95 and noise up to 0.45.
 _CERTAIN_POWER_RATIO, _FAINTEST_POWER_RATIO, _LEAST_SMOOTHNESS = 10**-0.6, 10**-2.5, 0.6
-_FRAMES_TO_ACCEPT_FEWER_CORES = 4
+_FRAMES_TO_TRUST_A_SETTING = 4
 
 
 class NexmonDecoder(Decoder):
@@ -58,12 +60,17 @@ class NexmonDecoder(Decoder):
         self._clock = SteadyClock(wraps=False)
         self._open_frame: list[bytes] = []
         self._open_frame_time_us = np.empty(0, np.int64)
+        self._slots_seen: set[int] = set()
         self._cores = 0  # bit mask
         self._frames_with_fewer_cores = 0
 
     @staticmethod
     def recognises(head: bytes) -> bool:
         return pcap.byte_order(head) is not None
+
+    @property
+    def has_open_frame(self) -> bool:
+        return bool(self._open_frame)
 
     def feed(self, data: bytes, *, final: bool = False) -> Batch:
         return self.feed_datagrams(*self._reader.feed(data, final=final), final=final)
@@ -78,7 +85,9 @@ class NexmonDecoder(Decoder):
         chain = headers["chain"][:, 0] | headers["chain"][:, 1]
         slots = (chain & 7) << 3 | chain >> 3 & 7  # core, then stream
         firsts = _frame_starts(headers, slots)
-        closed = len(datagrams) if final or not len(firsts) else int(firsts[-1])
+        self._slots_seen.update(np.flatnonzero(np.bincount(slots)).tolist())
+        one_per_frame = len(self._slots_seen) == 1 and self.records >= _FRAMES_TO_TRUST_A_SETTING
+        closed = len(datagrams) if final or one_per_frame or not len(firsts) else int(firsts[-1])
         self._open_frame, self._open_frame_time_us = datagrams[closed:].to_list(), time_us[closed:]
         firsts = firsts[firsts < closed]
         if not len(firsts):
@@ -89,9 +98,9 @@ class NexmonDecoder(Decoder):
         time_s = self._clock.seconds(time_us[firsts])
         leaders = headers[firsts]
         senders = mac_addresses(leaders["sender"])
-        rssi_dbm = np.where(leaders["rssi_dbm"] < 0, leaders["rssi_dbm"], np.nan).astype(np.float32)
+        rssi_dbm = np.where(leaders["rssi_dbm"] < 0, leaders["rssi_dbm"], np.nan)
         all_cores = self._have_all_cores(cores)
-        batch = []
+        parts: list[Channels] = []
         for frames in rows_by_kind(all_cores, counts, cores, streams, leaders["chanspec"], leaders["chip"]):
             first = frames[0]
             rx, tx = int(cores[first]).bit_count(), int(streams[first]).bit_count()
@@ -102,24 +111,21 @@ class NexmonDecoder(Decoder):
             rows = np.take_along_axis(rows, slots[rows].argsort(axis=1), axis=1)
             chanspec = int(leaders["chanspec"][first])
             blocks = _read_blocks(datagrams[rows.ravel()], chanspec, int(leaders["chip"][first]))
-            for part, layout, csi in _occupied_parts(blocks.reshape(len(frames), rx, tx, *blocks.shape[1:])):
-                kept, carrier_hz = frames[part], tones.channel_hz(chanspec & 0xFF)
-                batch.append(Packets(layout, csi, time_s[kept], senders[kept], rssi_dbm[kept], carrier_hz))
-        return batch
+            blocks = blocks.reshape(len(frames), rx, tx, *blocks.shape[1:])
+            parts.extend(_occupied_parts(blocks, frames, tones.channel_hz(chanspec & 0xFF)))
+        return to_batch(parts, time_s, senders, rssi_dbm)
 
     def _are_usable(self, datagrams: Records) -> NDArray[np.bool_]:
         headers = datagrams.headers(HEADER)
         blocks = _BLOCKS_BY_WIDTH_CODE[headers["chanspec"] >> 11 & 7]
         spare_bytes = datagrams.sizes - HEADER.itemsize - 4 * BLOCK_BINS * blocks
-        usable = np.ones(len(datagrams), bool)
-        for reason, passes in {
-            "not a Nexmon datagram": (headers["magic"] == _MAGIC) & (datagrams.sizes >= HEADER.itemsize),
-            "unknown chip or firmware": _KNOWN_CHIP[headers["chip"]],
-            "length does not match the channel": (blocks > 0) & (spare_bytes >= 0) & (spare_bytes <= 4),
-        }.items():
-            self.skip(reason, usable & ~passes)
-            usable &= passes
-        return usable
+        return self.passing(
+            {
+                "not a Nexmon datagram": (headers["magic"] == _MAGIC) & (datagrams.sizes >= HEADER.itemsize),
+                "unknown chip or firmware": _KNOWN_CHIP[headers["chip"]],
+                "length does not match the channel": (blocks > 0) & (spare_bytes >= 0) & (spare_bytes <= 4),
+            }
+        )
 
     def _have_all_cores(self, cores: NDArray[np.int64]) -> NDArray[np.bool_]:
         """[frame]. A lost datagram looks like a frame from fewer antennas, but only a new setting lasts."""
@@ -129,7 +135,7 @@ class NexmonDecoder(Decoder):
         for frame, mask in enumerate(cores.tolist()):
             fewer = mask != self._cores and mask | self._cores == self._cores
             self._frames_with_fewer_cores = self._frames_with_fewer_cores + 1 if fewer else 0
-            if 0 < self._frames_with_fewer_cores < _FRAMES_TO_ACCEPT_FEWER_CORES:
+            if 0 < self._frames_with_fewer_cores < _FRAMES_TO_TRUST_A_SETTING:
                 complete[frame] = False
             else:
                 self._cores, self._frames_with_fewer_cores = mask, 0
@@ -192,15 +198,14 @@ def _filled_blocks(csi: NDArray[np.complex64]) -> NDArray[np.bool_]:
 
 
 def _occupied_parts(
-    csi: NDArray[np.complex64],
-) -> list[tuple[NDArray[np.intp], Layout, NDArray[np.complex64]]]:
+    csi: NDArray[np.complex64], rows: NDArray[np.intp], carrier_hz: float | None
+) -> Iterator[Channels]:
     """Group [frame, rx, tx, block, tone] by the 20, 40 or 80 MHz channel that each frame was sent on."""
     _, rx, tx, blocks, _ = csi.shape
     filled = _filled_blocks(csi) if blocks > 1 else np.ones((len(csi), 1), bool)
     lowest, highest = filled.argmax(axis=1), blocks - 1 - filled[:, ::-1].argmax(axis=1)
     widths = np.array([1, 2, 4, 4])[lowest ^ highest]  # channels are aligned to their own width
     lowest -= lowest % widths
-    parts = []
     for frames in rows_by_kind(lowest, widths):
         width = int(widths[frames[0]])
         span = slice(lowest[frames[0]], lowest[frames[0]] + width)
@@ -211,5 +216,4 @@ def _occupied_parts(
         if tx > 1:  # VHT sends the same pilots on every stream, so they cannot tell the streams apart
             is_data = ~np.isin(own_bins, tones.pilots(Phy.HT, 20 * width))
             bins, part = bins[is_data], part.compress(is_data, axis=-1)
-        parts.append((frames, Layout(rx, tx, tuple(bins.tolist())), part))
-    return parts
+        yield Channels(rows[frames], Layout(rx, tx, tuple(bins.tolist())), part, carrier_hz)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.devices.framing import Framer, Framing, Records
+from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
 
 MAX_RECORD_BYTES = 2**19  # twice tcpdump's snapshot length
 _PCAP_HEADER_BYTES = 24
@@ -19,14 +19,7 @@ _RESOLUTION_OPTION = 9
 _MAX_INTERFACES = 256
 # Ethernet, Linux cooked, Linux cooked v2, Ethernet with a VLAN tag, BSD loopback, bare IP.
 _LINK_HEADER_BYTES = (14, 16, 20, 18, 4, 0)
-_IP_UDP = np.dtype(
-    {
-        "names": ["version", "protocol", "udp_bytes"],
-        "formats": ["u1", "u1", ">u2"],
-        "offsets": [0, 9, 24],
-        "itemsize": 28,
-    }
-)
+_IP_UDP = header_type(28, version=(0, "u1"), protocol=(9, "u1"), udp_bytes=(24, ">u2"))
 _UDP_HEADER_BYTES = 8
 _UDP_SIGNATURE = rb".{0,20}?\x45.{8}\x11"
 
@@ -87,7 +80,9 @@ class UdpReader:
             start = re.escape(struct.pack(order + "I", _PACKET_BLOCK)) + rb".{16}"
             signature = re.compile(start + two_equal_lengths + _UDP_SIGNATURE, re.DOTALL)
             length = struct.Struct(order + "4xI")
-            return Framing(length, 0, MAX_RECORD_BYTES, signature, partial(_is_sound_block, order))
+            return Framing(
+                length, 0, MAX_RECORD_BYTES, signature, partial(_is_sound_block, order), checks_its_end=True
+            )
         self._pcap_ticks_per_us = _PCAP_TICKS_PER_US.get(magic, 1)
         signature = re.compile(rb".{8}(?!\0{4})" + two_equal_lengths + _UDP_SIGNATURE, re.DOTALL)
         is_sound = partial(_is_sound_packet, order, self._pcap_ticks_per_us)

@@ -1,6 +1,7 @@
 """A capture file played as if it were a device."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,10 +19,16 @@ class ReplaySource(Source):
     """Plays at `speed` times the recorded pace; 0 is as fast as the reader takes it."""
 
     def __init__(self, capture: Capture, *, speed: float = 1.0, loop: bool = False) -> None:
+        self._capture = capture
         self._batches = _looped(capture) if loop else iter(capture)
         self._speed = speed
         self._waiting: Batch = []
         self._started: tuple[float, float] | None = None  # (monotonic time, capture time)
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """In a loop, of the current pass."""
+        return self._capture.skipped
 
     def read(self, timeout_s: float) -> Batch:
         self._waiting = self._waiting or next(self._batches, [])
@@ -40,7 +47,7 @@ class ReplaySource(Source):
         return [packets[:cut] for packets, cut in cuts if cut]
 
     def close(self) -> None:
-        self._batches = iter(())
+        self._batches, self._waiting = iter(()), []
 
 
 def _looped(capture: Capture) -> Iterator[Batch]:

@@ -1,12 +1,18 @@
 """What the daemon reads from."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 
 from firmware_bridge.packets import Batch
 
 
 class Source(ABC):
     finished = False  # only a file ever finishes
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """What was lost or could not be decoded so far, by reason."""
+        return Counter()
 
     @abstractmethod
     def read(self, timeout_s: float) -> Batch:

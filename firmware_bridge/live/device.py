@@ -1,0 +1,100 @@
+"""What all live devices have in common: they come and go, and that is never fatal."""
+
+import logging
+import time
+from abc import abstractmethod
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import replace
+
+from firmware_bridge.devices.decoder import Decoder
+from firmware_bridge.live.source import Source
+from firmware_bridge.packets import Batch
+
+RETRY_S = 0.5
+_CLOCK_SLACK_S = 1.0  # for buffering between the device and here
+_log = logging.getLogger(__name__)
+
+
+class DeviceSource(Source):
+    """Opens the device at once. Any OSError closes it, is logged once, and leads to attempts to reopen it."""
+
+    def __init__(self, name: str, decoder: Decoder) -> None:
+        self.name, self.decoder = name, decoder
+        self._opened: ExitStack | None = None
+        self._retry_at_s = 0.0  # this and the next two on the monotonic clock
+        self._heard_at_s = self._silent_at_s = time.monotonic()
+        self._logged_faults: set[str] = set()
+        self._latest_time_s: float | None = None
+        self._shift_s = 0.0
+        self._try_to_open()
+
+    @abstractmethod
+    def _open(self, opened: ExitStack) -> None:
+        """Open the device, and put on `opened` whatever closes it."""
+
+    @abstractmethod
+    def _receive(self, timeout_s: float) -> Batch:
+        """Wait once, and decode what came. It may be nothing."""
+
+    def _remedy(self, error: OSError) -> str:
+        return "Check the device"
+
+    @property
+    def skipped(self) -> Counter[str]:
+        return self.decoder.skipped
+
+    def read(self, timeout_s: float) -> Batch:
+        deadline_s = time.monotonic() + timeout_s
+        while True:
+            if batch := self._attempt(max(0.0, deadline_s - time.monotonic())):
+                if self._logged_faults:
+                    self._logged_faults.clear()
+                    _log.info("%s: packets are arriving.", self.name)
+                return self._with_outages_timed(batch)
+            self._silent_at_s = time.monotonic()
+            if self._silent_at_s >= deadline_s:
+                return []
+
+    def close(self) -> None:
+        opened, self._opened, self._retry_at_s = self._opened, None, float("inf")
+        if opened:
+            opened.close()
+
+    def _attempt(self, timeout_s: float) -> Batch:
+        if self._opened is None:
+            time.sleep(max(0.0, min(timeout_s, self._retry_at_s - time.monotonic())))
+            if time.monotonic() >= self._retry_at_s:
+                self._try_to_open()
+            return []
+        try:
+            return self._receive(timeout_s)
+        except OSError as error:
+            self._give_up_for_now(error)
+            return self.decoder.feed(b"", final=True)
+
+    def _try_to_open(self) -> None:
+        self._opened = ExitStack()
+        try:
+            self._open(self._opened)
+        except OSError as error:
+            self._give_up_for_now(error)
+
+    def _give_up_for_now(self, error: OSError) -> None:
+        self.close()
+        self._retry_at_s = time.monotonic() + RETRY_S
+        remedy = self._remedy(error)
+        if remedy not in self._logged_faults:
+            self._logged_faults.add(remedy)
+            _log.warning("%s: %s. %s; trying again meanwhile.", self.name, error.strerror or error, remedy)
+
+    def _with_outages_timed(self, batch: Batch) -> Batch:
+        """A device that restarts cannot say how long it was away, and old packets would pass for recent."""
+        if self._latest_time_s is not None:
+            gap_s = min(float(packets.time_s[0]) for packets in batch) - self._latest_time_s
+            unaccounted_s = self._silent_at_s - self._heard_at_s - gap_s
+            if unaccounted_s > _CLOCK_SLACK_S:
+                self._shift_s += unaccounted_s
+        self._latest_time_s = max(float(packets.time_s[-1]) for packets in batch)
+        self._heard_at_s = time.monotonic()
+        return [replace(packets, time_s=packets.time_s + self._shift_s) for packets in batch]
