@@ -26,7 +26,7 @@ DECODERS: tuple[type[Decoder], ...] = (
     FeitCsiDecoder,
 )
 _HEAD_BYTES = (2**11, 2**18)  # the longer look is for a file that starts with damage or a long boot log
-_CHUNK_BYTES = 2**18
+_CHUNK_BYTES = 2**19
 
 
 class Capture:

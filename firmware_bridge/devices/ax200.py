@@ -25,7 +25,7 @@ SIGNALS = {
     (True, 2020): (Phy.HE, 160),  # with filler between the halves
 }
 CLOCK_OFFSET = 88  # of the microsecond counter in the card's own header
-_SPUR_HZ = 60e6  # at 160 MHz, the bins this far from the centre hold junk
+_NOTCH_HZ = 60e6  # at 160 MHz, many packets have a notch three bins wide this far from the centre
 
 
 @cache
@@ -34,7 +34,9 @@ def _usable_tones(is_he: bool, tone_count: int) -> tuple[tuple[int, ...], NDArra
     phy, width_mhz = SIGNALS[is_he, tone_count]
     bins = np.array(tones.subcarriers(phy, width_mhz))
     positions = np.arange(len(bins)) + (bins > 0) * (tone_count - len(bins))
-    usable = ~np.isin(bins, tones.pilots(phy, width_mhz)) & (np.abs(bins) * phy.spacing_hz != _SPUR_HZ)
+    usable = ~np.isin(bins, tones.pilots(phy, width_mhz)) & (
+        np.abs(np.abs(bins) - _NOTCH_HZ / phy.spacing_hz) > 1
+    )
     return tuple(bins[usable].tolist()), positions[usable]
 
 

@@ -208,12 +208,23 @@ def _occupied_parts(
     lowest -= lowest % widths
     for frames in rows_by_kind(lowest, widths):
         width = int(widths[frames[0]])
-        span = slice(lowest[frames[0]], lowest[frames[0]] + width)
-        bins, own_bins = _block_bins(blocks)[span].ravel(), _block_bins(width).ravel()
-        part = csi[frames, :, :, span].reshape(len(frames), rx, tx, -1)
+        first = int(lowest[frames[0]])
+        layout, usable, derotation = _part_layout(rx, tx, blocks, first, width)
+        part = csi[frames, :, :, first : first + width].reshape(len(frames), rx, tx, -1)
+        if tx > 1:
+            part = part.take(usable, axis=-1)
         if width > 1:
-            part *= tones.derotation(tuple(own_bins.tolist()), 20 * width)
-        if tx > 1:  # VHT sends the same pilots on every stream, so they cannot tell the streams apart
-            is_data = ~np.isin(own_bins, tones.pilots(Phy.HT, 20 * width))
-            bins, part = bins[is_data], part.compress(is_data, axis=-1)
-        yield Channels(rows[frames], Layout(rx, tx, tuple(bins.tolist())), part, carrier_hz)
+            part *= derotation
+        yield Channels(rows[frames], layout, part, carrier_hz)
+
+
+@cache
+def _part_layout(
+    rx: int, tx: int, blocks: int, lowest: int, width: int
+) -> tuple[Layout, NDArray[np.intp], NDArray[np.complex64]]:
+    """For `width` blocks from `lowest` on: their layout, which of their tones it has, and the derotation."""
+    bins, own_bins = _block_bins(blocks)[lowest : lowest + width].ravel(), _block_bins(width).ravel()
+    # VHT sends the same pilots on every stream, so they cannot tell the streams apart.
+    usable = np.flatnonzero(~np.isin(own_bins, tones.pilots(Phy.HT, 20 * width) if tx > 1 else ()))
+    derotation = tones.derotation(tuple(own_bins[usable].tolist()), 20 * width)
+    return Layout(rx, tx, tuple(bins[usable].tolist())), usable, derotation

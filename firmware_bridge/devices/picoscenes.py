@@ -3,7 +3,6 @@
 import math
 import re
 import struct
-from collections import defaultdict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from firmware_bridge.devices import atheros, ax200, intel5300
 from firmware_bridge.devices import picoscenes_frames as frames
 from firmware_bridge.devices.decoder import Channels, Decoder, to_batch
 from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
-from firmware_bridge.devices.picoscenes_frames import Frame, Matrix, UnusableFrameError
+from firmware_bridge.devices.picoscenes_frames import Matrix, UnusableFrameError
 from firmware_bridge.devices.senders import transmitters
 from firmware_bridge.packets import Batch, Layout
 
@@ -29,7 +28,6 @@ _FRAMING = Framing(
     _SIGNATURE,
     lambda records: records.headers(_START)["magic"] == _MAGIC,
 )
-_ARRAY_SIZE_CODES = {b"BBv1": "I", b"BBv2": "Q"}
 _ARRAY_TYPES = {b"CD@C": "<c16", b"CF C": "<c8"}  # complex, bits, first axis fastest
 _MISMATCH = "antenna counts do not match the CSI"
 
@@ -41,7 +39,7 @@ class PicoScenesDecoder(Decoder):
         super().__init__()
         self._framer = Framer(_FRAMING, self.skipped)
         self._clock: SteadyClock | None = None
-        self._latest_time_us = 0
+        self._latest_s: float | None = None
 
     @staticmethod
     def recognises(head: bytes) -> bool:
@@ -49,56 +47,35 @@ class PicoScenesDecoder(Decoder):
 
     def feed(self, data: bytes, *, final: bool = False) -> Batch:
         records = self._framer.split(data, final=final)
-        parsed: list[Frame] = []
-        ends = []
-        kinds: dict[tuple[Matrix, bytes], list[int]] = defaultdict(list)
-        for start, end in zip(
-            records.starts.tolist(), (records.starts + records.sizes).tolist(), strict=True
-        ):
-            try:
-                frame = frames.parse_frame(records.data, start, end)
-            except UnusableFrameError as reason:
-                self.skipped[str(reason)] += 1
-                continue
-            kinds[frame.matrix, _radio_preamble(records.data, frame)].append(len(parsed))
-            parsed.append(frame)
-            ends.append(end)
-        if not parsed:
-            return []
-        _, matrix_starts, mpdu_starts, times_us, rssi_dbm = zip(*parsed, strict=True)
-        matrices = Records(records.data, np.array(matrix_starts), np.array([f.matrix.size for f in parsed]))
+        times_us, rssi_dbm = np.zeros(len(records), np.uint64), np.zeros(len(records))
+        mpdu_starts = np.zeros(len(records), np.int64)
         parts = []
-        for (matrix, preamble), rows in kinds.items():
+        for structure, rows in frames.by_structure(records, self.skipped):
+            alike, matrix = records[rows], structure.matrix
             try:
-                layout, csi = _read_matrices(matrices[np.array(rows)], matrix, preamble)
+                layout, csi = _read_matrices(alike.after(structure.matrix_start), matrix, structure.preamble)
             except UnusableFrameError as reason:
                 self.skipped[str(reason)] += len(rows)
                 continue
-            finite = self.passing({"values that are not numbers": np.isfinite(csi).all(axis=(1, 2, 3))})
-            if finite.any():
-                parts.append(Channels(np.array(rows)[finite], layout, csi[finite], float(matrix.carrier_hz)))
-        self.records += sum(len(part.rows) for part in parts)
-        mpdus = Records(records.data, np.array(mpdu_starts), np.subtract(ends, mpdu_starts))
-        return to_batch(parts, self._seconds(times_us), transmitters(mpdus), np.array(rssi_dbm))
+            times_us[rows], rssi_dbm[rows] = structure.times_us(alike), structure.rssi_dbm(alike)
+            mpdu_starts[rows] = structure.mpdu_start
+            if structure.preamble:  # the cards' values are integers
+                finite = self.passing({"values that are not numbers": np.isfinite(csi).all(axis=(1, 2, 3))})
+                rows, csi = rows[finite], csi[finite]
+            if len(rows):
+                self.records += len(rows)
+                parts.append(Channels(rows, layout, csi, float(matrix.carrier_hz) or None))
+        return to_batch(parts, self._seconds(times_us), transmitters(records.after(mpdu_starts)), rssi_dbm)
 
-    def _seconds(self, times_us: tuple[int, ...]) -> NDArray[np.float64]:
-        """A frame without a time takes the one before it."""
-        self._clock = self._clock or SteadyClock(wraps=times_us[0] < 2**32)
-        filled = []
-        for time_us in times_us:
-            self._latest_time_us = time_us or self._latest_time_us
-            filled.append(self._latest_time_us)
-        return self._clock.seconds(np.array(filled, np.uint64))
-
-
-def _radio_preamble(data: bytes, frame: Frame) -> bytes:
-    """What a software radio puts before its values: their bins, then the array's sizes and type."""
-    start, matrix = frame.matrix_start, frame.matrix
-    array = start + 2 * matrix.tones
-    size_code = _ARRAY_SIZE_CODES.get(data[array : array + 4])
-    if size_code is None or 2 * matrix.tones + 5 > matrix.size:
-        return b""
-    return data[start : array + 5 + data[array + 4] * struct.calcsize("<" + size_code) + 4]
+    def _seconds(self, times_us: NDArray[np.uint64]) -> NDArray[np.float64]:
+        """A frame without a time takes the one before it; at the start of the file, the one after it."""
+        timed = times_us > 0
+        if not timed.any():
+            return np.full(len(times_us), self._latest_s or 0.0)
+        self._clock = self._clock or SteadyClock(wraps=int(times_us[timed][0]) < 2**32)
+        known_s = self._clock.seconds(times_us[timed])
+        before_s, self._latest_s = self._latest_s or known_s[0], float(known_s[-1])
+        return np.append(before_s, known_s)[timed.cumsum()]
 
 
 def _read_matrices(records: Records, matrix: Matrix, preamble: bytes) -> tuple[Layout, NDArray[np.complex64]]:

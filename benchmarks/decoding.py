@@ -1,0 +1,83 @@
+"""Decoding speed of each format beside csiread's, on real captures repeated to a small and a large size.
+
+Run as `python -m benchmarks.decoding [FOLDER]`, where FOLDER holds the captures that the tests use.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import csiread  # type: ignore[import-untyped]
+
+from firmware_bridge.capture import Capture
+
+_LARGE_BYTES = 32 * 2**20
+_RUNS = 5
+
+
+class Case(NamedTuple):
+    capture: str
+    reference: Callable[[str], Any] | None  # None where csiread has no reader
+    header_bytes: int = 0  # at the start of the file, not to be repeated
+
+
+def _nexmon(chip: str, width_mhz: int) -> Callable[[str], Any]:
+    return lambda file: csiread.Nexmon(file, chip, width_mhz, if_report=False)
+
+
+CASES = (
+    Case("intel5300/ap_3x2.dat", lambda file: csiread.Intel(file, 3, 2, if_report=False)),
+    Case("intel5300/monitor_mpdu_3x1.dat", lambda file: csiread.Intel(file, 3, 1, if_report=False)),
+    Case("atheros/le_3x2.dat", lambda file: csiread.Atheros(file, 3, 2, if_report=False)),
+    Case("nexmon/bcm43455_40.pcap", _nexmon("43455c0", 40), 24),
+    Case("nexmon/bcm4339_80_3streams.pcap", _nexmon("4339", 80), 24),
+    Case("nexmon/bcm4366_20_3cores.pcap", _nexmon("4366c0", 20), 24),
+    Case(
+        "picoscenes/qca9300.csi", lambda file: csiread.Picoscenes(file, {"CSI": (56, 1, 3)}, if_report=False)
+    ),
+    Case("feitcsi/vht80.dat", None),
+    Case("esp32/tool_lltf_no_header.csv", lambda file: csiread.ESP32(file, if_report=False)),
+    Case("esp32/espcsi_ht40.csv", None),
+)
+
+
+def _processor_seconds(work: Callable[[], object]) -> float:
+    """The best of several runs."""
+    times_s = []
+    for _ in range(_RUNS):
+        start_s = time.process_time()
+        work()
+        times_s.append(time.process_time() - start_s)
+    return min(times_s)
+
+
+def _measure(case: Case, path: Path) -> str:
+    ours_s = _processor_seconds(lambda: sum(1 for _ in Capture(path)))
+    capture = Capture(path)
+    for _ in capture:
+        pass
+    reference = case.reference
+    ratio = f"{ours_s / _processor_seconds(lambda: reference(str(path)).read()):.2f}" if reference else "-"
+    return f"{path.stat().st_size / 1e6:.2f} | {capture.records / ours_s:,.0f} | {ratio}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path("../shared/captures"))
+    folder = parser.parse_args().folder
+    if not folder.is_dir():
+        parser.error(f"{folder} is not a folder")
+    print("| Capture" + " | MB | Records/s | Time over csiread's" * 2 + " |\n|---" + "|--:" * 6 + "|")
+    with TemporaryDirectory() as scratch:
+        for case in CASES:
+            small, large = folder / case.capture, Path(scratch) / "large"
+            data = small.read_bytes()
+            large.write_bytes(data + data[case.header_bytes :] * (_LARGE_BYTES // len(data)))
+            print(f"| {case.capture} | {_measure(case, small)} | {_measure(case, large)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,191 @@
+"""What a capture holds, gathered in one pass and in bounded memory."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from firmware_bridge.capture import Capture
+from firmware_bridge.devices.decoder import rows_by_kind
+from firmware_bridge.packets import Layout, Packets
+
+MAX_SENDERS, MAX_LAYOUTS = 1024, 64  # packets beyond these count only in the totals
+_MAX_CARRIERS = 16
+_ROWS_SHOWN = 20
+
+
+@dataclass
+class Span:
+    """The count, sum and range of some numbers."""
+
+    count: int = 0
+    total: float = 0.0
+    lowest: float = math.inf
+    highest: float = -math.inf
+
+    def add(self, values: np.ndarray[Any, Any]) -> None:
+        if len(values):
+            self.count += len(values)
+            self.total += float(values.sum(dtype=np.float64))
+            self.lowest = min(self.lowest, float(values.min()))
+            self.highest = max(self.highest, float(values.max()))
+
+    @property
+    def width(self) -> float:
+        return self.highest - self.lowest if self.count else 0.0
+
+
+@dataclass
+class Sender:
+    time_s: Span = field(default_factory=Span)
+    rssi_dbm: Span = field(default_factory=Span)
+    longest_gap_s: float = 0.0
+    layouts: Counter[int] = field(default_factory=Counter)  # by position in `Summary.layouts`
+
+    @property
+    def rate_hz(self) -> float | None:
+        return (self.time_s.count - 1) / self.time_s.width if self.time_s.width else None
+
+
+class Summary:
+    def __init__(self, capture: Capture) -> None:
+        self.capture = capture
+        self.time_s = Span()
+        self.layouts: Counter[Layout] = Counter()
+        self.senders: dict[str, Sender] = {}
+        self.carriers_hz: set[float] = set()
+        self._layout_numbers: dict[Layout, int] = {}
+        for batch in capture:
+            self._add(batch)
+
+    def _add(self, batch: list[Packets]) -> None:
+        layout_numbers = np.concatenate(
+            [np.full(len(packets), self._count_layout(packets)) for packets in batch]
+        )
+        time_s, names, rssi_dbm = (
+            np.concatenate([getattr(packets, column) for packets in batch])
+            for column in ("time_s", "sender", "rssi_dbm")
+        )
+        self.time_s.add(time_s)
+        for rows in rows_by_kind(names):
+            name = str(names[rows[0]])
+            if name not in self.senders and len(self.senders) == MAX_SENDERS:
+                continue
+            sender = self.senders.setdefault(name, Sender())
+            times_s = np.sort(time_s[rows])
+            gaps_s = np.diff(times_s, prepend=sender.time_s.highest if sender.time_s.count else times_s[0])
+            sender.longest_gap_s = max(sender.longest_gap_s, float(gaps_s.max()))
+            sender.time_s.add(times_s)
+            sender.rssi_dbm.add(rssi_dbm[rows][np.isfinite(rssi_dbm[rows])])
+            sender.layouts.update(layout_numbers[rows].tolist())
+
+    def _count_layout(self, packets: Packets) -> int:
+        """The layout's number; -1 past the limit."""
+        if packets.carrier_hz and len(self.carriers_hz) < _MAX_CARRIERS:
+            self.carriers_hz.add(packets.carrier_hz)
+        if packets.layout not in self.layouts and len(self.layouts) == MAX_LAYOUTS:
+            return -1
+        self.layouts[packets.layout] += len(packets)
+        return self._layout_numbers.setdefault(packets.layout, len(self._layout_numbers))
+
+    def busiest_senders(self) -> list[tuple[str, Sender]]:
+        return sorted(self.senders.items(), key=lambda item: (-item[1].time_s.count, item[0]))
+
+    def busiest_sender_of(self, layout: Layout) -> str:
+        return max(self.senders, key=lambda name: self.senders[name].layouts[self._layout_numbers[layout]])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": self.capture.format,
+            "records": self.capture.records,
+            "packets": self.time_s.count,
+            "duration_s": round(self.time_s.width, 6),
+            "carriers_hz": sorted(self.carriers_hz),
+            "skipped": dict(sorted(self.capture.skipped.items())),
+            "senders": {name: self._sender_to_json(sender) for name, sender in self.busiest_senders()},
+            "shapes": [
+                {
+                    "packets": count,
+                    "rx": layout.rx,
+                    "tx": layout.tx,
+                    "subcarriers": len(layout.subcarriers),
+                    "lowest_bin": layout.subcarriers[0],
+                    "highest_bin": layout.subcarriers[-1],
+                    "spacing_hz": layout.spacing_hz,
+                    "has_phase": layout.has_phase,
+                }
+                for layout, count in self.layouts.most_common()
+            ],
+        }
+
+    @staticmethod
+    def _sender_to_json(sender: Sender) -> dict[str, Any]:
+        level = sender.rssi_dbm
+        return {
+            "packets": sender.time_s.count,
+            "rate_hz": sender.rate_hz and round(sender.rate_hz, 3),
+            "longest_gap_s": round(sender.longest_gap_s, 6),
+            "rssi_dbm": {
+                "mean": round(level.total / level.count, 1),
+                "min": round(level.lowest, 1),
+                "max": round(level.highest, 1),
+            }
+            if level.count
+            else None,
+            "shapes": len(sender.layouts),
+        }
+
+    def __rich__(self) -> Group:
+        described = self.to_json()
+        carriers = ", ".join(f"{hz / 1e6:g}" for hz in described["carriers_hz"])
+        headline = Text(
+            f"{printable(self.capture.path.name)}: {self.capture.format}, {self.capture.records:,} records, "
+            f"{self.time_s.count:,} packets over {self.time_s.width:,.1f} s"
+            + (f", at {carriers} MHz" if carriers else "")
+        )
+        senders = [
+            (
+                printable(name),
+                f"{sender['packets']:,}",
+                f"{sender['rate_hz']:,.1f}" if sender["rate_hz"] else "-",
+                f"{sender['longest_gap_s']:,.2f}",
+                "{mean:.0f} ({min:.0f} to {max:.0f})".format(**level)
+                if (level := sender["rssi_dbm"])
+                else "-",
+                str(sender["shapes"]),
+            )
+            for name, sender in described["senders"].items()
+        ]
+        shapes = [
+            (f"{layout}, bins {layout.subcarriers[0]} to {layout.subcarriers[-1]}", f"{count:,}")
+            for layout, count in self.layouts.most_common()
+        ]
+        skipped = [(reason, f"{count:,}") for reason, count in self.capture.skipped.most_common()]
+        return Group(
+            headline,
+            *_table(("Sender", "Packets", "Rate, Hz", "Max gap, s", "Level, dBm", "Shapes"), senders),
+            *_table(("Shape", "Packets"), shapes),
+            *_table(("Skipped", "Count"), skipped),
+        )
+
+
+def printable(name: str) -> str:
+    """A name from a file, with anything that a terminal would obey spelled out."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
+
+
+def _table(headings: tuple[str, ...], rows: list[Any]) -> list[Text | Table]:
+    if not rows:
+        return []
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, justify="left" if heading == headings[0] else "right", overflow="fold")
+    for row in rows[:_ROWS_SHOWN]:
+        table.add_row(*map(Text, row))
+    more = [Text(f"and {len(rows) - _ROWS_SHOWN:,} more; see --json")] if len(rows) > _ROWS_SHOWN else []
+    return [Text(), table, *more]

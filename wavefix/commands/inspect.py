@@ -1,0 +1,64 @@
+"""`wavefix inspect`."""
+
+import json
+import logging
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import write_whole
+
+_log = logging.getLogger(__name__)
+
+
+def inspect(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A capture in any format.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+    export: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="OUT.npz", help="Save the packets of the most common shape as a generic capture."
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.png", help="Draw the channel, the levels and the packet rates."),
+    ] = None,
+) -> None:
+    """Describe a capture: its format, senders, rates, shapes, levels and skipped records."""
+    import rich
+
+    from firmware_bridge.capture import Capture
+    from firmware_bridge.generic import write_generic_parts
+    from wavefix.capture_summary import Summary
+
+    if plot and not find_spec("matplotlib"):
+        raise WavefixError("--plot needs matplotlib. Install wavefix with its `plot` extra.")
+    capture = Capture(file)
+    for output in (export, plot):
+        if output and output.exists() and output.samefile(file):
+            raise WavefixError(f"{output}: this is the capture itself. Choose another name for the output.")
+    summary = Summary(capture)
+    if as_json:
+        print(json.dumps(summary.to_json(), indent=2))
+    else:
+        rich.print(summary)
+    if not summary.layouts:
+        raise WavefixError(
+            f"{file}: it looks like a capture of format {capture.format}, but holds no usable CSI."
+        )
+    if export:
+        layout, count = summary.layouts.most_common(1)[0]
+        with write_whole(export) as opened:
+            alike = (packets for batch in capture for packets in batch if packets.layout == layout)
+            write_generic_parts(opened, layout, count, alike)
+        _log.info("Wrote %s: %d of %d packets, %s.", export, count, summary.time_s.count, layout)
+    if plot:
+        from wavefix.capture_plot import plot_capture
+
+        with write_whole(plot) as opened:
+            plot_capture(summary, opened)
+        _log.info("Wrote %s.", plot)
