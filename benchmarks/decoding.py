@@ -36,7 +36,7 @@ CASES = (
     Case("nexmon/bcm4339_80_3streams.pcap", _nexmon("4339", 80), 24),
     Case("nexmon/bcm4366_20_3cores.pcap", _nexmon("4366c0", 20), 24),
     Case(
-        "picoscenes/qca9300.csi", lambda file: csiread.Picoscenes(file, {"CSI": (56, 1, 3)}, if_report=False)
+        "picoscenes/qca9300.csi", lambda file: csiread.Picoscenes(file, {"CSI": (56, 3, 1)}, if_report=False)
     ),
     Case("feitcsi/vht80.dat", None),
     Case("esp32/tool_lltf_no_header.csv", lambda file: csiread.ESP32(file, if_report=False)),

@@ -100,12 +100,15 @@ class Framer:
                 at, self._in_damage = found.start(), False
             bounds, damaged = self._follow_lengths(data, at)
             at = int(bounds[-1])
+            last_in_doubt = (
+                len(bounds) > 1 and not self._framing.checks_its_end
+            )  # no successor vouches for it
             if not damaged and not final:
-                if len(bounds) > 1 and not self._framing.checks_its_end:
-                    bounds, at = bounds[:-1], int(bounds[-2])  # only its successor vouches for a record
+                if last_in_doubt:
+                    bounds, at = bounds[:-1], int(bounds[-2])
             elif at < len(data):
                 # A record that lost bytes has swallowed the next one's start, so its length leads astray.
-                if len(bounds) > 1 and self._signature_within(data, int(bounds[-2]) + 1, at):
+                if last_in_doubt and self._signature_within(data, int(bounds[-2]) + 1, at):
                     bounds, at = bounds[:-1], int(bounds[-2])
                 at += 1
                 self._in_damage = damaged or self._signature_within(data, at, len(data))

@@ -98,11 +98,17 @@ def _is_sound(records: Records) -> NDArray[np.bool_]:
     sound = (rx >= 1) & (rx <= 3) & (tx >= 1) & (tx <= 3) & (stated_bytes == matrix_bytes(rx * tx))
     sound &= records.sizes - HEADER.itemsize >= stated_bytes
     sound = np.where(headers["code"] == CSI_CODE, sound, records.sizes >= _BODY_OFFSET)
-    # Nothing in a record of an unknown kind can be checked, except that a known kind follows it.
-    unknown = (headers["code"] != CSI_CODE) & (headers["code"] != FRAME_CODE)
-    unknown &= records.starts + records.sizes + _BODY_OFFSET <= len(records.data)
-    following = _codes(records[unknown].after(records.sizes[unknown]))
-    sound[unknown] &= (following == CSI_CODE) | (following == FRAME_CODE)
+    # Other records have no fields to check, so they are judged by what follows them and by what they hide.
+    ends = records.starts + records.sizes
+    others = np.flatnonzero((headers["code"] != CSI_CODE) & (ends + _BODY_OFFSET <= len(records.data)))
+    following = _codes(records[others].after(records.sizes[others]))
+    for row, code in zip(
+        others[following != CSI_CODE].tolist(), following[following != CSI_CODE], strict=True
+    ):
+        hidden = _CSI_RECORD.search(records.data, records.starts[row] + 1, ends[row])
+        if hidden or FRAME_CODE not in (code, headers["code"][row]):
+            sound[row] = False
+            break  # what comes after damage is not looked at
     return sound
 
 
@@ -123,12 +129,13 @@ class Intel5300Decoder(Decoder):
         return _FRAMING.recognises(head)
 
     def feed(self, data: bytes, *, final: bool = False) -> Batch:
+        earlier_damage = self.skipped["damaged"]
         records = self._framer.split(data, final=final)
-        if not len(records):
-            return []
         codes = _codes(records)
         known = self.passing({"unknown kind of record": (codes == CSI_CODE) | (codes == FRAME_CODE)})
         senders = self._senders(records, codes, known)
+        if self.skipped["damaged"] > earlier_damage:  # it may lie after the last of these records
+            self._next_sender = UNNAMED_SENDER
         records = records[codes == CSI_CODE]
         self.records += len(records)
         headers = records.headers(HEADER)

@@ -1,0 +1,163 @@
+import csv
+import io
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from firmware_bridge.devices.esp32 import Esp32Decoder
+from firmware_bridge.devices.esp32_lines import parse_values
+from tests.firmware_bridge import writers as write
+from tests.firmware_bridge.samples import PACKETS, assert_holds, assert_same, decode, esp32_line, only, stream
+from tests.firmware_bridge.writers import HT20, HT40, LEGACY, SENDER, VHT80, channel, esp32_field
+
+NARROW, WIDE = channel(0, 1, 1, 52), channel(1, 1, 1, 114)
+
+
+def legacy_field(ascending):
+    return esp32_field(NARROW[0, 0], LEGACY, 64, ascending=ascending)
+
+
+def wide_field(size, ascending=False):
+    return esp32_field(write.rotated(WIDE, HT40, 40)[0, 0], HT40, size, ascending=ascending)
+
+
+@pytest.mark.parametrize(
+    "firmware", ["esp-csi", "c5", "radar", "radar-without-gains", "radar-base64", "tool"]
+)
+def test_every_firmware(firmware):
+    line = write.esp32(legacy_field(True), -1, firmware=firmware, secondary=1)
+    packets = only(decode(Esp32Decoder(), line))
+    assert Esp32Decoder.recognises(line)
+    assert_holds(packets, NARROW, LEGACY)
+    assert (packets.time_s[0], packets.sender[0], packets.rssi_dbm[0]) == (4294.967295, SENDER, -55)
+    assert packets.carrier_hz == 2437e6
+
+
+@pytest.mark.parametrize("secondary", [0, 1, 2])
+def test_legacy_ht_and_stbc_frames_at_20_mhz_share_a_layout(secondary):
+    further_tones = [0, 64, {0: 128, 1: 124, 2: 126}[secondary]]
+    lines = [
+        write.esp32([*legacy_field(secondary > 0), *[9] * n], secondary=secondary) for n in further_tones
+    ]
+    np.testing.assert_array_equal(only(decode(Esp32Decoder(), b"".join(lines))).csi, [NARROW] * 3)
+
+
+def test_a_wide_frames_legacy_field_joins_the_narrow_frames_in_order():
+    options = {"firmware": "tool", "secondary": 1}
+    narrow = write.esp32(legacy_field(True), **options)
+    wide = write.esp32(-legacy_field(True), wide=1, length=384, **options)
+    np.testing.assert_array_equal(
+        only(decode(Esp32Decoder(), narrow + wide + narrow)).csi, [NARROW, -NARROW, NARROW]
+    )
+
+
+@pytest.mark.parametrize(
+    "tones",
+    [
+        [*legacy_field(True), *wide_field(128)],
+        [*legacy_field(True), *wide_field(121), *[9] * 121],
+        wide_field(128),
+    ],
+    ids=["plain", "stbc", "without the legacy field"],
+)
+@pytest.mark.parametrize(("secondary", "carrier_hz"), [(1, 2447e6), (2, 2427e6)])
+def test_40_mhz(tones, secondary, carrier_hz):
+    packets = only(decode(Esp32Decoder(), write.esp32(tones, wide=1, secondary=secondary)))
+    assert_holds(packets, WIDE, HT40)
+    assert packets.carrier_hz == carrier_hz
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+@pytest.mark.parametrize(
+    ("bins", "size", "repeats"),
+    [
+        (LEGACY, 53, 1),
+        (HT20, 57, 1),
+        (HT20, 57, 2),
+        (HT20, 64, 1),
+        (HT40, 117, 1),
+        (HT40, 117, 2),
+        (HT40, 128, 1),
+        (VHT80, 245, 1),
+    ],
+)
+def test_c5_and_c6_in_either_order(bins, size, repeats, ascending):
+    csi = channel(0, 1, 1, len(bins), limit=2047)
+    field = esp32_field(
+        write.rotated(csi, bins, 40 if bins is HT40 else 20)[0, 0], bins, size, ascending=ascending
+    )
+    packets = only(decode(Esp32Decoder(), write.esp32([*field] * repeats, firmware="c5")))
+    assert_holds(packets, csi, bins, without=[-28, -27, 27, 28] if bins is HT20 else [])
+    assert packets.layout.spacing_hz == (78_125 if bins is VHT80 else 312_500)
+
+
+@pytest.mark.parametrize(
+    ("tones", "options", "lost"),
+    [
+        (legacy_field(False), {"first_word": 1}, [1]),
+        (legacy_field(False), {"firmware": "tool"}, [1]),
+        (legacy_field(True), {"first_word": 1, "secondary": 2}, []),
+        (NARROW[0, 0], {"firmware": "radar"}, []),
+        (NARROW[0, 0], {"firmware": "radar", "first_word": 1}, [1]),
+    ],
+)
+def test_an_invalid_first_word_costs_the_bin_that_it_lands_on(tones, options, lost):
+    assert_holds(only(decode(Esp32Decoder(), write.esp32(tones, **options))), NARROW, LEGACY, without=lost)
+
+
+def _as_spreadsheet(log, **dialect):
+    saved = io.StringIO()
+    csv.writer(saved, **dialect).writerows(csv.reader(io.StringIO(log.decode())))
+    return saved.getvalue().encode("utf-8-sig")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        pytest.param(lambda log: log.replace(b"\n", b"\r"), id="carriage returns"),
+        pytest.param(lambda log: log.replace(b"\n", b"\r\n\r\n"), id="blank lines"),
+        pytest.param(lambda log: log.replace(b"CSI_DATA", b"[10:00:01.5] \x1b[0mCSI_DATA"), id="terminal"),
+        pytest.param(lambda log: log.replace(b"\n", b",1700000000.5\n"), id="appended column"),
+        pytest.param(lambda log: log.decode().encode("utf-16"), id="PowerShell"),
+        pytest.param(lambda log: b"\x80\xfe rst:0x1\ntype,len,CSI_DATA,timestamp\n" + log, id="boot text"),
+        pytest.param(lambda log: _as_spreadsheet(log, delimiter=";"), id="semicolons"),
+        pytest.param(
+            lambda log: _as_spreadsheet(log, delimiter="\t", quoting=csv.QUOTE_ALL), id="quoted tabs"
+        ),
+    ],
+)
+def test_logs_as_people_save_them(save):
+    decoder, saved = Esp32Decoder(), save(stream("esp32"))
+    assert decoder.recognises(saved)
+    assert_same(decode(decoder, saved), decode(Esp32Decoder(), stream("esp32")))
+    assert (decoder.records, decoder.skipped) == (PACKETS, {})
+
+
+@pytest.mark.parametrize(
+    ("damaged", "reason"),
+    [
+        (esp32_line(0).replace(b"0,0,0,0,0,0,0,0,0,0,", b"0,", 1), "torn line"),
+        (esp32_line(0).replace(b"[0,", b"[x,"), "torn line"),
+        (esp32_line(0).replace(b":00:", b":", 1), "torn line"),
+        (esp32_line(0)[:200], "torn line"),
+        (write.esp32([1] * 70), "unknown number of values"),
+    ],
+    ids=["values lost", "letter", "address", "no end", "unknown"],
+)
+def test_a_bad_line_is_counted_and_the_next_one_kept(damaged, reason):
+    decoder = Esp32Decoder()
+    assert_holds(only(decode(decoder, damaged + esp32_line(1))), channel(1, 1, 1, 52), LEGACY)
+    assert (decoder.records, decoder.skipped) == (1, {reason: 1})
+
+
+@given(st.lists(st.text("0123456789-, x", max_size=14), min_size=1, max_size=5))
+def test_values_are_read_as_python_reads_them(arrays):
+    values, bounds, clean = parse_values([array.encode() for array in arrays])
+    for row, array in enumerate(arrays):
+        words = array.replace(",", " ").split()
+        assert clean[row] == all(re.fullmatch(r"-?\d{1,5}", word) for word in words)
+        if clean[row]:
+            assert values[bounds[row] : bounds[row + 1]].tolist() == [int(word) for word in words]

@@ -1,0 +1,44 @@
+"""Reading a live source in a test."""
+
+import logging
+import time
+
+from tests.firmware_bridge.samples import FORMATS, PACKETS, by_layout, decode, stream
+
+PATIENCE_S = 10
+
+
+def wait_until(condition, step=lambda: time.sleep(0.01)):
+    deadline_s = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline_s
+        step()
+
+
+def receive(source, send, pieces, packets=PACKETS):
+    """Send the pieces one by one, reading in between, then read until all the packets have come."""
+    batches = []
+    for piece in pieces:
+        send(piece)
+        batches.append(source.read(0.001))
+    wait_until(
+        lambda: sum(len(group) for batch in batches for group in batch) >= packets,
+        lambda: batches.append(source.read(0.02)),
+    )
+    return by_layout(batches)
+
+
+def stays_silent(source):
+    """Over several attempts to reopen the device."""
+    return source.read(0.15) == [] and not source.finished
+
+
+def from_file(name):
+    return decode(FORMATS[name].decoder(), stream(name))
+
+
+def warnings(caplog):
+    return [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
+
+
+WITHOUT_TIME = ("csi", "sender", "rssi_dbm")
