@@ -20,10 +20,10 @@ from firmware_bridge.packets import Batch
 DECODERS: tuple[type[Decoder], ...] = (
     NexmonDecoder,
     PicoScenesDecoder,
-    Esp32Decoder,
     AtherosDecoder,
     Intel5300Decoder,
     FeitCsiDecoder,
+    Esp32Decoder,
 )
 _HEAD_BYTES = (2**11, 2**18)  # the longer look is for a file that starts with damage or a long boot log
 _CHUNK_BYTES = 2**19

@@ -124,7 +124,7 @@ def _batches(arrays: dict[str, ArrayReader], skipped: Counter[str]) -> Iterator[
         packets = Packets(
             layout, values, time_s, _sender_names(arrays["sender"].rows(rows)), rssi_dbm, carrier_hz
         )
-        finite = np.isfinite(values).all(axis=(1, 2, 3))
+        finite = np.asarray(np.isfinite(values).all(axis=(1, 2, 3)))
         if not finite.all():
             skipped["values that are not numbers"] += int(np.count_nonzero(~finite))
             packets = packets[finite]

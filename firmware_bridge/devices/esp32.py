@@ -15,13 +15,22 @@ from numpy.typing import NDArray
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import tones
 from firmware_bridge.devices.decoder import Channels, Decoder, rows_by_kind, to_batch
-from firmware_bridge.devices.esp32_lines import MARKER, Line, Setting, parse_line, parse_values
+from firmware_bridge.devices.esp32_lines import (
+    MARKER,
+    TORN,
+    Line,
+    Setting,
+    UnusableLineError,
+    parse_line,
+    parse_values,
+)
 from firmware_bridge.devices.tones import Phy
 from firmware_bridge.packets import Batch, Layout
 
 MAX_LINE_BYTES = 8192
 _MEANINGLESS = b"\"'\0"  # quotes, and the zero bytes of a serial break or of UTF-16
-_RECORD = re.compile(MARKER + rb"[,;|\t][^\r\n]{1,80}?(?:[0-9A-Fa-f]{2}:){5}")
+_TELLTALE = re.compile(rb"CSI_DATA[,;|\t\r\n\x1b]|local_timestamp[,;|\t]")  # in a line, or in the header
+_COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*[mK]")
 _FIRST_WORD_TONES = 2
 _SECONDARY_CHANNEL_SHIFT_HZ = {1: 10e6, 2: -10e6}
 
@@ -68,7 +77,7 @@ class Esp32Decoder(Decoder):
 
     @staticmethod
     def recognises(head: bytes) -> bool:
-        return bool(_RECORD.search(head.translate(None, _MEANINGLESS)))
+        return bool(_TELLTALE.search(head.translate(None, _MEANINGLESS)))
 
     def feed(self, data: bytes, *, final: bool = False) -> Batch:
         lines = self._whole_lines(data, final)
@@ -78,7 +87,7 @@ class Esp32Decoder(Decoder):
         kinds: dict[tuple[Setting, _Field], list[int]] = defaultdict(list)
         for row, (line, count) in enumerate(zip(lines, np.diff(bounds).tolist(), strict=True)):
             if not clean[row] or count not in line.value_counts:
-                self.skipped["torn line"] += 1
+                self.skipped[TORN] += 1
             elif field := _fields(line.setting).get(count):
                 kinds[line.setting, field].append(row)
             else:
@@ -106,13 +115,14 @@ class Esp32Decoder(Decoder):
         self._pending = text[end:]
         lines = []
         # Splitting at the marker also saves a line whose predecessor lost its end.
-        for piece in text[:end].split(MARKER)[1:]:
+        for piece in _COLOUR_CODE.sub(b"", text[:end]).split(MARKER)[1:]:
             rest = piece[:MAX_LINE_BYTES].partition(b"\n")[0]
+            if not re.search(rb"\d", rest):  # ESP32-CSI-Tool's header line has the marker too
+                continue
             try:
                 lines.append(parse_line(rest))
-            except ValueError:
-                if re.search(rb"\d", rest):  # ESP32-CSI-Tool's header line has the marker too
-                    self.skipped["torn line"] += 1
+            except UnusableLineError as reason:
+                self.skipped[str(reason)] += 1
         return lines
 
 

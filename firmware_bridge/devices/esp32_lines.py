@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 MARKER = b"CSI_DATA"
+TORN = "torn line"
+_WHOLE_DECIMAL = re.compile(rb" *(-?\d{1,10})[.,]00? *")
 _MAC_ADDRESS = re.compile(rb"[0-9a-f]{2}(?::[0-9a-f]{2}){5}")
 _SEPARATORS_TO_SPACES = bytes.maketrans(b",;|\t", b"    ")
 _MAX_DIGITS = 5
@@ -57,33 +59,53 @@ class Line(NamedTuple):
     values: bytes  # decimal, as text
 
 
+class UnusableLineError(Exception):
+    """The message is the reason, in a few words."""
+
+
 def parse_line(text: bytes) -> Line:
-    """Read what follows the marker. Raises ValueError if it is not a whole line of a known firmware."""
+    """Read what follows the marker."""
     head, bracket, array = text.partition(b"[")
     fields = head.split(text[:1])
+    values, closed, _ = array.partition(b"]") if bracket else _from_base64(fields[-1]).partition(b"]")
+    if not closed:
+        raise UnusableLineError(TORN)
     columns = _BY_COLUMN_COUNT.get(len(fields))
-    if bracket:
-        values, closed, _ = array.partition(b"]")
-    else:
-        signed = np.frombuffer(binascii.a2b_base64(fields[-1].strip(), strict_mode=True), np.int8)
-        values, closed = " ".join(map(str, signed.tolist())).encode(), b"]"
-    if columns is None or not closed:
-        raise ValueError("not a whole line")
-    sender = fields[columns.sender].strip().lower()
-    rssi_dbm, time_us = int(fields[columns.sender + 1]), int(fields[columns.time])
-    if not (_MAC_ADDRESS.fullmatch(sender) and -128 <= rssi_dbm < 128 and -(2**31) <= time_us < 2**32):
-        raise ValueError("a field is out of range")
+    if columns is None or not _MAC_ADDRESS.fullmatch(sender := fields[columns.sender].strip().lower()):
+        raise UnusableLineError("columns are missing or out of order")
+    rssi_dbm, time_us = _integer(fields[columns.sender + 1]), _integer(fields[columns.time])
+    if not (-128 <= rssi_dbm < 128 and -(2**31) <= time_us < 2**32):
+        raise UnusableLineError(TORN)
     setting = Setting(
         columns.bandwidth is not None,
-        columns.bandwidth is not None and int(fields[columns.bandwidth]) == 1,
-        int(fields[columns.channel]),
-        0 if columns.bandwidth is None else int(fields[columns.channel + 1]),
-        columns.first_word is None or int(fields[columns.first_word]) == 1,
+        columns.bandwidth is not None and _integer(fields[columns.bandwidth]) == 1,
+        _integer(fields[columns.channel]),
+        0 if columns.bandwidth is None else _integer(fields[columns.channel + 1]),
+        columns.first_word is None or _integer(fields[columns.first_word]) == 1,
     )
-    length = int(fields[columns.length])
+    length = _integer(fields[columns.length])
     # ESP32-CSI-Tool can be built to print the legacy field alone, but still gives the length of all fields.
     counts = (length, _LEGACY_FIELD_VALUES) if columns.first_word is None else (length,)
     return Line(sender.decode(), rssi_dbm, time_us, setting, counts, values)
+
+
+def _from_base64(field: bytes) -> bytes:
+    """The array as it would have been printed in decimal, with its closing bracket; empty if it is torn."""
+    try:
+        signed = np.frombuffer(binascii.a2b_base64(field.strip(), strict_mode=True), np.int8)
+    except binascii.Error:
+        return b""
+    return " ".join(map(str, signed.tolist())).encode() + b"]" if len(signed) else b""
+
+
+def _integer(field: bytes) -> int:
+    """A spreadsheet or pandas may have given it a decimal point."""
+    try:
+        return int(field)
+    except ValueError:
+        if whole := _WHOLE_DECIMAL.fullmatch(field):
+            return int(whole[1])
+        raise UnusableLineError("a column is not a plain whole number") from None
 
 
 def parse_values(arrays: list[bytes]) -> tuple[NDArray[np.int32], NDArray[np.intp], NDArray[np.bool_]]:

@@ -92,23 +92,28 @@ def _codes(records: Records) -> NDArray[np.uint8]:
     return records.leading(_BODY_OFFSET)[:, -1]
 
 
+def _csi_starts(data: bytes, start: int, stop: int) -> NDArray[np.int64]:
+    """Every place in this stretch where a CSI record starts: `_CSI_RECORD`, but fast enough for all data."""
+    codes = np.frombuffer(data, np.uint8)[start + _BODY_OFFSET - 1 : stop]
+    starts = start + np.flatnonzero(codes == CSI_CODE).astype(np.int64)
+    headers = Records(data, starts, starts * 0).headers(HEADER)
+    rx, tx = headers["rx"].astype(np.int64), headers["tx"].astype(np.int64)
+    return starts[(rx * tx > 0) & (rx <= 3) & (tx <= 3) & (headers["matrix_bytes"] == matrix_bytes(rx * tx))]
+
+
 def _is_sound(records: Records) -> NDArray[np.bool_]:
-    headers = records.headers(HEADER)
-    rx, tx, stated_bytes = headers["rx"].astype(int), headers["tx"].astype(int), headers["matrix_bytes"]
-    sound = (rx >= 1) & (rx <= 3) & (tx >= 1) & (tx <= 3) & (stated_bytes == matrix_bytes(rx * tx))
-    sound &= records.sizes - HEADER.itemsize >= stated_bytes
-    sound = np.where(headers["code"] == CSI_CODE, sound, records.sizes >= _BODY_OFFSET)
-    # Other records have no fields to check, so they are judged by what follows them and by what they hide.
-    ends = records.starts + records.sizes
-    others = np.flatnonzero((headers["code"] != CSI_CODE) & (ends + _BODY_OFFSET <= len(records.data)))
-    following = _codes(records[others].after(records.sizes[others]))
-    for row, code in zip(
-        others[following != CSI_CODE].tolist(), following[following != CSI_CODE], strict=True
-    ):
-        hidden = _CSI_RECORD.search(records.data, records.starts[row] + 1, ends[row])
-        if hidden or FRAME_CODE not in (code, headers["code"][row]):
-            sound[row] = False
-            break  # what comes after damage is not looked at
+    headers, ends = records.headers(HEADER), records.starts + records.sizes
+    is_csi = headers["code"] == CSI_CODE
+    # Only a CSI record has fields to check its length against, and even it may have bytes to spare.
+    # But a length that is too long takes in the start of some later record.
+    csi_starts = np.append(_csi_starts(records.data, int(records.starts[0]), int(ends[-1])), ends[-1])
+    first, past_last = np.searchsorted(csi_starts, [records.starts, ends])
+    sound = (past_last - first == is_csi) & (records.sizes >= _BODY_OFFSET)
+    sound &= ~is_csi | (csi_starts[first] == records.starts)
+    sound &= ~is_csi | (records.sizes - HEADER.itemsize >= headers["matrix_bytes"])
+    unknown = ~is_csi & (headers["code"] != FRAME_CODE) & (ends + _BODY_OFFSET <= len(records.data))
+    following = _codes(records[unknown].after(records.sizes[unknown]))
+    sound[unknown] &= (following == CSI_CODE) | (following == FRAME_CODE)
     return sound
 
 

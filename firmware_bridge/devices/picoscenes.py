@@ -60,7 +60,8 @@ class PicoScenesDecoder(Decoder):
             times_us[rows], rssi_dbm[rows] = structure.times_us(alike), structure.rssi_dbm(alike)
             mpdu_starts[rows] = structure.mpdu_start
             if structure.preamble:  # the cards' values are integers
-                finite = self.passing({"values that are not numbers": np.isfinite(csi).all(axis=(1, 2, 3))})
+                finite = np.asarray(np.isfinite(csi).all(axis=(1, 2, 3)))
+                self.passing({"values that are not numbers": finite})
                 rows, csi = rows[finite], csi[finite]
             if len(rows):
                 self.records += len(rows)
@@ -97,10 +98,8 @@ def _read_matrices(records: Records, matrix: Matrix, preamble: bytes) -> tuple[L
             raise UnusableFrameError("unknown number of subcarriers")
         if matrix.size == 4 * rx * matrix.tx * matrix.tones > 0:
             return ax200.read_matrices(records, rx, matrix.tx, matrix.tones, is_he=matrix.is_he)
-    elif preamble:
-        return _read_radio_matrices(records, matrix, preamble)
     else:
-        raise UnusableFrameError("unknown device")
+        return _read_radio_matrices(records, matrix, preamble)
     raise UnusableFrameError(_MISMATCH)
 
 

@@ -125,9 +125,11 @@ class Structure:
 
 
 def _preamble(data: bytes, tones: int) -> bytes:
-    """The bins, then the array's tag, sizes and type; empty if that is not what `data` starts with."""
+    """The bins, then the array's tag, sizes and type, which is how a software radio's data starts."""
     tag, axes = struct.unpack_from("4sB", data[2 * tones :].ljust(5))
-    return data[: 2 * tones + 5 + axes * _ARRAY_SIZE_BYTES[tag] + 4] if tag in _ARRAY_SIZE_BYTES else b""
+    if tag not in _ARRAY_SIZE_BYTES:
+        raise UnusableFrameError("unknown device")
+    return data[: 2 * tones + 5 + axes * _ARRAY_SIZE_BYTES[tag] + 4]
 
 
 def by_structure(frames: Records, skipped: Counter[str]) -> Iterator[tuple[Structure, NDArray[np.intp]]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.capture import Capture
-from tests.firmware_bridge.samples import by_layout, count, only
+from tests.firmware_bridge.samples import by_layout, count
 from tests.firmware_bridge.writers import HT20, rotated
 
 FILES_BY_FORMAT = {"intel5300": 6, "atheros": 5, "nexmon": 7, "esp32": 8, "feitcsi": 6, "picoscenes": 5}
@@ -100,12 +100,21 @@ def assert_agree(path, reference, select):
     assert all(next(rest, None) is None for rest in ours.values())
 
 
+def whole_records(data, endian):
+    """csiread does not expect a torn record."""
+    while (end := 2 + int.from_bytes(data[:2], endian)) <= len(data):
+        yield data[:end]
+        data = data[end:]
+
+
 @pytest.mark.parametrize(
-    "name", ["mixed_tx_1_2_3", "ap_3x2", "monitor_mpdu_3x1", "ht40_mpdu", "mixed_rx_2_3"]
+    "name",
+    ["mixed_tx_1_2_3", "ap_3x2", "monitor_mpdu_3x1", "ht40_mpdu", "mixed_rx_2_3", "long_records_torn_tail"],
 )
-def test_intel5300_agrees_with_csiread(folder, name):
+def test_intel5300_agrees_with_csiread(folder, tmp_path, name):
     path = folder / f"intel5300/{name}.dat"
-    theirs = csiread.Intel(str(path), 3, 3, if_report=False)
+    (tmp_path / "whole").write_bytes(b"".join(whole_records(path.read_bytes(), "big")))
+    theirs = csiread.Intel(str(tmp_path / "whole"), 3, 3, if_report=False)
     theirs.read()
 
     def select(row, layout):
@@ -126,11 +135,8 @@ def test_intel5300_agrees_with_csiread(folder, name):
 )
 def test_atheros_agrees_with_csiread(folder, tmp_path, name, marker_bytes, endian):
     path = folder / f"atheros/{name}.dat"
-    data, at, whole = path.read_bytes(), marker_bytes, []
-    while (end := at + 2 + int.from_bytes(data[at : at + 2], endian)) <= len(data):
-        if any(data[at + 10 : at + 12]):  # csiread takes neither a marker, a torn record nor an empty one
-            whole.append(data[at:end])
-        at = end
+    with_empty = whole_records(path.read_bytes()[marker_bytes:], endian)
+    whole = [record for record in with_empty if any(record[10:12])]
     (tmp_path / "whole").write_bytes(b"".join(whole))
     theirs = csiread.Atheros(str(tmp_path / "whole"), 3, 3, if_report=False, bufsize=len(whole))
     theirs.read(endian)
@@ -167,17 +173,25 @@ def test_nexmon_agrees_with_csiread(folder, name, chip, width_mhz):
             np.testing.assert_allclose(chain * scale, spectrum[bins], atol=1.5)
 
 
-@pytest.mark.parametrize(("name", "dc_position"), [("tool_lltf_no_header", 32), ("tool_stbc_lltf", 0)])
-def test_esp32_agrees_with_csiread(folder, tmp_path, name, dc_position):
+@pytest.mark.parametrize(
+    ("name", "values", "start", "shift"),  # where the field starts among the tones, and where bin 0 is in it
+    [
+        ("tool_lltf_no_header", 128, 0, 32),
+        ("tool_stbc_lltf", 128, 0, 0),
+        ("tool_torn_line", 128, 0, 0),
+        ("tool_ht40_full", 384, 64, 0),
+    ],
+)
+def test_esp32_agrees_with_csiread(folder, tmp_path, name, values, start, shift):
     path = folder / f"esp32/{name}.csv"
-    lines = [line for line in path.read_text().splitlines(keepends=True) if line.startswith("CSI_DATA")]
-    (tmp_path / "bare").write_text("".join(lines))
-    theirs = csiread.ESP32(str(tmp_path / "bare"), if_report=False)
+    lines = [line.partition("]")[0] for line in path.read_text().splitlines()]
+    alike = [f"{line}]\n" for line in lines if len(line.partition("[")[2].split()) == values]
+    (tmp_path / "bare").write_text("".join(alike))
+    theirs = csiread.ESP32(str(tmp_path / "bare"), if_report=False, maxlen=values)
     theirs.read()
-    packets = only(by_layout(Capture(path)))
-    np.testing.assert_array_equal(
-        packets.csi[:, 0, 0], theirs.csi[:, np.add(packets.layout.subcarriers, dc_position)]
-    )
+    packets = max(by_layout(Capture(path)).values(), key=len)
+    csi, bins = as_stored(packets)
+    np.testing.assert_array_equal(csi[:, 0, 0], theirs.csi[:, start:][:, bins + shift])
     np.testing.assert_array_equal(packets.rssi_dbm, theirs.rssi)
 
 
@@ -190,7 +204,7 @@ def test_picoscenes_agrees_with_csiread(folder, name):
         rx, tx, tones = ours.layout.shape
         assert ours.layout.subcarriers == tuple(segment["SubcarrierIndex"][:tones])
         # csiread leaves the 5300's antennas in their stored order.
-        physical = np.argsort(segment["Info"]["ant_sel"] >> 2 * np.arange(rx) & 3, kind="stable")
+        physical = np.argsort(segment["Info"]["ANTSEL"] >> 2 * np.arange(rx) & 3, kind="stable")
         theirs_csi = segment["CSI"][:tones, physical, :tx].transpose(1, 2, 0)
         np.testing.assert_allclose(ours.csi[0], theirs_csi, rtol=1e-6)
 

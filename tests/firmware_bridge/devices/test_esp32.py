@@ -121,6 +121,8 @@ def _as_spreadsheet(log, **dialect):
         pytest.param(lambda log: log.replace(b"\n", b"\r\n\r\n"), id="blank lines"),
         pytest.param(lambda log: log.replace(b"CSI_DATA", b"[10:00:01.5] \x1b[0mCSI_DATA"), id="terminal"),
         pytest.param(lambda log: log.replace(b"\n", b",1700000000.5\n"), id="appended column"),
+        pytest.param(lambda log: log.replace(b",-55,11,", b",-55.0,11.0,"), id="pandas"),
+        pytest.param(lambda log: log.replace(b"CSI_DATA", b"\x1b[31m\x1b[KCSI_DATA\x1b[m\x1b[K"), id="grep"),
         pytest.param(lambda log: log.decode().encode("utf-16"), id="PowerShell"),
         pytest.param(lambda log: b"\x80\xfe rst:0x1\ntype,len,CSI_DATA,timestamp\n" + log, id="boot text"),
         pytest.param(lambda log: _as_spreadsheet(log, delimiter=";"), id="semicolons"),
@@ -141,11 +143,12 @@ def test_logs_as_people_save_them(save):
     [
         (esp32_line(0).replace(b"0,0,0,0,0,0,0,0,0,0,", b"0,", 1), "torn line"),
         (esp32_line(0).replace(b"[0,", b"[x,"), "torn line"),
-        (esp32_line(0).replace(b":00:", b":", 1), "torn line"),
+        (esp32_line(0).replace(b":00:", b":", 1), "columns are missing or out of order"),
+        (esp32_line(0).replace(b",-55,", b",(55),"), "a column is not a plain whole number"),
         (esp32_line(0)[:200], "torn line"),
         (write.esp32([1] * 70), "unknown number of values"),
     ],
-    ids=["values lost", "letter", "address", "no end", "unknown"],
+    ids=["values lost", "letter", "address", "accounting", "no end", "unknown"],
 )
 def test_a_bad_line_is_counted_and_the_next_one_kept(damaged, reason):
     decoder = Esp32Decoder()

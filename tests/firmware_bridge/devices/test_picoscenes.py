@@ -68,3 +68,8 @@ def test_an_unusable_frame_is_counted_with_its_reason(frame, reason):
     decoder = PicoScenesDecoder()
     assert len(only(decode(decoder, frame + ax200_frame()))) == decoder.records == 1
     assert decoder.skipped == {reason: 1}
+
+
+def test_a_damaged_frame_does_not_condemn_those_like_it():
+    frame = write.picoscenes(write.radio_matrix(CSI, LEGACY), CSI.shape, 0x1234)
+    assert len(only(decode(PicoScenesDecoder(), frame.replace(b"BBv2", b"????") + frame * 3))) == 3
