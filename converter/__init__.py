@@ -1,0 +1,1 @@
+"""Keras model to a checked int8 model."""

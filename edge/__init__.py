@@ -1,0 +1,1 @@
+"""`Packets` to a `Fix` on MQTT. Everything here runs on the board."""

@@ -1,0 +1,1 @@
+"""Survey to Keras model; the simulator, baselines and evaluation. Nothing here runs on a board."""

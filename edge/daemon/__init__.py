@@ -1,0 +1,1 @@
+"""The long-running process: settings, messages, the broker and the main loop."""

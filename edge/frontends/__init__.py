@@ -1,0 +1,1 @@
+"""What a model is shown of a window, and how its answer is read."""

@@ -1,0 +1,56 @@
+"""The phase offsets between a card's antennas, which may change whenever the card is reset.
+
+They are the same for every sender, so several senders' bearings reveal them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge.arrays import Complexes, Floats, Indices
+from edge.preprocess.csi_moments import csi_moments
+from edge.preprocess.links import Link
+
+_SWEEPS = 3
+
+
+class AntennaPhases:
+    def __init__(self, links: Sequence[Link], link: Indices, column: Indices, weight: Floats) -> None:
+        """link, column, weight: [feature]. A bearing's real and imaginary parts are adjacent features."""
+        real, pairs = [], []
+        for feature, (index, moment) in enumerate(zip(link.tolist(), column.tolist(), strict=True)):
+            moments = csi_moments(links[index].layout)
+            bearing = moments.groups["bearing"]
+            if bearing.start <= moment < bearing.stop and (moment - bearing.start) % 2 == 0:
+                real.append(feature)
+                pairs.append(moments.rx_pairs[(moment - bearing.start) // 2 % len(moments.rx_pairs)])
+        self._real = np.array(real, np.intp)
+        self.features = np.concatenate([self._real, self._real + 1])
+        self.antennas = max(each.layout.rx for each in links)
+        self._first, self._second = np.array(pairs, np.intp).reshape(-1, 2).T
+        # [bearing, antenna x antenna]: where each bearing's evidence goes, and how much it counts
+        cell = self._first * self.antennas + self._second
+        precision = (weight[self._real] + weight[self._real + 1])[:, None]
+        self._to_pairs = ((cell[:, None] == np.arange(self.antennas**2)) * precision).astype(np.complex64)
+
+    def turned(self, features: Floats, turns: Complexes) -> Floats:
+        """features [window, feature] as if each antenna's signal had been multiplied by turns [window, rx]."""
+        bearings = self._bearings(features) * turns[:, self._first] * turns[:, self._second].conj()
+        result = features.copy()
+        result[:, self._real], result[:, self._real + 1] = bearings.real, bearings.imag
+        return result
+
+    def turned_towards(self, features: Floats, expected: Floats) -> Floats:
+        """`features` under the antenna phases that bring its bearings closest to those of `expected`."""
+        evidence = (self._bearings(expected) * self._bearings(features).conj()) @ self._to_pairs
+        evidence = evidence.reshape(-1, self.antennas, self.antennas)
+        evidence = evidence + evidence.conj().transpose(0, 2, 1)
+        turns = np.zeros((len(features), self.antennas), np.complex64)
+        turns[:, 0] = 1
+        for _ in range(_SWEEPS):
+            for antenna in range(1, self.antennas):
+                turns[:, antenna] = np.exp(1j * np.angle((evidence[:, antenna] * turns).sum(axis=1)))
+        return self.turned(features, turns)
+
+    def _bearings(self, features: Floats) -> Complexes:
+        return features[:, self._real] + np.complex64(1j) * features[:, self._real + 1]

@@ -1,0 +1,127 @@
+"""The one path from packets to fixes, for files and live devices alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from edge.arrays import Flags, Floats
+from edge.model.file import Model
+from edge.preprocess.windows import DEFAULT_INTERVAL_S, IndependentWindower, TrackedWindower, Windows
+from edge.tracking.tracker import Tracker
+from edge.tracking.zones import ZoneKeeper, ZoneMap
+from firmware_bridge.capture import Capture
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.packets import Batch
+
+Quality = Literal["good", "degraded", "unfamiliar"]
+
+_JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to the next
+_UNFAMILIAR_DOUBT = 2.0  # the track gives an unfamiliar fix this many times the usual deviation
+
+
+@dataclass(frozen=True)
+class Fix:
+    time_s: float  # the capture's clock at the window's end
+    x_m: float
+    y_m: float
+    radius_m: float
+    zone: str | None
+    quality: Quality
+    missing: tuple[str, ...]  # senders that the survey heard around here, and this window did not
+
+
+class Locator:
+    def __init__(self, model: Model, *, track: bool = True, interval_s: float = DEFAULT_INTERVAL_S) -> None:
+        self.model = model
+        preprocessor = model.preprocessor()
+        self.table = preprocessor.table
+        hold_s = np.array(model.manifest.hold_s)
+        self.windower = (
+            TrackedWindower(preprocessor, hold_s, interval_s) if track else IndependentWindower(preprocessor)
+        )
+        self._track = track
+        self._estimator = model.estimator()
+        self._zone_map = ZoneMap(model.manifest.zones)
+        self._links_of_sender = self.table.sender_of_link[:, None] == np.arange(len(self.table.senders))
+        self._senders_around = model.covered @ self._links_of_sender
+        self._last_s = -np.inf
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Forget the track and the zone, as after the target was lost."""
+        self._tracker, self._zone_keeper = Tracker(), ZoneKeeper(self._zone_map)
+
+    def add(self, batch: Batch) -> list[Fix]:
+        return self._fixes(self.windower.add(batch))
+
+    def flush(self) -> list[Fix]:
+        return self._fixes(self.windower.flush())
+
+    def locate(self, capture: Capture) -> Iterator[Fix]:
+        """All of a capture's fixes. It is an error if there is none."""
+        located = False
+        for batch in capture:
+            for fix in self.add(batch):
+                located = True
+                yield fix
+        last = self.flush()
+        if not located and not last:
+            raise WavefixError(f"{capture.path}: does not fit the model: {self.why_no_fix()}.")
+        yield from last
+
+    def why_no_fix(self) -> str:
+        if self.table.used:
+            return f"it needs packets from all of {', '.join(self.table.senders)} together"
+        return self.table.why_nothing_fits()
+
+    def _fixes(self, windows: Windows | None) -> list[Fix]:
+        if windows is None:
+            return []
+        answerable = np.flatnonzero(self._estimator.front_end.answerable(windows.moments))
+        if not len(answerable):
+            return []
+        moments = windows.moments if len(answerable) == len(windows.end_s) else windows.moments[answerable]
+        estimates, calibration = self._estimator(moments), self.model.manifest.calibration
+        radius_m = (estimates.spread_m * calibration.radius_per_spread).tolist()
+        unfamiliar = (~(estimates.misfit <= calibration.unfamiliar_misfit)).tolist()
+        missing = self._names(self._senders_around[estimates.cell] & ~(moments.heard @ self._links_of_sender))
+        end_s, xy = windows.end_s[answerable].tolist(), estimates.xy
+        if self._track:
+            zones = []
+            for i, age_s in enumerate(windows.age_s[answerable].tolist()):
+                xy[i] = self._follow(xy[i], radius_m[i], unfamiliar[i], end_s[i], age_s)
+                zones.append(self._zone_keeper.zone)
+        else:
+            zones = self._zone_map.names_at(xy)
+        return [
+            Fix(
+                time_s, x, y, radius, None if odd and not self._track else zone, _quality(odd, absent), absent
+            )
+            for time_s, (x, y), radius, zone, odd, absent in zip(
+                end_s, xy.tolist(), radius_m, zones, unfamiliar, missing, strict=True
+            )
+        ]
+
+    def _follow(self, xy: Floats, radius_m: float, unfamiliar: bool, time_s: float, age_s: float) -> Floats:
+        if time_s - self._last_s > self.model.manifest.lost_after_s:
+            self.start_afresh()
+        self._last_s = time_s
+        deviation_m = _JITTER_PER_RADIUS * radius_m * (_UNFAMILIAR_DOUBT if unfamiliar else 1)
+        position = self._tracker.update(complex(*xy), deviation_m, time_s, age_s)
+        xy = np.array([position.real, position.imag])
+        if not unfamiliar:
+            self._zone_keeper.update(xy, radius_m, time_s)
+        return xy
+
+    def _names(self, senders: Flags) -> list[tuple[str, ...]]:
+        """[window, sender] flags to each window's names."""
+        return [
+            tuple(name for name, flagged in zip(self.table.senders, row, strict=True) if flagged)
+            for row in senders.tolist()
+        ]
+
+
+def _quality(unfamiliar: bool, missing: tuple[str, ...]) -> Quality:
+    return "unfamiliar" if unfamiliar else "degraded" if missing else "good"

@@ -1,0 +1,175 @@
+"""The model file: one zip of a TFLite network, a manifest and plain arrays. Opening it runs no code."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from edge.arrays import Flags, Floats
+from edge.estimator import Estimator
+from edge.frontends.base import FrontEnd, Tables
+from edge.frontends.blind import BlindFrontEnd
+from edge.frontends.csi import CsiFrontEnd
+from edge.model.interpreter import Int8Network
+from edge.model.manifest import FORMAT_VERSION, Manifest
+from edge.preprocess.preprocessor import Preprocessor
+from edge.preprocess.windows import IndependentWindower
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import write_whole
+from firmware_bridge.packets import Batch, Packets
+
+MAX_UNPACKED_BYTES = 256 * 2**20
+FRONT_ENDS: dict[str, type[FrontEnd]] = {"csi": CsiFrontEnd, "blind": BlindFrontEnd}
+# Processors round int8 arithmetic differently by a step, which moves a fix by a small part of its radius.
+_SELF_TEST_SHARE_OF_RADIUS = 0.5
+
+
+@dataclass(frozen=True)
+class Model:
+    """cells: [cell, 2], metres, one per logit. covered: [cell, link], where the survey heard each link.
+
+    samples: one window of packets from the survey; sample_xy: the position that they gave when it was made.
+    """
+
+    manifest: Manifest
+    tflite: bytes
+    tables: Tables
+    cells: Floats
+    covered: Flags
+    samples: Batch
+    sample_xy: Floats
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(self.tflite + self.manifest.model_dump_json().encode()).hexdigest()[:8]
+
+    @cached_property
+    def network(self) -> Int8Network:
+        return Int8Network(self.tflite)
+
+    def front_end(self) -> FrontEnd:
+        return FRONT_ENDS[self.manifest.frontend](self.manifest.links, self.tables)
+
+    def preprocessor(self) -> Preprocessor:
+        return Preprocessor(self.manifest.links, FRONT_ENDS[self.manifest.frontend].moments_for)
+
+    def estimator(self) -> Estimator:
+        return Estimator(self.front_end(), self.network, self.cells, self.manifest.cell_m)
+
+    def locate_samples(self) -> tuple[Floats, float]:
+        """The position and radius, in metres, that the sample packets give on this machine."""
+        windower = IndependentWindower(self.preprocessor())
+        windows = windower.add(self.samples) or windower.flush()
+        if windows is None:
+            raise ValueError("its sample packets do not fit it")
+        estimates = self.estimator()(windows.moments)
+        return estimates.xy[0], float(estimates.spread_m[0]) * self.manifest.calibration.radius_per_spread
+
+
+def save_model(model: Model, path: Path) -> None:
+    arrays = {"cells": model.cells, "covered": model.covered, "sample_xy": model.sample_xy}
+    arrays |= {f"frontend/{name}": table for name, table in model.tables.items()}
+    links = [(link.sender, link.layout) for link in model.manifest.links]
+    for packets in model.samples:
+        folder = f"samples/{links.index((packets.sender[0], packets.layout))}"
+        arrays |= {f"{folder}/{name}": getattr(packets, name) for name in ("csi", "time_s", "rssi_dbm")}
+    members = {
+        "manifest.json": model.manifest.model_dump_json(indent=1).encode(),
+        "model.tflite": model.tflite,
+    }
+    for name, array in arrays.items():
+        np.save(buffer := io.BytesIO(), array)
+        members[f"{name}.npy"] = buffer.getvalue()
+    with write_whole(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            # A bare ZipInfo has a fixed date, so the same model is the same file.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def load_model(path: Path) -> Model:
+    """Open a model, and check that it answers here as it did where it was trained."""
+    try:
+        model = _from_members(_read_members(path), path)
+        xy, radius_m = model.locate_samples()
+        shift_m = float(np.linalg.norm(xy - model.sample_xy))
+    except OSError as error:
+        raise WavefixError(f"{path}: cannot be read: {error.strerror}.") from error
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        ValueError,
+        TypeError,
+        LookupError,
+        RuntimeError,
+    ) as error:
+        raise WavefixError(
+            f"{path}: damaged, or not a wavefix model: {_cause(error)}. Copy it again, or train a new one."
+        ) from error
+    if not shift_m <= _SELF_TEST_SHARE_OF_RADIUS * radius_m:
+        raise WavefixError(
+            f"{path}: fails its self-test: its sample packets are placed {shift_m:.2f} m from where they were "
+            "in training. The file was altered, or this machine's TFLite runtime computes it wrongly."
+        )
+    return model
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"manifest.json: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+    return (
+        f"it lacks {error}" if isinstance(error, KeyError) else str(error).strip().splitlines()[0].rstrip(".")
+    )
+
+
+def _read_members(path: Path) -> dict[str, bytes]:
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES // 2**20} MiB")
+                return {name: archive.read(name) for name in archive.namelist()}
+        except OSError as error:  # a damaged directory sends zipfile seeking before the file's start
+            raise zipfile.BadZipFile(str(error)) from error
+
+
+def _from_members(members: dict[str, bytes], path: Path) -> Model:
+    version = json.loads(members["manifest.json"])["format_version"]
+    if version > FORMAT_VERSION:
+        raise WavefixError(
+            f"{path}: has model format {version}, but this wavefix reads up to {FORMAT_VERSION}. Upgrade wavefix."
+        )
+    manifest = Manifest.model_validate_json(members["manifest.json"])
+    arrays = {
+        name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
+        for name, content in members.items()
+        if name.endswith(".npy")
+    }
+    samples = []
+    for index, link in enumerate(manifest.links):
+        if f"samples/{index}/csi" in arrays:
+            csi, time_s, rssi_dbm = (
+                arrays[f"samples/{index}/{name}"] for name in ("csi", "time_s", "rssi_dbm")
+            )
+            samples.append(Packets(link.layout, csi, time_s, np.full(len(csi), link.sender), rssi_dbm))
+    links = len(manifest.links)
+    if arrays["covered"].shape != (len(arrays["cells"]), links) or len(manifest.hold_s) != links:
+        raise ValueError("its parts disagree on the number of links")
+    tables = {name.removeprefix("frontend/"): arrays[name] for name in arrays if name.startswith("frontend/")}
+    return Model(
+        manifest,
+        members["model.tflite"],
+        tables,
+        arrays["cells"],
+        arrays["covered"],
+        samples,
+        arrays["sample_xy"],
+    )

@@ -1,0 +1,59 @@
+"""`manifest.json`: what a model expects, and how well it did."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from edge.preprocess.links import Link
+
+FORMAT_VERSION = 1
+
+FrontEndName = Literal["csi", "blind"]
+Point = tuple[float, float]  # x, y in metres
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Zone(_Record):
+    """A named place: its outline where one was drawn, otherwise the surveyed points that carry its name."""
+
+    name: str | None  # None for the surveyed points that are in no zone
+    polygons: list[list[list[Point]]] = []  # [polygon, ring, corner]; rings after the first are holes
+    points: list[Point] = []
+
+
+class Errors(_Record):
+    fixes: int
+    mean_m: float
+    median_m: float
+    p90_m: float
+
+
+class Calibration(_Record):
+    """Measured on points or days that the network had not seen."""
+
+    radius_per_spread: float = Field(gt=0)
+    unfamiliar_misfit: float
+
+
+class Measurements(_Record):
+    held_out: Errors  # cross-validated on the training rows
+    held_out_by: str
+    centre: Errors  # of always answering the survey's centre, on the same windows
+    int8_shift_m: float  # mean distance between the int8 and the Keras answers
+
+
+class Manifest(_Record):
+    format_version: Literal[1] = 1
+    site: str
+    floor: int
+    frontend: FrontEndName
+    links: list[Link] = Field(min_length=1)
+    hold_s: list[float]  # per link: how long its last packets stand in for new ones
+    lost_after_s: float
+    cell_m: float
+    zones: list[Zone]
+    calibration: Calibration
+    measured: Measurements

@@ -1,0 +1,1 @@
+"""An endless supply of training examples, made from a small survey."""

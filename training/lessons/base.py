@@ -1,0 +1,37 @@
+"""What every front end's source of examples offers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.frontends.base import FrontEnd, Tensors
+from edge.preprocess.links import Link
+from training.floor import Floor
+from training.survey.visits import Visits
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Tensors
+    xy: Floats  # [example, 2], metres
+    targets: Tensors  # for the channel head's outputs
+    weights: Tensors  # of each target value in the loss; zero where there is nothing to learn
+
+
+class Lessons(Protocol):
+    @property
+    def front_end(self) -> FrontEnd: ...
+
+    @staticmethod
+    def choose_links(heard: Sequence[Link]) -> list[Link]:
+        """Which of the survey's links, most heard first, the front end will use."""
+
+    @staticmethod
+    def kept_moments(link: Link) -> int: ...
+
+    def __init__(self, visits: Visits, floor: Floor, rng: np.random.Generator) -> None: ...
+
+    def draw(self, count: int) -> Examples: ...

@@ -1,0 +1,81 @@
+"""Examples for the `blind` front end: surveyed channels, mixed and taken apart by Algorithms 1 and 2."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge.blind.mixing import SYMBOLS, mix
+from edge.blind.roots import moment_roots, sort_roots
+from edge.frontends.blind import AlignedChannels, BlindFrontEnd, encode
+from edge.preprocess.links import Link
+from firmware_bridge.errors import WavefixError
+from training.floor import Floor
+from training.lessons.base import Examples
+from training.survey.visits import RUN_PACKETS, Visits
+
+_SNR_RANGE_DB = (10, 40)  # the paper's
+_BLOCKS_PER_VISIT = 100
+_MOST_RECEIVED_VALUES = 150_000_000  # mixing is the slow part, so blocks are made once and reused
+_BLOCKS_PER_PASS = 64
+_INPUT_NOISE = 0.4  # keeps the network from learning the reused blocks by heart
+
+
+class BlindLessons:
+    @staticmethod
+    def choose_links(heard: Sequence[Link]) -> list[Link]:
+        """One sender's two antennas as in the paper; failing that two senders; failing that two receive antennas."""
+        usable = [link for link in heard if link.layout.has_phase and len(link.layout.subcarriers) >= 12]
+        choices = [[link] for link in usable if link.layout.tx > 1]
+        choices += [
+            [link, other]
+            for index, link in enumerate(usable)
+            for other in usable[index + 1 :]
+            if other.layout == link.layout and other.sender != link.sender
+        ]
+        choices += [[link] for link in usable if link.layout.rx > 1]
+        if not choices:
+            raise WavefixError(
+                "--frontend blind needs two channels with phase: two antennas at either end, or two senders of "
+                "one bandwidth. This survey has none; use --frontend csi."
+            )
+        return choices[0]
+
+    @staticmethod
+    def kept_moments(link: Link) -> int:
+        return AlignedChannels(link.layout).width
+
+    def __init__(self, visits: Visits, floor: Floor, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self.front_end = BlindFrontEnd(visits.links, {})
+        whole = visits.windows(np.arange(len(visits)), None)
+        usable = np.flatnonzero(self.front_end.answerable(whole))
+        if not len(usable):
+            senders = " and ".join(link.sender for link in visits.links)
+            raise WavefixError(f"--frontend blind needs {senders} together, but too few points hear both.")
+        fourth = self.front_end.channel_pair(whole) ** 4
+        blocks = min(_BLOCKS_PER_VISIT * len(usable), _MOST_RECEIVED_VALUES // (SYMBOLS * fourth.shape[-1]))
+        visit = np.resize(usable, blocks)
+        passes = []
+        for some in np.array_split(visit, -(-blocks // _BLOCKS_PER_PASS)):
+            pairs = self.front_end.channel_pair(
+                visits.windows(some, rng.integers(len(RUN_PACKETS), size=len(some)))
+            )
+            passes.append(sort_roots(moment_roots(mix(pairs, rng.uniform(*_SNR_RANGE_DB, len(some)), rng))))
+        self._roots, self._xy = encode(np.concatenate(passes)), visits.xy[visit]
+        # The answer's order follows the roots', which is all that the network can know of it.
+        orders = np.stack([encode(fourth[visit]), encode(fourth[visit, ::-1])])
+        self._clean = orders[
+            np.argmin(np.sum((orders - self._roots) ** 2, axis=2), axis=0), np.arange(blocks)
+        ]
+
+    def draw(self, count: int) -> Examples:
+        block = self._rng.integers(len(self._xy), size=count)
+        roots, clean = self._roots[block], self._clean[block]
+        swapped = self._rng.random(count) < 0.5
+        for values in (roots, clean):
+            values[swapped] = np.roll(values[swapped], values.shape[1] // 2, axis=1)
+        strength = 2 * _INPUT_NOISE * self._rng.random((count, 1), np.float32)
+        roots += strength * self._rng.standard_normal(roots.shape, np.float32)
+        return Examples(
+            {"fingerprint": roots}, self._xy[block], {"expected": clean}, {"expected": np.ones_like(clean)}
+        )

@@ -1,0 +1,178 @@
+"""Examples for the `csi` front end.
+
+A survey is far too small to train a network on. A radio map fitted to it can be asked about any place, as
+often as needed, so the map is the teacher; real windows join in where spots were surveyed on several days.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Flags, Floats, Indices
+from edge.frontends.csi import CsiFrontEnd
+from edge.preprocess.csi_moments import csi_moments
+from edge.preprocess.links import Link
+from training.floor import Floor
+from training.lessons.base import Examples
+from training.lessons.coverage import chance_of_hearing
+from training.lessons.link_model import LinkModel
+from training.survey.visits import Visits
+
+_PLACES_PER_CELL = 4
+_REAL_SHARE = 0.75  # of the examples, where every point was revisited
+_EXAMPLES_TO_MEASURE = 8192
+# Mishaps, by the share of examples that suffer each.
+_SILENT_SENDER = 0.2
+_LEVEL_OFFSET, _LEVEL_OFFSET_DB = 0.2, 4.0
+_BEARINGS_UNKNOWN = 0.12
+_PHASE_ERROR, _PHASE_ERROR_RAD = 0.15, 0.3
+
+
+@dataclass(frozen=True)
+class _Raw:
+    """Unscaled examples: [example, feature], then [example, amplitude term], then [example, ...]."""
+
+    features: Floats
+    expected: Floats
+    amplitudes: Floats
+    noise: Floats
+    packets: Floats  # [example, link], zero where not heard
+    xy: Floats
+
+
+class CsiLessons:
+    @staticmethod
+    def choose_links(heard: Sequence[Link]) -> list[Link]:
+        return sorted(heard, key=lambda link: link.sender)
+
+    @staticmethod
+    def kept_moments(link: Link) -> int:
+        return csi_moments(link.layout).groups["amplitude"].start
+
+    def __init__(self, visits: Visits, floor: Floor, rng: np.random.Generator) -> None:
+        self._visits, self._rng = visits, rng
+        places = floor.cells.repeat(_PLACES_PER_CELL, axis=0)
+        self._places = places + floor.cell_m * rng.uniform(-0.5, 0.5, places.shape)
+        self._chances = np.stack(
+            [chance_of_hearing(visits, self._places, floor.spacing_m, in_one_window=each) for each in (0, 1)]  # type: ignore[arg-type]
+        ).astype(np.float32)
+        self._revisits = np.flatnonzero(visits.revisited)
+        self._sender_of_link = np.unique([link.sender for link in visits.links], return_inverse=True)[1]
+        # In cross-validation, a link may have been heard on held-out visits only.
+        self._models = {
+            link: LinkModel(visits, link, self._places, floor.spacing_m, rng)
+            for link, heard in enumerate(visits.of_link)
+            if len(heard.visit)
+        }
+        models = self._models.items()
+        self._tables = {
+            "link": np.concatenate([np.full(len(model.shown), link) for link, model in models]),
+            "column": np.concatenate([model.columns[model.shown] for _, model in models]),
+            "amplitude_link": np.concatenate([np.full(len(model.amplitude), link) for link, model in models]),
+            "amplitude_column": np.concatenate([model.columns[model.amplitude] for _, model in models]),
+        }
+        self.front_end = CsiFrontEnd(visits.links, self._tables | self._measure_scales())
+
+    def _measure_scales(self) -> dict[str, Floats]:
+        raw = self._draw_raw(_EXAMPLES_TO_MEASURE)
+        link, term_link = self._tables["link"], self._tables["amplitude_link"]
+        heard, term_heard = raw.packets[:, link] > 0, raw.packets[:, term_link] > 0
+        centre, scale = _mean_and_deviation(raw.features, heard)
+        amplitude_centre, amplitude_scale = _mean_and_deviation(raw.amplitudes, term_heard)
+        _, one_packet = _mean_and_deviation(raw.noise * np.sqrt(raw.packets[:, term_link]), term_heard)
+        unexplained = (_mean_and_deviation(raw.features - raw.expected, heard)[1] / scale) ** 2
+        # A moment that hardly depends on the place says little about whether the place is familiar.
+        telling = (_mean_and_deviation(raw.expected, heard)[1] / scale) ** 2 + 1e-3
+        weight = telling / np.bincount(link, telling)[link] / np.maximum(unexplained, 0.01)
+        return {
+            "centre": centre,
+            "scale": scale,
+            "weight": weight.astype(np.float32),
+            "amplitude_centre": amplitude_centre,
+            "amplitude_scale": amplitude_scale,
+            "amplitude_noise": one_packet,
+        }
+
+    def draw(self, count: int) -> Examples:
+        raw, rng, front_end = self._draw_raw(count), self._rng, self.front_end
+        tables, heard = front_end.tables, raw.packets > 0
+        offset_db = (self._some(count, _LEVEL_OFFSET) * rng.normal(0, _LEVEL_OFFSET_DB, count))[:, None]
+        raw.features[:, tables["column"] == 0] += offset_db
+        raw.amplitudes[:, tables["amplitude_column"] == 0] += offset_db
+        turned = np.flatnonzero(self._some(count, _PHASE_ERROR))
+        turns = np.exp(1j * rng.normal(0, _PHASE_ERROR_RAD, (len(turned), front_end.phases.antennas)))
+        raw.features[turned] = front_end.phases.turned(raw.features[turned], turns)
+        packets = raw.packets[:, tables["amplitude_link"]]
+        return Examples(
+            front_end.inputs(raw.features, raw.amplitudes, heard, ~self._some(count, _BEARINGS_UNKNOWN)),
+            raw.xy,
+            # The head answers for one packet and the edge divides by their number; the weight does the same.
+            {
+                "expected": front_end.standardised(raw.expected),
+                "noise": raw.noise * packets / tables["amplitude_noise"],
+            },
+            {
+                "expected": heard[:, tables["link"]].astype(np.float32),
+                "noise": (packets > 0) / np.maximum(packets, 1) ** 2,
+            },
+        )
+
+    def _some(self, count: int, share: float) -> Flags:
+        return self._rng.random(count) < share
+
+    def _draw_raw(self, count: int) -> _Raw:
+        rng, visits = self._rng, self._visits
+        is_real = self._some(count, _REAL_SHARE * len(self._revisits) / len(visits))
+        real, made_up = np.flatnonzero(is_real), np.flatnonzero(~is_real)
+        visit = rng.choice(self._revisits, len(real))
+        place = rng.integers(len(self._places), size=count)
+        xy = self._places[place]
+        xy[real] = visits.xy[visit]
+        rows = {link: visits.rows(link, visit) for link in self._models}
+        chance = self._chances[rng.integers(2, size=count), place]
+        chance[real] = 0
+        for link, (which, _) in rows.items():
+            chance[real[which], link] = 1
+        heard = self._heard(chance)
+
+        features, expected = np.zeros((2, count, len(self._tables["link"])), np.float32)
+        amplitudes, noise = np.zeros((2, count, len(self._tables["amplitude_link"])), np.float32)
+        packets = np.zeros(heard.shape, np.float32)
+        for link, model in self._models.items():
+            which, row = rows[link]
+            from_map, from_visits = made_up[heard[made_up, link]], heard[real[which], link]
+            own, own_terms = _span(self._tables["link"], link), _span(self._tables["amplitude_link"], link)
+            for examples, drawn in (
+                (from_map, model.at_places(place[from_map])),
+                (real[which][from_visits], model.on_visits(row[from_visits])),
+            ):
+                features[examples, own] = drawn.window[:, model.shown]
+                expected[examples, own] = drawn.expected[:, model.shown]
+                amplitudes[examples, own_terms] = drawn.window[:, model.amplitude]
+                noise[examples, own_terms] = drawn.noise[:, model.amplitude]
+                packets[examples, link] = drawn.packets
+        return _Raw(features, expected, amplitudes, noise, packets, xy)
+
+    def _heard(self, chance: Floats) -> Flags:
+        """[example, link], with now and then a sender silent, but never all of them."""
+        luck = chance / (self._rng.random(chance.shape, np.float32) + 1e-9)
+        silenced = self._rng.choice(self._sender_of_link, (len(chance), 2))
+        silenced[self._rng.random(silenced.shape) > [_SILENT_SENDER, _SILENT_SENDER / 3]] = -1
+        heard = (
+            (luck > 1) & (silenced[:, :1] != self._sender_of_link) & (silenced[:, 1:] != self._sender_of_link)
+        )
+        deaf = np.flatnonzero(~heard.any(axis=1))
+        heard[deaf, luck[deaf].argmax(axis=1)] = True
+        return heard
+
+
+def _span(links: Indices, link: int) -> slice:
+    return slice(*np.searchsorted(links, [link, link + 1]))
+
+
+def _mean_and_deviation(values: Floats, heard: Flags) -> tuple[Floats, Floats]:
+    count = np.maximum(heard.sum(axis=0), 1)
+    mean = (values * heard).sum(axis=0, dtype=np.float64) / count
+    deviation = np.sqrt(((values - mean) ** 2 * heard).sum(axis=0) / count)
+    return mean.astype(np.float32), np.maximum(deviation, 1e-3).astype(np.float32)

@@ -1,0 +1,135 @@
+"""One link's moments anywhere on the floor: a Gaussian process per moment.
+
+Most of what a link shows changes with the bearing and the log of the distance to its sender: quickly near it
+and slowly far away. So besides plain distance on the floor, each moment may choose a kernel in those
+coordinates. The sender's place is not given; it is whatever explains the moments best.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+
+from edge.arrays import Flags, Floats, Indices
+
+_MOST_INDUCING_POINTS = 256  # up to here the processes are exact; beyond, the cost grows only linearly
+_MOST_POINTS_TO_PLACE_SENDER = 170
+_FEWEST_POINTS_TO_PLACE_SENDER = 20
+_SENDER_HEIGHT_M = 1.5  # above the receiver; keeps the bearing smooth underneath it
+_NOISE_RATIOS = np.geomspace(0.003, 30, 14)
+
+Kernel = Callable[[Floats, Floats], Floats]
+
+
+@dataclass(frozen=True)
+class RadioMap:
+    values: Floats  # [place, moment]
+    left_out: Floats  # [point, moment], each point's value as the other points predict it
+
+
+def fit_radio_map(points: Floats, values: Floats, places: Floats, spacing_m: float) -> RadioMap:
+    """values: [point, moment], the level first. Each moment takes the kernel and noise that are likeliest."""
+    mean = values.mean(axis=0)
+    centred = (values - mean).astype(np.float64)
+    mapped, left_out = np.zeros((len(places), len(mean))), np.zeros_like(centred)
+    if len(points) >= 4:
+        sender = _place_sender(points, centred) if len(points) >= _FEWEST_POINTS_TO_PLACE_SENDER else None
+        processes = [_Process(kernel, points, centred) for kernel in _kernels(spacing_m, sender)]
+        chosen = np.argmin([process.cost for process in processes], axis=0)
+        for index in np.unique(chosen):
+            moments = chosen == index
+            mapped[:, moments], left_out[:, moments] = processes[index].predict(places, moments)
+    return RadioMap((mean + mapped).astype(np.float32), (mean + left_out).astype(np.float32))
+
+
+class _Process:
+    """One kernel, with the best noise ratio for each moment, in the kernel's eigenbasis (Nystrom's)."""
+
+    def __init__(self, kernel: Kernel, points: Floats, values: Floats) -> None:
+        self._kernel, self._values = kernel, values
+        self._inducing = points[_some_of(len(points), _MOST_INDUCING_POINTS)]
+        spectrum, basis = _eigen(kernel(self._inducing, self._inducing))
+        self._to_basis = basis / spectrum
+        if len(self._inducing) < len(points):
+            whitening = basis / np.sqrt(spectrum)
+            features = kernel(points, self._inducing) @ whitening
+            spectrum, rotation = _eigen(features.T @ features)
+            rotation /= np.sqrt(spectrum)
+            basis, self._to_basis = features @ rotation, whitening @ rotation
+        self._basis, self._rotated = basis, basis.T @ values
+        outside = np.maximum(np.sum(values**2, axis=0) - np.sum(self._rotated**2, axis=0), 1e-12)
+        variances = spectrum + _NOISE_RATIOS[:, None]  # [ratio, direction]
+        misfit = (1 / variances) @ self._rotated**2 + outside / _NOISE_RATIOS[:, None]
+        volume = np.log(variances).sum(axis=1) + (len(points) - len(spectrum)) * np.log(_NOISE_RATIOS)
+        costs = len(points) * np.log(misfit) + volume[:, None]  # -2 log likelihood, the scale profiled out
+        self.cost = costs.min(axis=0)
+        self._gain = (spectrum / variances)[costs.argmin(axis=0)].T  # [direction, moment]
+
+    def predict(self, places: Floats, moments: Flags) -> tuple[Floats, Floats]:
+        gain, values = self._gain[:, moments], self._values[:, moments]
+        weights = gain * self._rotated[:, moments]
+        leverage = self._basis**2 @ gain
+        left_out = values - (values - self._basis @ weights) / (1 - leverage)
+        return self._kernel(places, self._inducing) @ (self._to_basis @ weights), left_out
+
+
+def _eigen(matrix: Floats) -> tuple[Floats, Floats]:
+    spectrum, basis = np.linalg.eigh(matrix)
+    kept = spectrum > 1e-9 * spectrum[-1]
+    return spectrum[kept], basis[:, kept]
+
+
+def _some_of(count: int, most: int) -> Indices:
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def _matern(first: Floats, second: Floats, length: float) -> Floats:
+    scaled = np.sqrt(3) / length * cdist(first, second)
+    return (1 + scaled) * np.exp(-scaled)
+
+
+def _around_sender(first: Floats, second: Floats, sender: Floats, radial: float, length: float) -> Floats:
+    def polar(xy: Floats) -> Floats:
+        offset = xy - sender
+        distance = np.sqrt(np.sum(offset**2, axis=1, keepdims=True) + _SENDER_HEIGHT_M**2)
+        return np.hstack([offset / distance, radial * np.log(distance)])
+
+    return _matern(polar(first), polar(second), length)
+
+
+def _with_local_detail(first: Floats, second: Floats, broad: Kernel, spacing_m: float) -> Floats:
+    return broad(first, second) + 0.08 * _matern(first, second, 2 * spacing_m)
+
+
+def _kernels(spacing_m: float, sender: Floats | None) -> Iterator[Kernel]:
+    for spacings in (1.3, 2.4, 4.5, 9):
+        yield partial(_matern, length=spacings * spacing_m)
+    if sender is not None:
+        for radial in (0.25, 1.0):
+            for length in (0.35, 0.9, 2.2):
+                broad = partial(_around_sender, sender=sender, radial=radial, length=length)
+                yield broad
+                if length > 0.5:
+                    yield partial(_with_local_detail, broad=broad, spacing_m=spacing_m)
+
+
+def _place_sender(points: Floats, values: Floats) -> Floats:
+    """Start where a law of distance fits the level best, then follow the likelihood of all the moments."""
+    low, size = points.min(axis=0), np.ptp(points, axis=0).max()
+    grid = low + np.stack(np.meshgrid(*[np.linspace(-0.15, 1.15, 40) * size] * 2), axis=-1).reshape(-1, 2)
+    log_distance = np.log(cdist(grid, points, "sqeuclidean") + _SENDER_HEIGHT_M**2)
+    log_distance -= log_distance.mean(axis=1, keepdims=True)
+    start = grid[np.argmin(log_distance @ values[:, 0] / np.linalg.norm(log_distance, axis=1))]
+    some = _some_of(len(points), _MOST_POINTS_TO_PLACE_SENDER)
+
+    def cost(sender: Floats) -> float:
+        kernels = [partial(_around_sender, sender=sender, radial=0.4, length=length) for length in (0.5, 1.5)]
+        return float(
+            np.min([_Process(each, points[some], values[some]).cost for each in kernels], axis=0).sum()
+        )
+
+    simplex = start + 0.1 * size * np.array([[0, 0], [1, 0], [0, 1]])
+    return minimize(cost, start, method="Nelder-Mead", options={"maxfev": 30, "initial_simplex": simplex}).x

@@ -1,0 +1,35 @@
+"""Summaries of position errors, and what they mean for the user."""
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.model.manifest import Errors
+from edge.preprocess.links import Link
+
+_LITTLE_BETTER_THAN_GUESSING = 0.7  # of the error of answering the centre
+
+
+def summarise(xy: Floats, true_xy: Floats) -> Errors:
+    errors_m = np.linalg.norm(xy - true_xy, axis=-1)
+    median_m, p90_m = np.quantile(errors_m, [0.5, 0.9])
+    return Errors(fixes=len(errors_m), mean_m=errors_m.mean(), median_m=median_m, p90_m=p90_m)
+
+
+def warning_if_guessing(model: Errors, centre: Errors, links: list[Link]) -> str | None:
+    if model.mean_m < _LITTLE_BETTER_THAN_GUESSING * centre.mean_m:
+        return None
+    senders = len({link.sender for link in links})
+    remedies = {
+        f"more senders (it hears {senders}; put three or more around the area)": senders < 3,
+        "a receiver that reports RSSI": not all(link.has_rssi for link in links),
+        "a receiver with several antennas and phase": all(
+            link.layout.rx == 1 or not link.layout.has_phase for link in links
+        ),
+        "more survey points, closer together, with their coordinates checked": True,
+    }
+    return (
+        f"This model is little better than guessing: its mean error is {model.mean_m:.2f} m, and always "
+        f"answering the centre gives {centre.mean_m:.2f} m. What would help: "
+        + "; ".join(remedy for remedy, applies in remedies.items() if applies)
+        + "."
+    )

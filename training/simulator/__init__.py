@@ -1,0 +1,1 @@
+"""A site that exists only as geometry, heard through an imperfect card."""

@@ -1,0 +1,1 @@
+"""Reading a survey: its table, its zones and its captures."""

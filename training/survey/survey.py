@@ -1,0 +1,129 @@
+"""The survey: which capture was recorded where."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from edge.arrays import Flags, Floats
+from firmware_bridge.errors import WavefixError
+from training.survey.table import Row, Table
+
+_HELD_OUT_ONE_IN = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    time_s: Floats  # [waypoint], ascending, on the capture's clock
+    xy: Floats  # [waypoint, 2], metres
+
+    def covers(self, time_s: Floats) -> Flags:
+        return (time_s >= self.time_s[0]) & (time_s <= self.time_s[-1])
+
+    def at(self, time_s: Floats) -> Floats:
+        return np.column_stack([np.interp(time_s, self.time_s, axis) for axis in self.xy.T])
+
+
+@dataclass(frozen=True)
+class Recording:
+    file: Path
+    place: tuple[float, float] | Walk
+    is_test: bool = False
+    session: str = ""
+    zone: str = ""
+
+
+@dataclass(frozen=True)
+class Survey:
+    path: Path
+    recordings: list[Recording]
+    floor: int
+
+    @property
+    def train(self) -> list[Recording]:
+        return [recording for recording in self.recordings if not recording.is_test]
+
+    @property
+    def test(self) -> list[Recording]:
+        return [recording for recording in self.recordings if recording.is_test]
+
+
+def read_survey(path: Path) -> Survey:
+    table = Table(path, required=["file"], numeric=["x", "y"])
+    if "path" not in table.columns and not {"x", "y"} <= set(table.columns):
+        raise WavefixError(f"{path}: needs columns x and y, in metres; it has {', '.join(table.columns)}.")
+    if not table.rows:
+        raise WavefixError(f"{path}: lists no captures.")
+    if len({row["receiver"].lower() for row in table.rows}) > 1:
+        raise WavefixError(f"{path}: has several receivers, but a model serves one. Survey each apart.")
+    floors = {table.number(row, "floor") for row in table.rows if row["floor"]} or {0.0}
+    if len(floors) > 1 or not min(floors).is_integer():
+        raise WavefixError(f"{path}: a model covers one floor, so floor must be one whole number throughout.")
+    spellings: dict[str, str] = {}  # "Lab" and "lab" are one zone, under the name that came first
+    by_file: dict[Path, tuple[Row, Recording]] = {}
+    for row in table.rows:
+        recording = Recording(
+            _find_file(row, "file", path.parent),
+            _place(table, row, path.parent),
+            _is_test(row),
+            row["session"].casefold(),
+            spellings.setdefault(row["zone"].casefold(), row["zone"]),
+        )
+        first_row, first = by_file.setdefault(recording.file.resolve(), (row, recording))
+        if first != recording and first_row.cells != row.cells:
+            raise WavefixError(f"{row.where}: {row['file']} is already listed otherwise ({first_row.where}).")
+    recordings = [recording for _, recording in by_file.values()]
+    has_split = any(row["split"] for row in table.rows)
+    return Survey(path, recordings if has_split else _with_points_held_out(recordings), int(floors.pop()))
+
+
+def _is_test(row: Row) -> bool:
+    if row["split"].lower() not in ("train", "test", ""):
+        raise WavefixError(f"{row.where}: split is {row['split']!r}. Write train or test.")
+    return row["split"].lower() == "test"
+
+
+def _place(table: Table, row: Row, folder: Path) -> tuple[float, float] | Walk:
+    if not row["path"]:
+        return table.number(row, "x"), table.number(row, "y")
+    if row["x"] or row["y"]:
+        raise WavefixError(f"{row.where}: has both a path and x, y. Give one or the other.")
+    return read_walk(_find_file(row, "path", folder))
+
+
+def read_walk(path: Path) -> Walk:
+    columns = ("time_s", "x", "y")
+    table = Table(path, required=columns, numeric=columns)
+    values = np.array([[table.number(row, column) for column in columns] for row in table.rows])
+    if len(values) < 2:
+        raise WavefixError(f"{path}: a path needs at least two waypoints.")
+    if (backwards := np.flatnonzero(np.diff(values[:, 0]) < 0)).size:
+        raise WavefixError(f"{table.rows[backwards[0] + 1].where}: time_s is earlier than on the row before.")
+    return Walk(values[:, 0], values[:, 1:])
+
+
+def _find_file(row: Row, column: str, folder: Path) -> Path:
+    """A table written on Windows has backslashes, any letter case, and perhaps that machine's own folders."""
+    if not row[column]:
+        raise WavefixError(f"{row.where}: {column} is empty.")
+    if (folder / row[column]).is_file():
+        return folder / row[column]
+    windows = PureWindowsPath(row[column])
+    for skipped in range(1, len(windows.parts)) if windows.drive else [0]:
+        found = folder
+        for part in windows.parts[skipped:]:
+            names = found.iterdir() if found.is_dir() and not (found / part).exists() else []
+            alike = [name for name in names if name.name.casefold() == part.casefold()]
+            found = alike[0] if len(alike) == 1 else found / part
+        if found.is_file():
+            return found
+    raise WavefixError(f"{row.where}: no such file: {folder / row[column]}. Paths are relative to the CSV.")
+
+
+def _with_points_held_out(recordings: list[Recording]) -> list[Recording]:
+    """A fifth of the points, chosen by their coordinates alone so that `train` and `evaluate` agree."""
+    points = {recording.place for recording in recordings if not isinstance(recording.place, Walk)}
+    shuffled = sorted(points, key=lambda xy: hashlib.sha256(repr(xy).encode()).digest())
+    held_out = set(shuffled[: len(points) // _HELD_OUT_ONE_IN])
+    return [replace(recording, is_test=recording.place in held_out) for recording in recordings]

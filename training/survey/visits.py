@@ -1,0 +1,171 @@
+"""A survey's captures, boiled down to what training needs.
+
+A visit is one stay at one point: a still capture, or the part of a walk that lies in one small square.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Flags, Floats, Indices
+from edge.preprocess.links import Link
+from edge.preprocess.moments import Moments
+from edge.preprocess.preprocessor import Preprocessor
+from edge.preprocess.windows import INDEPENDENT_PACKETS
+from firmware_bridge.capture import Capture
+from firmware_bridge.errors import WavefixError
+from training.survey.survey import Recording, Walk
+
+# Packets in each run kept of a visit. They vary as live windows do, between slow senders and fast ones.
+RUN_PACKETS = np.array([1, 1, 1, 2, 2, 3, 3, 5, 5, 10, 10, 10])
+WALK_SQUARE_M = 0.75
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class LinkVisits:
+    """What one link looked like on each visit that heard it."""
+
+    visit: Indices  # [heard]
+    mean: Floats  # [heard, moment]
+    runs: Floats  # [heard, run, moment], means over consecutive packets
+    run_packets: Indices  # [heard, run]
+    share: Floats  # [heard], the chance of appearing in a window that the busiest sender closes
+    gap_s: Floats  # [heard], the silence that nineteen in twenty packets follow within
+
+
+@dataclass(frozen=True)
+class Visits:
+    links: tuple[Link, ...]
+    of_link: list[LinkVisits]
+    point: Indices  # [visit]
+    session: Indices  # [visit]
+    xy: Floats  # [visit, 2], metres; the same for all visits to a point
+
+    def __len__(self) -> int:
+        return len(self.point)
+
+    def __getitem__(self, keep: Flags) -> "Visits":
+        renumbered = np.cumsum(keep) - 1
+        of_link = []
+        for heard in self.of_link:
+            rows = keep[heard.visit]
+            kept = (heard.mean, heard.runs, heard.run_packets, heard.share, heard.gap_s)
+            of_link.append(LinkVisits(renumbered[heard.visit[rows]], *(array[rows] for array in kept)))  # type: ignore[arg-type]
+        point = np.unique(self.point[keep], return_inverse=True)[1]
+        return Visits(self.links, of_link, point, self.session[keep], self.xy[keep])
+
+    @property
+    def points_xy(self) -> Floats:
+        """[point, 2]"""
+        return self.xy[np.unique(self.point, return_index=True)[1]]
+
+    @property
+    def revisited(self) -> Flags:
+        """[visit]: whether its point was also surveyed in another session."""
+        pairs = np.unique(np.column_stack([self.point, self.session]), axis=0)
+        return np.bincount(pairs[:, 0])[self.point] > 1
+
+    def windows(self, visit: Indices, run: Indices | None) -> Moments:
+        """Moments [window, link] of one run [window] of each visit [window], or of the whole visits."""
+        width = max(heard.mean.shape[1] for heard in self.of_link)
+        count = np.zeros((len(visit), len(self.links)), np.float32)
+        means = np.zeros((*count.shape, width), np.float32)
+        for link, heard in enumerate(self.of_link):
+            windows, rows = self.rows(link, visit)
+            count[windows, link] = 1 if run is None else heard.run_packets[rows, run[windows]]
+            values = heard.mean[rows] if run is None else heard.runs[rows, run[windows]]
+            means[windows, link, : values.shape[1]] = values
+        return Moments(count, means * count[..., None])
+
+    def rows(self, link: int, visit: Indices) -> tuple[Indices, Indices]:
+        """Which of these visits heard the link, and their rows in its `LinkVisits`."""
+        row_of_visit = np.full(len(self), -1)
+        row_of_visit[self.of_link[link].visit] = np.arange(len(self.of_link[link].visit))
+        which = np.flatnonzero(row_of_visit[visit] >= 0)
+        return which, row_of_visit[visit[which]]
+
+
+def read_visits(
+    recordings: Iterable[Recording], preprocessor: Preprocessor, kept_moments: Callable[[Link], int]
+) -> Visits:
+    """Of each link's moments, the first `kept_moments(link)` are kept."""
+    links = preprocessor.table.links
+    widths = [kept_moments(link) for link in links]
+    summaries: list[list[tuple[object, ...]]] = [[] for _ in links]
+    point_ids: dict[object, int] = {}
+    session_ids: dict[str, int] = {}
+    point, session, xy = [], [], []
+    for recording in recordings:
+        time_s, link, moments = _read_packets(recording, preprocessor, max(widths))
+        if not len(time_s):
+            log.warning("%s: left out, as it has no packet from the survey's usual senders.", recording.file)
+            continue
+        for key, place, rows in _stays(recording, time_s):
+            busiest = np.bincount(link[rows]).max()
+            for index in np.unique(link[rows]).tolist():
+                own = rows[link[rows] == index]
+                share = min(1.0, INDEPENDENT_PACKETS * len(own) / busiest)
+                gap_s = np.quantile(np.diff(time_s[own]), 0.95) if len(own) > 1 else np.nan
+                summaries[index].append((len(point), *_summary(moments[own, : widths[index]]), share, gap_s))
+            point.append(point_ids.setdefault(key, len(point_ids)))
+            # A second pass of a walk crosses other spots in a square, so it is no revisit.
+            name = "" if isinstance(recording.place, Walk) else recording.session
+            session.append(session_ids.setdefault(name, len(session_ids)))
+            xy.append(place)
+    if unheard := [link.sender for link, rows in zip(links, summaries, strict=True) if not rows]:
+        raise WavefixError(f"{unheard[0]} is heard only outside the times of the survey's paths.")
+    centres = np.column_stack([np.bincount(point, axis) / np.bincount(point) for axis in np.array(xy).T])
+    of_link = [LinkVisits(*map(np.array, zip(*rows, strict=True))) for rows in summaries]
+    return Visits(links, of_link, np.array(point), np.array(session), centres[point])
+
+
+def _read_packets(
+    recording: Recording, preprocessor: Preprocessor, width: int
+) -> tuple[Floats, Indices, Floats]:
+    """Time [packet], link [packet] and moments [packet, width] of the usable packets."""
+    times, links, moments = [np.empty(0)], [np.empty(0, np.intp)], [np.empty((0, width), np.float32)]
+    for batch in Capture(recording.file):
+        if groups := preprocessor.select(batch):
+            times += [heard.packets.time_s for heard in groups]
+            links += [heard.link for heard in groups]
+            moments.append(preprocessor.packet_moments(groups)[:, :width].copy())
+    return np.concatenate(times), np.concatenate(links), np.concatenate(moments)
+
+
+def _stays(recording: Recording, time_s: Floats) -> Sequence[tuple[object, Floats, Indices]]:
+    """For each visit in a recording: what identifies its point, where it was, and its packets."""
+    place = recording.place
+    if not isinstance(place, Walk):
+        return [(np.round(place, 3).tobytes(), np.array(place), np.arange(len(time_s)))]
+    rows = np.flatnonzero(walked_packets(recording, place, time_s))
+    xy = place.at(time_s[rows])
+    squares, square = np.unique(np.floor(xy / WALK_SQUARE_M), axis=0, return_inverse=True)
+    order = np.argsort(square.ravel(), kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(square.ravel()))[:-1])
+    return [(tuple(key), xy[own].mean(axis=0), rows[own]) for key, own in zip(squares, members, strict=True)]
+
+
+def walked_packets(recording: Recording, walk: Walk, time_s: Floats) -> Flags:
+    """Which of a moving capture's times its path covers. It is an error if none."""
+    covered = walk.covers(time_s)
+    if not covered.any():
+        raise WavefixError(
+            f"{recording.file}: its clock runs from {time_s.min():.1f} to {time_s.max():.1f} s, but its path "
+            f"from {walk.time_s[0]:.1f} to {walk.time_s[-1]:.1f} s. A path's time_s is on the capture's clock."
+        )
+    return covered
+
+
+def _summary(moments: Floats) -> tuple[Floats, Floats, Indices]:
+    """The mean of moments [packet, moment], and the means and lengths of runs spread evenly through them."""
+    lengths = np.minimum(RUN_PACKETS, len(moments))
+    spread = np.arange(len(lengths)) * 0.618 % 1  # golden-ratio steps: runs of one length lie far apart
+    starts = (spread * (len(moments) - lengths + 1)).astype(int)
+    runs = [
+        moments[start : start + length].mean(axis=0) for start, length in zip(starts, lengths, strict=True)
+    ]
+    return moments.mean(axis=0, dtype=np.float64).astype(np.float32), np.array(runs), lengths

@@ -1,0 +1,189 @@
+"""Survey to model."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+from rich.progress import Progress
+from threadpoolctl import threadpool_limits
+
+from converter.check import check_int8
+from converter.int8 import to_int8
+from edge.arrays import Floats
+from edge.estimator import Estimator
+from edge.model.file import FRONT_ENDS, Model
+from edge.model.interpreter import Int8Network
+from edge.model.manifest import FrontEndName, Manifest, Measurements, Zone
+from edge.preprocess.preprocessor import Preprocessor
+from edge.preprocess.windows import INDEPENDENT_PACKETS
+from edge.tracking.zones import ZoneMap
+from firmware_bridge.capture import Capture
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.packets import Batch
+from training.calibration import Trial, calibrate, try_on
+from training.floor import Floor, lay_out_floor
+from training.folds import Fold, make_folds
+from training.lessons.base import Lessons
+from training.lessons.blind import BlindLessons
+from training.lessons.coverage import chance_of_hearing
+from training.lessons.csi import CsiLessons
+from training.network import Trainee
+from training.scores import summarise
+from training.survey.census import find_links
+from training.survey.survey import Survey
+from training.survey.visits import Visits, read_visits
+from training.survey.zones import zones_from_survey
+
+DEFAULT_EPOCHS = 60
+_STEPS_PER_EPOCH = 100
+_FOLD_SHARE_OF_STEPS = 0.2
+_FEWEST_POINTS = 3
+_EXAMPLES_FOR_RANGES = 512
+_COVERED = 0.95  # chance of hearing a link, above which its absence degrades a fix
+_SHORTEST_HOLD_S, _SHORTEST_LOST_AFTER_S = 1.0, 10.0
+_LESSONS: dict[str, type[Lessons]] = {"csi": CsiLessons, "blind": BlindLessons}
+
+
+def train_model(
+    survey: Survey,
+    progress: Progress,
+    *,
+    frontend: FrontEndName = "csi",
+    zones: list[Zone] | None = None,
+    epochs: int = DEFAULT_EPOCHS,
+    seed: int = 0,
+) -> Model:
+    """Train on the survey's `train` rows. The same survey, settings and seed give the same model."""
+    if not survey.train:
+        raise WavefixError(f"{survey.path}: has no train rows.")
+    lessons_type = _LESSONS[frontend]
+    with threadpool_limits(1):
+        links = lessons_type.choose_links(
+            find_links(progress.track(survey.train, description="Finding senders"))
+        )
+        preprocessor = Preprocessor(links, FRONT_ENDS[frontend].moments_for)
+        recordings = progress.track(survey.train, description="Reading captures")
+        visits = read_visits(recordings, preprocessor, lessons_type.kept_moments)
+        points = visits.points_xy
+        folds, held_out_by = make_folds(visits, np.random.default_rng(seed))
+        if len(points) < (2 if held_out_by == "sessions" else _FEWEST_POINTS) or not folds:
+            raise WavefixError(
+                f"{survey.path}: has {len(points)} different position(s) to train on, too few to hold any out "
+                f"and measure the error. Survey at least {_FEWEST_POINTS}."
+            )
+        if zones and not any(ZoneMap(zones).names_at(points)):
+            raise WavefixError(
+                "no surveyed point lies in any zone. Zones are in metres, in the survey's frame."
+            )
+        floor = lay_out_floor(points)
+        lessons, trainee, trials = _train_side_by_side(
+            lessons_type, visits, floor, folds, epochs, seed, progress
+        )
+        progress.stop()
+        tflite = to_int8(trainee.model, lessons.draw(_EXAMPLES_FOR_RANGES).inputs)
+        tables = lessons.front_end.tables
+        # A fresh front end each, so that both networks get the same inputs from one that draws noise.
+        in_keras, in_int8 = (
+            try_on(Estimator(FRONT_ENDS[frontend](links, tables), network, floor.cells, floor.cell_m), visits)
+            for network in (trainee, Int8Network(tflite))
+        )
+    if not (trials and in_keras and in_int8):
+        raise WavefixError(f"{survey.path}: too few points hear the model's senders to measure its error.")
+    true_xy = np.concatenate([trial.true_xy for trial in trials])
+    gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
+    manifest = Manifest(
+        site=survey.path.resolve().parent.name,
+        floor=survey.floor,
+        frontend=frontend,
+        links=links,
+        hold_s=[max(_SHORTEST_HOLD_S, 2 * gap) for gap in gap_s],
+        lost_after_s=max(_SHORTEST_LOST_AFTER_S, 3 * min(gap_s)),
+        cell_m=floor.cell_m,
+        zones=zones or zones_from_survey(survey),
+        calibration=calibrate(trials),
+        measured=Measurements(
+            held_out=summarise(np.concatenate([trial.estimates.xy for trial in trials]), true_xy),
+            held_out_by=held_out_by,
+            centre=summarise(points.mean(axis=0), true_xy),
+            int8_shift_m=check_int8(
+                in_keras.estimates.xy, in_int8.estimates.xy, in_int8.true_xy, floor.cell_m
+            ),
+        ),
+    )
+    covered = chance_of_hearing(visits, floor.cells, floor.spacing_m) > _COVERED
+    model = Model(
+        manifest, tflite, tables, floor.cells, covered, _sample_packets(survey, preprocessor), np.zeros(2)
+    )
+    return replace(model, sample_xy=model.locate_samples()[0])
+
+
+def _train_side_by_side(
+    lessons_type: type[Lessons],
+    visits: Visits,
+    floor: Floor,
+    folds: list[Fold],
+    epochs: int,
+    seed: int,
+    progress: Progress,
+) -> tuple[Lessons, Trainee, list[Trial]]:
+    """The network for all visits, and the trials of a briefly trained one per fold on the visits that it lacked."""
+    steps = epochs * _STEPS_PER_EPOCH
+    fold_steps = round(steps * _FOLD_SHARE_OF_STEPS)
+    abandoned = Event()
+
+    def progress_bar(description: str, total: int) -> Callable[[int], None]:
+        task = progress.add_task(description, total=total)
+
+        def advance(done: int) -> None:
+            if abandoned.is_set():
+                raise InterruptedError
+            progress.advance(task, done)
+
+        return advance
+
+    def teach(
+        some: Visits, steps: int, stream: int, advance: Callable[[int], None]
+    ) -> tuple[Lessons, Trainee]:
+        advance(0)
+        rng = np.random.default_rng([seed, stream])
+        lessons = lessons_type(some, floor, rng)
+        trainee = Trainee(lessons, floor, rng)
+        trainee.learn(steps, advance)
+        return lessons, trainee
+
+    def cross_validate(index: int, advance: Callable[[int], None]) -> Trial | None:
+        lessons, trainee = teach(visits[folds[index].learn], fold_steps, 1 + index, advance)
+        return try_on(
+            Estimator(lessons.front_end, trainee, floor.cells, floor.cell_m), visits[folds[index].test]
+        )
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        try:
+            final = pool.submit(teach, visits, steps, 0, progress_bar("Training", steps))
+            advance = progress_bar("Cross-validating", fold_steps * len(folds))
+            pending = [pool.submit(cross_validate, index, advance) for index in range(len(folds))]
+            return *final.result(), [trial for future in pending if (trial := future.result())]
+        finally:
+            abandoned.set()  # or Ctrl-C would wait for the training to end
+
+
+def _usual_gap_s(gaps_s: Floats) -> float:
+    known = gaps_s[np.isfinite(gaps_s)]
+    return float(np.quantile(known, 0.9)) if len(known) else 0.0
+
+
+def _sample_packets(survey: Survey, preprocessor: Preprocessor) -> Batch:
+    """About one window, a group per link, from whichever of a few captures hears the most links."""
+    best: Batch = []
+    for recording in survey.train[:: -(-len(survey.train) // 8)]:
+        groups = next(filter(None, map(preprocessor.select, Capture(recording.file))), [])
+        samples = [
+            heard.packets[np.flatnonzero(heard.link == link)[:INDEPENDENT_PACKETS]]
+            for heard in groups
+            for link in np.unique(heard.link)
+        ]
+        best = max(best, samples, key=len)
+    return best
