@@ -1,16 +1,14 @@
 """From the SOURCE that a user names to something that can be read."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, unquote
 
 from firmware_bridge.capture import Capture
-from firmware_bridge.errors import WavefixError
 from firmware_bridge.live import atheros_node, feitcsi_udp, netlink, nexmon_udp
-from firmware_bridge.live.datagrams import is_host
 from firmware_bridge.live.replay import ReplaySource
 from firmware_bridge.live.source import Source
+from firmware_bridge.live.urls import open_url, url_address, url_options
 
 # What an option's value may be: a pattern, and the same in words.
 _WHOLE_NUMBER = (r"[1-9][0-9]{0,7}", "a positive whole number")
@@ -25,33 +23,7 @@ def open_source(source: str, *, speed: float = 1.0, loop: bool = False) -> Sourc
     """
     if "://" not in source:
         return ReplaySource(Capture(Path(source)), speed=speed, loop=loop)
-    scheme = source.partition("://")[0].lower()
-    if scheme not in _DEVICES:
-        examples = ", ".join(example for _, example in _DEVICES.values())
-        raise WavefixError(f"{source}: unknown kind of source. Give a capture's path, or one of {examples}.")
-    open_device, example = _DEVICES[scheme]
-    try:
-        return open_device(urlsplit(source, allow_fragments=False))
-    except ValueError as error:
-        raise WavefixError(f"{source}: {error}. For example: {example}") from error
-
-
-def _options(url: SplitResult, allowed: dict[str, tuple[str, str]]) -> dict[str, str]:
-    options = dict(parse_qsl(url.query, keep_blank_values=True))
-    for name, value in options.items():
-        if name not in allowed:
-            raise ValueError(f"unknown option {name!r}; this source takes {', '.join(allowed) or 'none'}")
-        pattern, in_words = allowed[name]
-        if not re.fullmatch(pattern, value):
-            raise ValueError(f"{name} must be {in_words}")
-    return options
-
-
-def _address(url: SplitResult, default_host: str, default_port: int) -> tuple[str, int]:
-    host = url.hostname or default_host
-    if url.path.strip("/") or url.username is not None or url.port == 0 or not is_host(host):
-        raise ValueError("expected HOST:PORT")
-    return host, url.port or default_port
+    return open_url(source, _DEVICES)
 
 
 def _device_path(url: SplitResult, default: str = "") -> str:
@@ -64,31 +36,31 @@ def _device_path(url: SplitResult, default: str = "") -> str:
 def _intel5300(url: SplitResult) -> Source:
     if url.netloc or url.path.strip("/"):
         raise ValueError("this source takes no host or path")
-    options = _options(url, {"group": _WHOLE_NUMBER})
+    options = url_options(url, {"group": _WHOLE_NUMBER})
     return netlink.NetlinkSource(None, int(options.get("group", netlink.DEFAULT_GROUP)))
 
 
 def _atheros(url: SplitResult) -> Source:
-    _options(url, {})
+    url_options(url, {})
     return atheros_node.AtherosSource(_device_path(url, atheros_node.DEFAULT_PATH))
 
 
 def _nexmon(url: SplitResult) -> Source:
-    _options(url, {})
-    return nexmon_udp.NexmonSource(*_address(url, nexmon_udp.DEFAULT_HOST, nexmon_udp.DEFAULT_PORT))
+    url_options(url, {})
+    return nexmon_udp.NexmonSource(*url_address(url, nexmon_udp.DEFAULT_HOST, nexmon_udp.DEFAULT_PORT))
 
 
 def _esp32(url: SplitResult) -> Source:
     from firmware_bridge.live import esp32_serial  # it needs termios, and reading files must not
 
-    baud = int(_options(url, {"baud": _WHOLE_NUMBER}).get("baud", esp32_serial.DEFAULT_BAUD))
+    baud = int(url_options(url, {"baud": _WHOLE_NUMBER}).get("baud", esp32_serial.DEFAULT_BAUD))
     return esp32_serial.Esp32Source(_device_path(url), baud)
 
 
 def _feitcsi(url: SplitResult) -> Source:
-    options = _options(url, {"frequency": _WHOLE_NUMBER, "channel-width": _WIDTH, "format": _FORMAT})
+    options = url_options(url, {"frequency": _WHOLE_NUMBER, "channel-width": _WIDTH, "format": _FORMAT})
     return feitcsi_udp.FeitCsiSource(
-        *_address(url, feitcsi_udp.DEFAULT_HOST, feitcsi_udp.DEFAULT_PORT), options
+        *url_address(url, feitcsi_udp.DEFAULT_HOST, feitcsi_udp.DEFAULT_PORT), options
     )
 
 

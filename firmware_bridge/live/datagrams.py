@@ -12,7 +12,7 @@ _MAX_DATAGRAM_BYTES = 2**16
 _MAX_BYTES_PER_READ, _MAX_DATAGRAMS_PER_READ = 2**20, 1024
 _SO_TIMESTAMP, _SO_RXQ_OVFL = 29, 40  # Linux; the socket module names neither
 _TIMEVAL, _DROPS = struct.Struct("ll"), struct.Struct("I")
-_OVERFLOW = "socket overflowed"
+OVERFLOW = "socket overflowed"
 
 
 class DatagramReader:
@@ -39,7 +39,7 @@ class DatagramReader:
             except OSError as error:
                 if error.errno != errno.ENOBUFS:  # netlink's way to report loss
                     raise
-                self._skipped[_OVERFLOW] += 1
+                self._skipped[OVERFLOW] += 1
                 continue
             datagrams.append(datagram)
             times_us.append(self._read_notes({kind: note for _, kind, note in notes}))
@@ -52,7 +52,7 @@ class DatagramReader:
         """Count what the kernel has dropped, and return the time of arrival."""
         if _SO_RXQ_OVFL in notes:
             (drops,) = _DROPS.unpack(notes[_SO_RXQ_OVFL])
-            self._skipped[_OVERFLOW] += (drops - self._drops) % 2**32
+            self._skipped[OVERFLOW] += (drops - self._drops) % 2**32
             self._drops = drops
         if _SO_TIMESTAMP not in notes:
             return time.time_ns() // 1000
@@ -64,6 +64,12 @@ def udp_socket(host: str, port: int) -> tuple[socket.socket, tuple[str, int]]:
     """A socket of the host's family, and the address to bind or connect it to."""
     family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)[0]
     return socket.socket(family, kind, protocol), (str(address[0]), port)
+
+
+def listening_remedy(error: OSError) -> str:
+    if error.errno == errno.EADDRINUSE:
+        return "Stop the other program that listens on this port"
+    return "Give an address of this machine, usually 0.0.0.0"
 
 
 def is_host(text: str) -> bool:

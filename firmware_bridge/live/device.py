@@ -6,8 +6,8 @@ from abc import abstractmethod
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Protocol
 
-from firmware_bridge.devices.decoder import Decoder
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
 
@@ -16,10 +16,18 @@ _CLOCK_SLACK_S = 1.0  # for buffering between the device and here
 _log = logging.getLogger(__name__)
 
 
+class Feed(Protocol):
+    """What a source needs of its decoder."""
+
+    skipped: Counter[str]
+
+    def feed(self, data: bytes, *, final: bool = False) -> Batch: ...
+
+
 class DeviceSource(Source):
     """Opens the device at once. Any OSError closes it, is logged once, and leads to attempts to reopen it."""
 
-    def __init__(self, name: str, decoder: Decoder) -> None:
+    def __init__(self, name: str, decoder: Feed) -> None:
         self.name, self.decoder = name, decoder
         self._opened: ExitStack | None = None
         self._retry_at_s = 0.0  # this and the next two on the monotonic clock

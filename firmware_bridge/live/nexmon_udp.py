@@ -1,6 +1,5 @@
 """Nexmon's live feed: the firmware broadcasts each datagram to its own host."""
 
-import errno
 import time
 from contextlib import ExitStack
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from firmware_bridge.devices.framing import Records
 from firmware_bridge.devices.nexmon import NexmonDecoder
-from firmware_bridge.live.datagrams import DatagramReader, udp_socket
+from firmware_bridge.live.datagrams import DatagramReader, listening_remedy, udp_socket
 from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.packets import Batch
 
@@ -30,9 +29,7 @@ class NexmonSource(DeviceSource):
         listener.bind(address)
 
     def _remedy(self, error: OSError) -> str:
-        if error.errno == errno.EADDRINUSE:
-            return "Stop the other program that listens on this port"
-        return f"Give an address of this machine, usually {DEFAULT_HOST}"
+        return listening_remedy(error)
 
     def _receive(self, timeout_s: float) -> Batch:
         if self.decoder.has_open_frame:

@@ -4,10 +4,10 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
-from firmware_bridge.capture import Capture
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
 
@@ -15,10 +15,19 @@ _SHORTEST_SLEEP_S = 0.01  # fast captures are handed over in small batches, not 
 _LOOP_GAP_S = 0.1
 
 
+class Playable(Protocol):
+    """A capture. One that is slow to read may give empty batches, to let its reader do other things."""
+
+    @property
+    def skipped(self) -> Counter[str]: ...
+
+    def __iter__(self) -> Iterator[Batch]: ...
+
+
 class ReplaySource(Source):
     """Plays at `speed` times the recorded pace; 0 is as fast as the reader takes it."""
 
-    def __init__(self, capture: Capture, *, speed: float = 1.0, loop: bool = False) -> None:
+    def __init__(self, capture: Playable, *, speed: float = 1.0, loop: bool = False) -> None:
         self._capture = capture
         self._batches = _looped(capture) if loop else iter(capture)
         self._speed = speed
@@ -31,9 +40,9 @@ class ReplaySource(Source):
         return self._capture.skipped
 
     def read(self, timeout_s: float) -> Batch:
-        self._waiting = self._waiting or next(self._batches, [])
-        self.finished = not self._waiting
-        if self.finished or self._speed == 0:
+        following = self._waiting if self._waiting else next(self._batches, None)
+        self._waiting, self.finished = following or [], following is None
+        if not self._waiting or self._speed == 0:
             batch, self._waiting = self._waiting, []
             return batch
         next_s = min(float(packets.time_s[0]) for packets in self._waiting)
@@ -50,15 +59,15 @@ class ReplaySource(Source):
         self._batches, self._waiting = iter(()), []
 
 
-def _looped(capture: Capture) -> Iterator[Batch]:
+def _looped(capture: Playable) -> Iterator[Batch]:
     """The capture over and over, with time running on."""
     shift_s = 0.0
     while True:
         first_s, last_s = None, 0.0
         for batch in capture:
-            if first_s is None:
+            if batch and first_s is None:
                 first_s = min(float(packets.time_s[0]) for packets in batch)
-            last_s = max(float(packets.time_s[-1]) for packets in batch)
+            last_s = max((float(packets.time_s[-1]) for packets in batch), default=last_s)
             yield [replace(packets, time_s=packets.time_s + shift_s) for packets in batch]
         if first_s is None:
             return

@@ -1,0 +1,127 @@
+"""Maximum likelihood over the whole band, with each channel held to a window of delays."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from edge.arrays import Complexes, Floats
+from edge.blind.delay_windows import DelayAxis, Window, WindowChooser
+from edge.blind.mixture import Mixture, Step, features
+from edge.blind.ofdm import phasors
+from edge.blind.waveform import Waveform
+
+_MOST_STEPS = 12
+_SETTLED = 0.5  # a step this small, beside the estimate's own error, is the last
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A block at unit mean power."""
+
+    received: Complexes  # [symbol, subcarrier]
+    table: Floats  # its `features`
+    prefix_noise: float
+
+    @classmethod
+    def of(cls, received: Complexes, prefix_noise: float) -> Self:
+        return cls(received, features(received), prefix_noise)
+
+    @property
+    def symbols(self) -> int:
+        return len(self.received)
+
+
+@dataclass(frozen=True)
+class Solution:
+    observation: Observation  # with any drift taken out
+    channels: Complexes  # [subcarrier, transmitter]
+    windows: list[Window]
+    step: Step  # the last one, whose channels are these before smoothing
+
+    @property
+    def noise(self) -> float:
+        return float(self.step.noise.mean())
+
+    @property
+    def variance(self) -> float:
+        """Of one subcarrier's estimate, were the symbols known."""
+        return self.noise / self.observation.symbols
+
+    @property
+    def evidence(self) -> float:
+        """Nats. Of two solutions to one block, the one with more is likelier."""
+        pairs = zip(self.windows, self.channels.T, strict=True)
+        penalty = sum(window.penalty(channel, self.variance) for window, channel in pairs)
+        return self.observation.symbols * float(self.step.likelihood.sum()) - penalty
+
+
+def smooth(windows: list[Window], channels: Complexes, variance: float) -> Complexes:
+    return np.array(
+        [window.smooth(each, variance) for window, each in zip(windows, channels.T, strict=True)]
+    ).T
+
+
+class Refiner:
+    """`drifts`: whether the common phase and delay may move from symbol to symbol."""
+
+    def __init__(self, waveform: Waveform, drifts: bool) -> None:
+        self.mixture = Mixture(waveform.constellation, waveform.transmitters)
+        self.axis, self.drifts = DelayAxis(waveform), drifts
+        self._chooser = WindowChooser(self.axis)
+
+    def advance(
+        self, observation: Observation, channels: Complexes, noise: float, windows: list[Window]
+    ) -> Solution:
+        """One step."""
+        step = self.mixture.step(observation.table, channels, noise)
+        variance = step.noise.mean() / observation.symbols
+        return Solution(observation, smooth(windows, step.channels, variance), windows, step)
+
+    def with_best_windows(self, solution: Solution) -> Solution:
+        windows = self._chooser.choose(solution.step.channels, solution.variance)
+        return replace(
+            solution, windows=windows, channels=smooth(windows, solution.step.channels, solution.variance)
+        )
+
+    def settle(self, observation: Observation, channels: Complexes, noise: float) -> Solution:
+        """Climb from labelled channels to the nearest maximum, choosing the windows on the way."""
+        channels = self.axis.within_prefix(channels)
+        step = self.mixture.step(observation.table, channels, noise)
+        solution = self.with_best_windows(Solution(observation, channels, [], step))
+        for count in range(1, _MOST_STEPS):
+            before = solution
+            observation = self.without_drift(before) if count <= 3 else before.observation
+            solution = self.advance(observation, before.channels, before.noise, before.windows)
+            if count % 4 == 0 or (count <= 2 and self.outgrown(solution, closely=True)):
+                solution = self.with_best_windows(solution)
+            dimensions = sum(len(window.shares) for window in solution.windows)
+            if (
+                np.sum(np.abs(solution.channels - before.channels) ** 2)
+                < _SETTLED * dimensions * solution.variance
+            ):
+                break
+        return self.with_best_windows(solution)
+
+    def outgrown(self, solution: Solution, closely: bool = False) -> bool:
+        """Whether some delay outside the windows holds more than noise would."""
+        spectrum = np.zeros((self.mixture.transmitters, self.axis.fft_size), complex)
+        spectrum[:, self.axis.bins] = (solution.step.channels - solution.channels).T
+        return bool(np.abs(np.fft.fft(spectrum)).max() ** 2 > 10 * len(self.axis.bins) * solution.variance)
+
+    def without_drift(self, solution: Solution) -> Observation:
+        """Take out each symbol's own phase, and a delay that grows steadily with the sample clock's offset."""
+        observation = solution.observation
+        if not self.drifts:
+            return observation
+        expected = self.mixture.denoised(observation.table, solution.channels, solution.noise)
+        products = observation.received * expected.T.conj()
+        phases = np.angle(products.sum(axis=1))
+        weights = np.mean(np.abs(expected) ** 2, axis=1) + 1e-30
+        lever = np.outer(
+            np.arange(len(phases)) - (len(phases) - 1) / 2,
+            self.axis.bins - np.average(self.axis.bins, weights=weights),
+        )
+        slope = np.sum((products * phasors(-phases)[:, None]).imag * lever) / np.sum(lever**2 * weights)
+        turns = phasors(-(phases - phases.mean())[:, None] - slope * lever)
+        return Observation.of(observation.received * turns, observation.prefix_noise)

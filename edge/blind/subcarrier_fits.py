@@ -1,0 +1,80 @@
+"""Each subcarrier's channels from its own samples, in no particular order or quarter turn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Complexes, Floats
+from edge.blind.mixture import LEAST_NOISE, Mixture
+from edge.blind.roots import moment_roots
+
+
+@dataclass(frozen=True)
+class Fits:
+    channels: Complexes  # [row, transmitter]
+    noise: Floats  # [row]
+    likelihood: Floats  # [row], nats a sample
+
+    def or_better(self, other: "Fits") -> "Fits":
+        better = other.likelihood > self.likelihood
+        return Fits(
+            np.where(better[:, None], other.channels, self.channels),
+            np.where(better, other.noise, self.noise),
+            np.where(better, other.likelihood, self.likelihood),
+        )
+
+
+def climb(
+    mixture: Mixture, table: Floats, channels: Complexes, noise: Floats, steps: int, least_noise: float = 0.0
+) -> Fits:
+    """Expectation maximisation on each row, with a noise level of its own."""
+    for _ in range(steps):
+        step = mixture.step(table, channels, np.maximum(noise, max(least_noise, LEAST_NOISE)))
+        channels, noise = step.channels, step.noise
+    return Fits(channels, noise, step.likelihood)
+
+
+def best_of(
+    mixture: Mixture, table: Floats, starts: Complexes, noise: Floats, steps: int, least_noise: float = 0.0
+) -> Fits:
+    """Climb from all starts [start, row, transmitter], and keep each row's likeliest."""
+    count, rows = starts.shape[:2]
+    flat = starts.reshape(count * rows, -1)
+    fits = climb(mixture, np.tile(table, (count, 1, 1)), flat, np.tile(noise, count), steps, least_noise)
+    best = fits.likelihood.reshape(count, rows).argmax(axis=0) * rows + np.arange(rows)
+    return Fits(fits.channels[best], fits.noise[best], fits.likelihood[best])
+
+
+def _fourth_root(values: Complexes) -> Complexes:
+    return np.sqrt(np.sqrt(values))
+
+
+def strongest_first(mixture: Mixture, received: Complexes) -> Complexes:
+    """[subcarrier, transmitter]: fit one transmitter, take its decided symbols away, and fit the next."""
+    points = mixture.constellation
+    levels = np.unique(points.real)
+    spacing, top = np.float32(levels[1] - levels[0]), np.float32(levels[-1])
+    channels = []
+    for _ in range(mixture.transmitters):
+        channel = _fourth_root(np.square(np.square(received)).mean(axis=0) / np.mean(points**4).real)
+        equalised = np.ascontiguousarray(received * (1 / (channel + 1e-12)), np.complex64).view(np.float32)
+        decided = np.clip((np.floor(equalised / spacing) + 0.5) * spacing, -top, top).view(np.complex64)
+        channel = (received * decided.conj()).mean(axis=0) / np.mean(np.abs(decided) ** 2, axis=0)
+        received = received - channel * decided
+        channels.append(channel)
+    return np.stack(channels, axis=1)
+
+
+def moment_starts(mixture: Mixture, received: Complexes, turns: tuple[float, ...]) -> Complexes:
+    """[start, subcarrier, transmitter]. For two QPSK transmitters, these include the paper's roots.
+
+    The weaker root's phase is the least certain, so it is tried at each of `turns`, in radians.
+    """
+    starts = [strongest_first(mixture, received)]
+    if mixture.symbols.shape == (16, 2):
+        roots = _fourth_root(moment_roots(received)).T
+        roots = np.take_along_axis(roots, np.argsort(-np.abs(roots), axis=1), axis=1)
+        power = np.mean(np.abs(received) ** 2, axis=0)
+        roots *= np.sqrt(power / (np.sum(np.abs(roots) ** 2, axis=1) + 1e-30))[:, None]
+        starts += [roots * np.array([1, np.exp(1j * turn)]) for turn in turns]
+    return np.stack(starts)

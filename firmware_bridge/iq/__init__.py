@@ -1,0 +1,1 @@
+"""Raw IQ samples from recordings and from GNU Radio, cut into blocks."""

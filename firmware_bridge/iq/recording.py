@@ -1,0 +1,83 @@
+"""IQ files, read a block at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.iq.blocks import Block, BlockShape
+from firmware_bridge.iq.dataset import Dataset, Segment
+from firmware_bridge.iq.samples import SampleType
+from firmware_bridge.iq.sigmf_files import ARCHIVE, DATA, META, read_sigmf
+
+_SIGMF_SUFFIXES = (META, DATA, ARCHIVE)
+_RAW_SUFFIXES = {
+    **dict.fromkeys((".cf32", ".fc32", ".cfile"), "cf32"),
+    **dict.fromkeys((".ci16", ".cs16", ".sc16"), "ci16"),
+    **dict.fromkeys((".ci8", ".cs8"), "ci8"),
+    ".cu8": "cu8",
+}
+
+
+def is_recording(path: Path) -> bool:
+    """By its name: raw samples have nothing else to be known by."""
+    return path.suffix in _SIGMF_SUFFIXES or path.suffix.lower() in _RAW_SUFFIXES
+
+
+class Recording:
+    """SigMF, or raw samples of `sample_type`, which the suffix gives if it is left out."""
+
+    def __init__(self, path: Path, assumed_rate_hz: float, sample_type: str | None = None) -> None:
+        self.path = path
+        with self._reading():
+            if path.suffix in _SIGMF_SUFFIXES:
+                self._dataset = read_sigmf(path, assumed_rate_hz)
+            else:
+                self._dataset = self._raw(
+                    sample_type or _RAW_SUFFIXES.get(path.suffix.lower()), assumed_rate_hz
+                )
+        self.rate_hz, self.data_file = self._dataset.rate_hz, self._dataset.file
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise WavefixError(f"{error.filename or self.path}: cannot be read: {error.strerror}.") from error
+        except ValueError as error:
+            raise WavefixError(f"{self.path}: not a usable IQ recording: {error}.") from error
+
+    def _raw(self, type_name: str | None, rate_hz: float) -> Dataset:
+        with self.path.open("rb") as file:
+            size = file.seek(0, 2)
+        if type_name is None:
+            raise ValueError(
+                f"its name does not give its sample type. Use --format, or one of the suffixes {META}, .cf32 and .ci16"
+            )
+        sample_type = SampleType(type_name)
+        return Dataset(self.path, sample_type, rate_hz, [Segment(0, size // sample_type.size)])
+
+    @property
+    def longest_segment(self) -> int:
+        """In samples."""
+        return max(segment.samples for segment in self._dataset.segments)
+
+    def count_blocks(self, shape: BlockShape) -> int:
+        return sum(segment.samples // shape.length for segment in self._dataset.segments)
+
+    def blocks(self, shape: BlockShape, skipped: Counter[str]) -> Iterator[Block]:
+        """Of the first channel. No block spans two segments, and what is left of a segment is dropped."""
+        dataset = self._dataset
+        stride = dataset.sample_type.size * dataset.channels
+        with self._reading(), dataset.file.open("rb") as file:
+            for segment in dataset.segments:
+                if segment.samples < shape.length:
+                    skipped["segment shorter than a block"] += 1
+                for start in range(0, segment.samples - shape.length + 1, shape.length):
+                    size = min(shape.length + shape.spare, segment.samples - start) * stride
+                    file.seek(segment.first_byte + start * stride)
+                    if len(data := file.read(size)) < size:
+                        raise ValueError("it became shorter while it was read")
+                    samples = dataset.sample_type.decode(data)[:: dataset.channels]
+                    yield Block(samples, segment.time_s + start / dataset.rate_hz, segment.carrier_hz)
