@@ -21,6 +21,10 @@ _JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to
 _UNFAMILIAR_DOUBT = 2.0  # the track gives an unfamiliar fix this many times the usual deviation
 
 
+class NoFitError(WavefixError):
+    """A capture holds nothing that the model can locate."""
+
+
 @dataclass(frozen=True)
 class Fix:
     time_s: float  # the capture's clock at the window's end
@@ -62,14 +66,12 @@ class Locator:
     def locate(self, capture: Capture) -> Iterator[Fix]:
         """All of a capture's fixes. It is an error if there is none."""
         located = False
-        for batch in capture:
-            for fix in self.add(batch):
+        for windows in self.windower.cut(capture):
+            for fix in self._fixes(windows):
                 located = True
                 yield fix
-        last = self.flush()
-        if not located and not last:
-            raise WavefixError(f"{capture.path}: does not fit the model: {self.why_no_fix()}.")
-        yield from last
+        if not located:
+            raise NoFitError(f"{capture.path}: does not fit the model: {self.why_no_fix()}.")
 
     def why_no_fix(self) -> str:
         if self.table.used:

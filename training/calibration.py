@@ -20,6 +20,10 @@ class Trial:
     estimates: Estimates
     true_xy: Floats  # [window, 2]
 
+    @property
+    def errors_m(self) -> Floats:
+        return np.linalg.norm(self.estimates.xy - self.true_xy, axis=1)
+
 
 def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
     """Locate real windows of these visits; None if no window can be answered."""
@@ -31,7 +35,7 @@ def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
 
 
 def calibrate(trials: list[Trial]) -> Calibration:
-    ratios = [np.linalg.norm(t.estimates.xy - t.true_xy, axis=1) / t.estimates.spread_m for t in trials]
+    ratios = [trial.errors_m / trial.estimates.spread_m for trial in trials]
     return Calibration(
         # Never below 1: a few lucky windows must not make the radius smaller than the network's own doubt.
         radius_per_spread=max(1.0, float(np.quantile(np.concatenate(ratios), RADIUS_COVERAGE))),

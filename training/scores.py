@@ -9,8 +9,7 @@ from edge.preprocess.links import Link
 _LITTLE_BETTER_THAN_GUESSING = 0.7  # of the error of answering the centre
 
 
-def summarise(xy: Floats, true_xy: Floats) -> Errors:
-    errors_m = np.linalg.norm(xy - true_xy, axis=-1)
+def summarise(errors_m: Floats) -> Errors:
     median_m, p90_m = np.quantile(errors_m, [0.5, 0.9])
     return Errors(fixes=len(errors_m), mean_m=errors_m.mean(), median_m=median_m, p90_m=p90_m)
 

@@ -37,9 +37,9 @@ from training.survey.survey import Survey
 from training.survey.visits import Visits, read_visits
 from training.survey.zones import zones_from_survey
 
-DEFAULT_EPOCHS = 60
+_EPOCHS, _CELLS_FOR_EPOCHS = 25, 1200  # a larger floor gets more in proportion
 _STEPS_PER_EPOCH = 100
-_FOLD_SHARE_OF_STEPS = 0.2
+_FOLD_SHARE_OF_STEPS = 0.35
 _FEWEST_POINTS = 3
 _EXAMPLES_FOR_RANGES = 512
 _COVERED = 0.95  # chance of hearing a link, above which its absence degrades a fix
@@ -53,7 +53,7 @@ def train_model(
     *,
     frontend: FrontEndName = "csi",
     zones: list[Zone] | None = None,
-    epochs: int = DEFAULT_EPOCHS,
+    epochs: int | None = None,
     seed: int = 0,
 ) -> Model:
     """Train on the survey's `train` rows. The same survey, settings and seed give the same model."""
@@ -79,6 +79,7 @@ def train_model(
                 "no surveyed point lies in any zone. Zones are in metres, in the survey's frame."
             )
         floor = lay_out_floor(points)
+        epochs = epochs or round(_EPOCHS * max(1, len(floor.cells) / _CELLS_FOR_EPOCHS))
         lessons, trainee, trials = _train_side_by_side(
             lessons_type, visits, floor, folds, epochs, seed, progress
         )
@@ -92,7 +93,7 @@ def train_model(
         )
     if not (trials and in_keras and in_int8):
         raise WavefixError(f"{survey.path}: too few points hear the model's senders to measure its error.")
-    true_xy = np.concatenate([trial.true_xy for trial in trials])
+    true_xy, centre = np.concatenate([trial.true_xy for trial in trials]), points.mean(axis=0)
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
     manifest = Manifest(
         site=survey.path.resolve().parent.name,
@@ -102,12 +103,13 @@ def train_model(
         hold_s=[max(_SHORTEST_HOLD_S, 2 * gap) for gap in gap_s],
         lost_after_s=max(_SHORTEST_LOST_AFTER_S, 3 * min(gap_s)),
         cell_m=floor.cell_m,
+        centre=centre.tolist(),
         zones=zones or zones_from_survey(survey),
         calibration=calibrate(trials),
         measured=Measurements(
-            held_out=summarise(np.concatenate([trial.estimates.xy for trial in trials]), true_xy),
+            held_out=summarise(np.concatenate([trial.errors_m for trial in trials])),
             held_out_by=held_out_by,
-            centre=summarise(points.mean(axis=0), true_xy),
+            centre=summarise(np.linalg.norm(true_xy - centre, axis=1)),
             int8_shift_m=check_int8(
                 in_keras.estimates.xy, in_int8.estimates.xy, in_int8.true_xy, floor.cell_m
             ),

@@ -1,14 +1,24 @@
 """The `wavefix` command."""
 
 import logging
+import os
 import sys
 from typing import Annotated
 
 import typer
 
 from firmware_bridge.errors import WavefixError
+from wavefix.commands.demo import demo
+from wavefix.commands.evaluate import evaluate
+from wavefix.commands.inspect import inspect
+from wavefix.commands.locate import locate
+from wavefix.commands.run import run
+from wavefix.commands.simulate import simulate
+from wavefix.commands.train import train
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo, simulate, inspect, train, evaluate, locate, run):
+    app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -29,6 +39,8 @@ def _options(
 
 
 def main() -> None:
+    # The matrices are small: more threads would only cost a board memory and time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     for package in ("firmware_bridge", "edge", "converter", "training", "wavefix"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol
 
 from numpy.typing import NDArray
 
-from edge.arrays import Floats
+from edge.arrays import Flags, Floats
 from edge.preprocess.links import Link
 from edge.preprocess.moments import Moments
 from edge.preprocess.preprocessor import PacketMoments
@@ -44,7 +44,7 @@ class FrontEnd(Protocol):
     @staticmethod
     def moments_for(layout: Layout) -> PacketMoments: ...
 
-    def answerable(self, moments: Moments) -> NDArray[Any]:
+    def answerable(self, moments: Moments) -> Flags:
         """[window]: whether enough links were heard to give any position."""
 
     def read(self, moments: Moments, network: Network) -> Reading: ...

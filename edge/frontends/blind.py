@@ -58,7 +58,7 @@ class BlindFrontEnd:
         self._rng = np.random.default_rng(0)  # the same packets give the same positions
 
     def answerable(self, moments: Moments) -> Flags:
-        return moments.heard.all(axis=-1)
+        return moments.count.min(axis=-1) > 0
 
     def channel_pair(self, moments: Moments) -> Complexes:
         """[window, 2, subcarrier], each at unit power."""

@@ -49,7 +49,7 @@ class CsiFrontEnd:
         self._reversed_sign = np.array([reversals[link][1][column] for link, column in chosen])
 
     def answerable(self, moments: Moments) -> Flags:
-        return moments.heard.any(axis=-1)
+        return moments.count.max(axis=-1) > 0
 
     def inputs(self, features: Floats, amplitudes: Floats, heard: Flags, bearings_known: Flags) -> Tensors:
         """The network's inputs from raw features and amplitude terms [window, n] and heard [window, link]."""

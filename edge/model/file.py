@@ -65,8 +65,7 @@ class Model:
 
     def locate_samples(self) -> tuple[Floats, float]:
         """The position and radius, in metres, that the sample packets give on this machine."""
-        windower = IndependentWindower(self.preprocessor())
-        windows = windower.add(self.samples) or windower.flush()
+        windows = next(IndependentWindower(self.preprocessor()).cut([self.samples]), None)
         if windows is None:
             raise ValueError("its sample packets do not fit it")
         estimates = self.estimator()(windows.moments)

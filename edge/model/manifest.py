@@ -54,6 +54,7 @@ class Manifest(_Record):
     hold_s: list[float]  # per link: how long its last packets stand in for new ones
     lost_after_s: float
     cell_m: float
+    centre: Point  # of the surveyed points
     zones: list[Zone]
     calibration: Calibration
     measured: Measurements

@@ -1,6 +1,7 @@
 """Cutting a stream of packets into the windows that give one fix each."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,12 @@ class Windower(ABC):
     @abstractmethod
     def flush(self) -> Windows | None:
         """The open window, if it deserves a fix although no more packets come."""
+
+    def cut(self, batches: Iterable[Batch]) -> Iterator[Windows]:
+        """All the windows of a capture."""
+        yield from filter(None, map(self.add, batches))
+        if last := self.flush():
+            yield last
 
     def _waiting_times(self) -> Floats:
         return np.concatenate([heard.packets.time_s for heard in self._waiting])

@@ -11,7 +11,9 @@ from training.survey.visits import Visits
 
 _LEAST_EXPLAINED = 0.08  # of a moment's variance, at points left out of the map, for it to be worth showing
 _LEVEL_DRIFT_DB = 1.0  # of each sender, between the survey and its use
+_EXPLAINED_BY_CHANCE = 15.0
 _TAIL = 8  # degrees of freedom of the map's errors
+_POINTS_PER_MOMENT = 4
 _BANK = 8192
 # Other days will differ from the surveyed ones in ways that those few days do not show. So a real window gets
 # noise in every direction, of up to this many times the differences that were seen.
@@ -46,7 +48,9 @@ class LinkModel:
         explained = 1 - (np.mean(map_error**2, axis=0) + jitter) / (heard.mean.var(axis=0) + jitter + 1e-12)
         # At a spot that is revisited exactly, even the fine detail that no map can follow says where one is.
         revisited = visits.revisited[heard.visit]
-        shown = self._whole_bearings((explained > _LEAST_EXPLAINED) | revisited.any())
+        shown = self._whole_bearings(
+            (explained > max(_LEAST_EXPLAINED, _EXPLAINED_BY_CHANCE / len(points))) | revisited.any()
+        )
         shown[self._groups["level"]] = True
         amplitude = np.arange(len(shown)) < self._groups["shape"].stop
         self.columns = np.flatnonzero(shown | amplitude)
@@ -74,7 +78,7 @@ class LinkModel:
         """[bank, moment] Student-t draws with the covariance of errors [visit, moment]."""
         covariance = errors.T.astype(np.float64) @ errors / len(errors)
         # Few points show correlations that are only chance, and the network would learn to exploit them.
-        shrinkage = max(0.03, len(covariance) / (len(covariance) + 4 * points))
+        shrinkage = max(0.03, len(covariance) / (len(covariance) + _POINTS_PER_MOMENT * points))
         covariance = (1 - shrinkage) * covariance + np.diag(shrinkage * np.diag(covariance) + 1e-8)
         covariance[0, 0] += _LEVEL_DRIFT_DB**2
         normal = self._rng.standard_normal((_BANK, len(covariance))) @ np.linalg.cholesky(covariance).T

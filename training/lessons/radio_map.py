@@ -12,12 +12,17 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
+from scipy.special import logsumexp, softmax
 
-from edge.arrays import Flags, Floats, Indices
+from edge.arrays import Floats, Indices
 
 _MOST_INDUCING_POINTS = 256  # up to here the processes are exact; beyond, the cost grows only linearly
 _MOST_POINTS_TO_PLACE_SENDER = 170
 _FEWEST_POINTS_TO_PLACE_SENDER = 20
+_FEWEST_POINTS = 4
+_EVIDENCE_FOR_A_SENDER = 10.0  # log likelihood; a search for a place gains less than this by chance
+_NEGLIGIBLE = 1e-7
+_FLOOR_LENGTHS = (1.3, 2.4, 4.5, 9)
 _SENDER_HEIGHT_M = 1.5  # above the receiver; keeps the bearing smooth underneath it
 _NOISE_RATIOS = np.geomspace(0.003, 30, 14)
 
@@ -31,22 +36,31 @@ class RadioMap:
 
 
 def fit_radio_map(points: Floats, values: Floats, places: Floats, spacing_m: float) -> RadioMap:
-    """values: [point, moment], the level first. Each moment takes the kernel and noise that are likeliest."""
+    """values: [point, moment], the level first.
+
+    Each moment averages the kernels and noise ratios by their likelihood. Picking the best one would fit a
+    small survey's accidents, and make its left-out points look easier than new ones are.
+    """
     mean = values.mean(axis=0)
     centred = (values - mean).astype(np.float64)
-    mapped, left_out = np.zeros((len(places), len(mean))), np.zeros_like(centred)
-    if len(points) >= 4:
-        sender = _place_sender(points, centred) if len(points) >= _FEWEST_POINTS_TO_PLACE_SENDER else None
-        processes = [_Process(kernel, points, centred) for kernel in _kernels(spacing_m, sender)]
-        chosen = np.argmin([process.cost for process in processes], axis=0)
-        for index in np.unique(chosen):
-            moments = chosen == index
-            mapped[:, moments], left_out[:, moments] = processes[index].predict(places, moments)
-    return RadioMap((mean + mapped).astype(np.float32), (mean + left_out).astype(np.float32))
+    if len(points) < _FEWEST_POINTS:
+        return RadioMap(np.tile(mean, (len(places), 1)), np.tile(mean, (len(points), 1)))
+    processes = [_Process(kernel, points, centred) for kernel in _floor_kernels(spacing_m)]
+    if len(points) >= _FEWEST_POINTS_TO_PLACE_SENDER:
+        kernels = _sender_kernels(_place_sender(points, centred), spacing_m)
+        with_sender = processes + [_Process(kernel, points, centred) for kernel in kernels]
+        if _evidence(with_sender) > _evidence(processes) + _EVIDENCE_FOR_A_SENDER:
+            processes = with_sender
+    weights = softmax([process.log_likelihood for process in processes], axis=(0, 1))
+    mapped = sum(process.predict(places, weight) for process, weight in zip(processes, weights, strict=True))
+    totals = np.zeros((2, *centred.shape))
+    for process, weight in zip(processes, weights, strict=True):
+        totals += process.left_out_errors(weight)
+    return RadioMap((mean + mapped).astype(np.float32), (values - totals[0] / totals[1]).astype(np.float32))
 
 
 class _Process:
-    """One kernel, with the best noise ratio for each moment, in the kernel's eigenbasis (Nystrom's)."""
+    """One kernel at every noise ratio, in the kernel's eigenbasis (Nystrom's, past the inducing points)."""
 
     def __init__(self, kernel: Kernel, points: Floats, values: Floats) -> None:
         self._kernel, self._values = kernel, values
@@ -62,18 +76,41 @@ class _Process:
         self._basis, self._rotated = basis, basis.T @ values
         outside = np.maximum(np.sum(values**2, axis=0) - np.sum(self._rotated**2, axis=0), 1e-12)
         variances = spectrum + _NOISE_RATIOS[:, None]  # [ratio, direction]
-        misfit = (1 / variances) @ self._rotated**2 + outside / _NOISE_RATIOS[:, None]
+        self._gain = spectrum / variances
+        self._misfit = (1 / variances) @ self._rotated**2 + outside / _NOISE_RATIOS[:, None]
         volume = np.log(variances).sum(axis=1) + (len(points) - len(spectrum)) * np.log(_NOISE_RATIOS)
-        costs = len(points) * np.log(misfit) + volume[:, None]  # -2 log likelihood, the scale profiled out
-        self.cost = costs.min(axis=0)
-        self._gain = (spectrum / variances)[costs.argmin(axis=0)].T  # [direction, moment]
+        # [ratio, moment], with each moment's own scale integrated out
+        self.log_likelihood = -(len(points) * np.log(self._misfit) + volume[:, None]) / 2
 
-    def predict(self, places: Floats, moments: Flags) -> tuple[Floats, Floats]:
-        gain, values = self._gain[:, moments], self._values[:, moments]
-        weights = gain * self._rotated[:, moments]
-        leverage = self._basis**2 @ gain
-        left_out = values - (values - self._basis @ weights) / (1 - leverage)
-        return self._kernel(places, self._inducing) @ (self._to_basis @ weights), left_out
+    def predict(self, places: Floats, weight: Floats) -> Floats:
+        """[place, moment], summed over the noise ratios with weight [ratio, moment]."""
+        coefficients = self._to_basis @ ((self._gain.T @ weight) * self._rotated)
+        return self._kernel(places, self._inducing) @ coefficients
+
+    def left_out_errors(self, weight: Floats) -> Floats:
+        """[2, point, moment]: weighted sums of each point's error when it is left out, and the weights' sums.
+
+        A point must not vote on the kernel that predicts it, so its own likelihood is divided out of the weight.
+        """
+        totals = np.zeros((2, *self._values.shape))
+        for ratio, gain in enumerate(self._gain):
+            moments = np.flatnonzero(weight[ratio] > _NEGLIGIBLE)
+            if not len(moments):
+                continue
+            precision = (1 - self._basis**2 @ gain)[:, None] / _NOISE_RATIOS[ratio]
+            fitted = self._basis @ (gain[:, None] * self._rotated[:, moments])
+            error = (self._values[:, moments] - fitted) / (precision * _NOISE_RATIOS[ratio])
+            misfit = self._misfit[ratio, moments]
+            remaining = np.maximum(1 - error**2 * precision / misfit, 1e-6)
+            without = -(len(error) - 1) / 2 * np.log(remaining) + np.log(misfit / precision) / 2
+            own_weight = weight[ratio, moments] * np.exp(np.minimum(without, 500))
+            totals[:, :, moments] += [own_weight * error, own_weight]
+        return totals
+
+
+def _evidence(processes: list[_Process]) -> float:
+    per_moment = logsumexp([process.log_likelihood for process in processes], axis=(0, 1))
+    return float(np.sum(per_moment - np.log(len(processes))))
 
 
 def _eigen(matrix: Floats) -> tuple[Floats, Floats]:
@@ -104,16 +141,17 @@ def _with_local_detail(first: Floats, second: Floats, broad: Kernel, spacing_m: 
     return broad(first, second) + 0.08 * _matern(first, second, 2 * spacing_m)
 
 
-def _kernels(spacing_m: float, sender: Floats | None) -> Iterator[Kernel]:
-    for spacings in (1.3, 2.4, 4.5, 9):
-        yield partial(_matern, length=spacings * spacing_m)
-    if sender is not None:
-        for radial in (0.25, 1.0):
-            for length in (0.35, 0.9, 2.2):
-                broad = partial(_around_sender, sender=sender, radial=radial, length=length)
-                yield broad
-                if length > 0.5:
-                    yield partial(_with_local_detail, broad=broad, spacing_m=spacing_m)
+def _floor_kernels(spacing_m: float) -> list[Kernel]:
+    return [partial(_matern, length=spacings * spacing_m) for spacings in _FLOOR_LENGTHS]
+
+
+def _sender_kernels(sender: Floats, spacing_m: float) -> Iterator[Kernel]:
+    for radial in (0.25, 1.0):
+        for length in (0.35, 0.9, 2.2):
+            broad = partial(_around_sender, sender=sender, radial=radial, length=length)
+            yield broad
+            if length > 0.5:
+                yield partial(_with_local_detail, broad=broad, spacing_m=spacing_m)
 
 
 def _place_sender(points: Floats, values: Floats) -> Floats:
@@ -127,9 +165,7 @@ def _place_sender(points: Floats, values: Floats) -> Floats:
 
     def cost(sender: Floats) -> float:
         kernels = [partial(_around_sender, sender=sender, radial=0.4, length=length) for length in (0.5, 1.5)]
-        return float(
-            np.min([_Process(each, points[some], values[some]).cost for each in kernels], axis=0).sum()
-        )
+        return -_evidence([_Process(kernel, points[some], values[some]) for kernel in kernels])
 
     simplex = start + 0.1 * size * np.array([[0, 0], [1, 0], [0, 1]])
     return minimize(cost, start, method="Nelder-Mead", options={"maxfev": 30, "initial_simplex": simplex}).x

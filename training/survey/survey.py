@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from edge.arrays import Flags, Floats
+from edge.arrays import Floats, Indices
 from firmware_bridge.errors import WavefixError
 from training.survey.table import Row, Table
 
@@ -18,12 +18,6 @@ class Walk:
     time_s: Floats  # [waypoint], ascending, on the capture's clock
     xy: Floats  # [waypoint, 2], metres
 
-    def covers(self, time_s: Floats) -> Flags:
-        return (time_s >= self.time_s[0]) & (time_s <= self.time_s[-1])
-
-    def at(self, time_s: Floats) -> Floats:
-        return np.column_stack([np.interp(time_s, self.time_s, axis) for axis in self.xy.T])
-
 
 @dataclass(frozen=True)
 class Recording:
@@ -32,6 +26,23 @@ class Recording:
     is_test: bool = False
     session: str = ""
     zone: str = ""
+
+    def truth(self, time_s: Floats) -> tuple[Indices, Floats]:
+        """Which of these times on the capture's clock have a known position, and those positions [time, 2]."""
+        place = self.place
+        if not isinstance(place, Walk):
+            return np.arange(len(time_s)), np.tile(place, (len(time_s), 1))
+        known = np.flatnonzero((time_s >= place.time_s[0]) & (time_s <= place.time_s[-1]))
+        return known, np.column_stack([np.interp(time_s[known], place.time_s, axis) for axis in place.xy.T])
+
+    def check_clock(self, time_s: Floats) -> None:
+        """Refuse a path that covers none of its capture's times."""
+        if isinstance(self.place, Walk) and not len(self.truth(time_s)[0]):
+            raise WavefixError(
+                f"{self.file}: its clock runs from {time_s.min():.1f} to {time_s.max():.1f} s, but its path from "
+                f"{self.place.time_s[0]:.1f} to {self.place.time_s[-1]:.1f} s. A path's time_s is on the "
+                "capture's clock."
+            )
 
 
 @dataclass(frozen=True)

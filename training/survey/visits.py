@@ -98,7 +98,8 @@ def read_visits(
     summaries: list[list[tuple[object, ...]]] = [[] for _ in links]
     point_ids: dict[object, int] = {}
     session_ids: dict[str, int] = {}
-    point, session, xy = [], [], []
+    point: list[int] = []
+    session, xy = [], []
     for recording in recordings:
         time_s, link, moments = _read_packets(recording, preprocessor, max(widths))
         if not len(time_s):
@@ -127,7 +128,8 @@ def _read_packets(
     recording: Recording, preprocessor: Preprocessor, width: int
 ) -> tuple[Floats, Indices, Floats]:
     """Time [packet], link [packet] and moments [packet, width] of the usable packets."""
-    times, links, moments = [np.empty(0)], [np.empty(0, np.intp)], [np.empty((0, width), np.float32)]
+    links: list[Indices] = [np.empty(0, np.intp)]
+    times, moments = [np.empty(0)], [np.empty((0, width), np.float32)]
     for batch in Capture(recording.file):
         if groups := preprocessor.select(batch):
             times += [heard.packets.time_s for heard in groups]
@@ -141,23 +143,12 @@ def _stays(recording: Recording, time_s: Floats) -> Sequence[tuple[object, Float
     place = recording.place
     if not isinstance(place, Walk):
         return [(np.round(place, 3).tobytes(), np.array(place), np.arange(len(time_s)))]
-    rows = np.flatnonzero(walked_packets(recording, place, time_s))
-    xy = place.at(time_s[rows])
+    recording.check_clock(time_s)
+    rows, xy = recording.truth(time_s)
     squares, square = np.unique(np.floor(xy / WALK_SQUARE_M), axis=0, return_inverse=True)
     order = np.argsort(square.ravel(), kind="stable")
     members = np.split(order, np.cumsum(np.bincount(square.ravel()))[:-1])
     return [(tuple(key), xy[own].mean(axis=0), rows[own]) for key, own in zip(squares, members, strict=True)]
-
-
-def walked_packets(recording: Recording, walk: Walk, time_s: Floats) -> Flags:
-    """Which of a moving capture's times its path covers. It is an error if none."""
-    covered = walk.covers(time_s)
-    if not covered.any():
-        raise WavefixError(
-            f"{recording.file}: its clock runs from {time_s.min():.1f} to {time_s.max():.1f} s, but its path "
-            f"from {walk.time_s[0]:.1f} to {walk.time_s[-1]:.1f} s. A path's time_s is on the capture's clock."
-        )
-    return covered
 
 
 def _summary(moments: Floats) -> tuple[Floats, Floats, Indices]:

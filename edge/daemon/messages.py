@@ -1,0 +1,93 @@
+"""The payloads on MQTT. `locate` prints the same position message."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from edge.locator import Fix, Quality
+from edge.model.file import Model
+from edge.tracking.presence import EventType
+
+
+def wall_clock() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    schema_number: Literal[1] = Field(default=1, alias="schema")
+
+    def to_json(self) -> str:
+        return self.model_dump_json(by_alias=True)
+
+
+class Position(Message):
+    target: str
+    node: str
+    time: str
+    seq: int
+    x: float
+    y: float
+    radius_m: float
+    zone: str | None
+    floor: int
+    quality: Quality
+    model: str
+
+
+def position_of(fix: Fix, model: Model, name: str, seq: int) -> Position:
+    return Position(
+        target=name,
+        node=name,
+        time=wall_clock(),
+        seq=seq,
+        x=round(fix.x_m, 3),
+        y=round(fix.y_m, 3),
+        radius_m=round(fix.radius_m, 3),
+        zone=fix.zone,
+        floor=model.manifest.floor,
+        quality=fix.quality,
+        model=model.id,
+    )
+
+
+class State(Message):
+    target: str
+    node: str
+    present: bool
+    zone: str | None
+    since: str
+
+
+class Event(Message):
+    type: EventType
+    target: str
+    zone: str | None
+    time: str
+    id: str
+
+
+class Info(Message):
+    node: str
+    version: str
+    model: str
+    site: str
+    extent: tuple[float, float, float, float]  # least x, least y, greatest x, greatest y
+    floors: list[int]
+    zones: list[str]
+
+
+def info_of(model: Model, name: str, version: str) -> Info:
+    manifest = model.manifest
+    low, high = model.cells.min(axis=0) - manifest.cell_m / 2, model.cells.max(axis=0) + manifest.cell_m / 2
+    return Info(
+        node=name,
+        version=version,
+        model=model.id,
+        site=manifest.site,
+        extent=(round(low[0], 3), round(low[1], 3), round(high[0], 3), round(high[1], 3)),
+        floors=[manifest.floor],
+        zones=[zone.name for zone in manifest.zones if zone.name],
+    )

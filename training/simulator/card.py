@@ -1,0 +1,62 @@
+"""What a WiFi card makes of a channel."""
+
+import numpy as np
+
+from edge.arrays import Floats, Indices
+from firmware_bridge.packets import Layout, Packets
+from training.simulator.site import CARRIER_HZ, Site
+
+_SENT_DBM, _NOISE_DBM, _LEAST_SNR_DB = 15.0, -92.0, 3.0
+_TIMING_ERROR_S = 50e-9
+_GAIN_ERROR_DB, _ANTENNA_GAIN_DB, _DRIFT_DB = 0.5, 1.0, 1.0
+_LOSS = 0.05
+PACKETS_PER_S = 10
+
+
+def sender_address(sender: int) -> str:
+    return f"02:00:00:00:{(sender + 1) // 256:02x}:{(sender + 1) % 256:02x}"  # locally administered
+
+
+class Card:
+    """Each antenna has its own fixed gain and phase; each packet a random phase, timing and gain."""
+
+    def __init__(self, site: Site, layout: Layout, rng: np.random.Generator) -> None:
+        self._site, self._layout, self._rng = site, layout, rng
+        self._offsets_hz = np.array(layout.subcarriers) * layout.spacing_hz
+        gains = 10 ** (rng.normal(0, _ANTENNA_GAIN_DB, layout.rx) / 20)
+        self._antennas = (gains * np.exp(2j * np.pi * rng.random(layout.rx)))[:, None]
+        self._drift_db = np.zeros(len(site.senders_xy))
+        self.heading_rad = 0.0
+
+    def start_new_day(self) -> None:
+        """Every sender's level drifts a little."""
+        self._drift_db = self._rng.normal(0, _DRIFT_DB, len(self._drift_db))
+
+    def record(self, xy: Floats) -> Packets:
+        """One packet from each sender at each of xy [round, 2], `PACKETS_PER_S` rounds a second."""
+        rng, senders = self._rng, len(self._drift_db)
+        places, place = np.unique(xy, axis=0, return_inverse=True)
+        channels = [
+            self._site.channels(sender, places, self._layout.rx, self._offsets_hz, self.heading_rad)
+            for sender in range(senders)
+        ]
+        sender: Indices = np.tile(np.arange(senders), len(xy))
+        csi = np.stack(channels, axis=1)[place.ravel()].reshape(len(sender), self._layout.rx, -1)
+        csi = csi * self._antennas * (10 ** ((_SENT_DBM + self._drift_db[sender]) / 20))[:, None, None]
+        level_dbm = 10 * np.log10(np.mean(np.abs(csi) ** 2, axis=(1, 2)))
+        heard = np.flatnonzero((level_dbm > _NOISE_DBM + _LEAST_SNR_DB) & (rng.random(len(csi)) > _LOSS))
+        csi = csi[heard]
+        late_s = rng.uniform(-_TIMING_ERROR_S, _TIMING_ERROR_S, (len(csi), 1, 1))
+        csi *= np.exp(2j * np.pi * (rng.random((len(csi), 1, 1)) - late_s * self._offsets_hz))
+        csi += (
+            10 ** (_NOISE_DBM / 20) / np.sqrt(2) * rng.standard_normal((*csi.shape, 2)).view(complex)[..., 0]
+        )
+        power = np.mean(np.abs(csi) ** 2, axis=(1, 2))
+        return Packets(
+            self._layout,
+            (csi / np.sqrt(power)[:, None, None])[:, :, None].astype(np.complex64),  # after the gain control
+            (heard // senders + heard % senders / (4 * senders)) / PACKETS_PER_S,
+            np.array([sender_address(index) for index in range(senders)])[sender[heard]],
+            np.rint(10 * np.log10(power) + rng.normal(0, _GAIN_ERROR_DB, len(csi))).astype(np.float32),
+            CARRIER_HZ,
+        )

@@ -1,0 +1,3 @@
+from wavefix.cli import main
+
+main()

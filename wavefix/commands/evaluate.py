@@ -1,0 +1,74 @@
+"""`wavefix evaluate`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wavefix.terminal import progress_bars, require_extra
+
+if TYPE_CHECKING:
+    from training.evaluation.evaluate import Evaluation
+
+_BASELINE_NAMES = {
+    "knn_level": "weighted 5 nearest neighbours, level",
+    "knn_amplitude": "weighted 5 nearest neighbours, amplitudes",
+    "centre": "answering the centre",
+}
+
+
+def evaluate(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The file that `train` wrote.")],
+    survey: Annotated[Path, typer.Argument(metavar="SURVEY.csv", help="A survey with `test` rows.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
+) -> None:
+    """Measure a model's errors on a survey's `test` rows, beside baselines.
+
+    Example: wavefix evaluate site.wavefix survey/survey.csv
+    """
+    require_extra("train", "evaluate")
+    from edge.model.file import load_model
+    from training.evaluation.evaluate import evaluate_model
+    from training.survey.survey import read_survey
+
+    loaded, surveyed = load_model(model), read_survey(survey)
+    with progress_bars() as progress:
+        result = evaluate_model(loaded, surveyed, progress)
+    print(result.model_dump_json(indent=2) if as_json else _as_text(result))
+    if result.warning:
+        logging.getLogger(__name__).warning("%s", result.warning)
+
+
+def _as_text(result: "Evaluation") -> str:
+    from training.evaluation.channel import WINDOW_PACKETS
+
+    parts = [("  still", result.still), ("  moving, tracked", result.moving)] * bool(
+        result.still and result.moving
+    )
+    baselines = [(name, result.baselines.get(key)) for key, name in _BASELINE_NAMES.items()]
+    lines = [f"{'Error in metres':<42}{'mean':>7}{'median':>8}{'p90':>7}{'fixes':>8}"]
+    lines += [
+        f"{name:<42}{errors.mean_m:>7.2f}{errors.median_m:>8.2f}{errors.p90_m:>7.2f}{errors.fixes:>8}"
+        for name, errors in [("wavefix (int8)", result), *parts, *baselines]
+        if errors
+    ]
+    lines += [
+        "",
+        f"The radius, {result.mean_radius_m:.2f} m on average, holds the truth in {result.radius_holds:.0%} of fixes.",
+        "Quality: " + ", ".join(f"{share:.0%} {quality}" for quality, share in result.quality.items()) + ".",
+    ]
+    if result.zone_right is not None:
+        lines.append(f"The zone is right in {result.zone_right:.0%} of fixes.")
+        if walks := result.moving:
+            lines.append(
+                f"Zone changes on the move: {walks.zone_changes}, for {walks.true_zone_changes} real ones."
+            )
+    if channel := result.channel:
+        lines.append(
+            f"Channel error in {WINDOW_PACKETS}-packet windows ({channel.unit}): "
+            f"{channel.input_error:.2f} before the channel head, {channel.head_error:.2f} after."
+        )
+    if result.captures_without_fix:
+        lines.append(f"{result.captures_without_fix} test capture(s) gave no fix, and are not counted above.")
+    return "\n".join(lines)

@@ -1,0 +1,59 @@
+"""`wavefix run`."""
+
+import signal
+from contextlib import ExitStack, closing
+from pathlib import Path
+from threading import Event
+from typing import Annotated
+
+import typer
+
+
+def run(
+    model: Annotated[
+        Path | None, typer.Argument(metavar="[MODEL]", help="The file that `train` wrote.")
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(help="A capture's path, or a device such as intel5300://.")
+    ] = None,
+    broker: Annotated[
+        str | None, typer.Option(metavar="URL", help="[default: mqtt://127.0.0.1:1883]")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="This board in topics. [default: its host name]")] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="Settings; flags override them.")
+    ] = None,
+    speed: Annotated[float | None, typer.Option(help="A capture's pace; 0 is flat out. [default: 1]")] = None,
+    loop: Annotated[bool | None, typer.Option(help="Play a capture over and over.")] = None,
+    track: Annotated[
+        bool | None, typer.Option(help="Follow the target from fix to fix. [default: on]")
+    ] = None,
+) -> None:
+    """Locate this board, and publish its position on MQTT.
+
+    Example: wavefix run site.wavefix --source intel5300:// --broker mqtt://hub --name cart7
+    """
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+    from edge.daemon.service import Service
+    from edge.daemon.settings import load_settings
+    from edge.locator import Locator
+    from edge.model.file import load_model
+    from firmware_bridge.capture import Capture
+    from firmware_bridge.live.ping import Pinger
+    from firmware_bridge.sources import open_source
+
+    flags = {"model": model, "source": source, "broker": broker, "name": name}
+    settings = load_settings(config, flags | {"speed": speed, "loop": loop, "track": track})
+    loaded = load_model(settings.model)
+    if settings.is_replay:  # a capture that does not fit is refused now, not after playing it
+        next(Locator(loaded).locate(Capture(Path(settings.source))))
+    with ExitStack() as stack:
+        packets = stack.enter_context(
+            closing(open_source(settings.source, speed=settings.speed, loop=settings.loop))
+        )
+        if settings.ping:
+            stack.enter_context(closing(Pinger(settings.ping, settings.ping_hz))).start()
+        Service(settings, loaded, packets, stop).run()

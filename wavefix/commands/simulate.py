@@ -1,0 +1,37 @@
+"""`wavefix simulate`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from wavefix.terminal import progress_bars
+
+
+def simulate(
+    output: Annotated[
+        Path, typer.Option("--output", "--out", "-o", metavar="DIR", help="A new or empty folder.")
+    ],
+    width: Annotated[float, typer.Option(min=2, max=500, help="Of the floor, along x, in metres.")] = 15,
+    depth: Annotated[float, typer.Option(min=2, max=500, help="Along y. Rooms are about 5 m square.")] = 10,
+    senders: Annotated[int, typer.Option(min=1, max=128, help="Access points.")] = 4,
+    antennas: Annotated[int, typer.Option(min=1, max=3, help="Of the receiver.")] = 3,
+    spacing: Annotated[float, typer.Option(min=0.05, help="Between training points, in metres.")] = 1,
+    test_points: Annotated[int, typer.Option(min=0, help="At random places, on another day.")] = 40,
+    packets: Annotated[int, typer.Option(min=1, max=10_000, help="From each sender at each point.")] = 20,
+    file_format: Annotated[
+        Literal["npz", "intel5300"], typer.Option("--format", help="intel5300 writes that card's own bytes.")
+    ] = "npz",
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Write a survey of a simulated floor: training points, test points, a walk and zones.
+
+    Example: wavefix simulate -o survey --format intel5300
+    """
+    from training.simulator.surveyor import Plan, simulate_survey
+
+    plan = Plan((width, depth), senders, antennas, spacing, test_points, packets, file_format, seed)
+    with progress_bars() as progress:
+        survey = simulate_survey(output, plan, partial(progress.track, description="Simulating"))
+    print(survey)

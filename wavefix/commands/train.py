@@ -1,0 +1,57 @@
+"""`wavefix train`."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from firmware_bridge.errors import WavefixError
+from wavefix.terminal import progress_bars, require_extra
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    survey: Annotated[Path, typer.Argument(metavar="SURVEY.csv", help="Captures, and where each was made.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    frontend: Annotated[Literal["csi", "blind"], typer.Option(help="blind is the paper's chain.")] = "csi",
+    zones: Annotated[Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons in metres.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="[default: chosen by the site's size]")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+) -> None:
+    """Train a model on a survey's `train` rows, convert it to int8, check it and write one file.
+
+    Example: wavefix train survey/survey.csv -o site.wavefix --zones survey/zones.geojson
+    """
+    require_extra("train", "train")
+    from edge.model.file import save_model
+    from training.scores import warning_if_guessing
+    from training.survey.survey import read_survey
+    from training.survey.zones import read_zones
+
+    surveyed = read_survey(survey)
+    outlines = read_zones(zones) if zones else None
+    inputs = [survey, *([zones] if zones else []), *(recording.file for recording in surveyed.recordings)]
+    if output.exists() and any(map(output.samefile, inputs)):
+        raise WavefixError(f"{output}: this is part of the survey. Choose another name for the model.")
+    if output.is_dir() or not os.access(output.parent, os.W_OK):
+        raise WavefixError(f"{output}: cannot be written. Name a file in a folder that you can write to.")
+
+    from training.train import train_model
+
+    with progress_bars() as progress:
+        model = train_model(surveyed, progress, frontend=frontend, zones=outlines, epochs=epochs, seed=seed)
+    save_model(model, output)
+    manifest, measured = model.manifest, model.manifest.measured
+    senders = len({link.sender for link in manifest.links})
+    print(
+        f"Wrote {output}: model {model.id}, {output.stat().st_size / 1024:.0f} KiB, {senders} sender(s), "
+        f"{len(model.cells)} cells of {manifest.cell_m:.2f} m.\n"
+        f"On {measured.held_out_by} held out of training: mean error {measured.held_out.mean_m:.2f} m, 90% within "
+        f"{measured.held_out.p90_m:.2f} m (answering the centre: {measured.centre.mean_m:.2f} m).\n"
+        f"int8 answers lie {measured.int8_shift_m:.3f} m from Keras's, on average."
+    )
+    if warning := warning_if_guessing(measured.held_out, measured.centre, manifest.links):
+        log.warning("%s", warning)

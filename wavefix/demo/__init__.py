@@ -1,0 +1,1 @@
+"""The whole chain on a simulated site, with nothing else installed."""

@@ -1,0 +1,109 @@
+"""The demo's steps. Each is a command that a user would run."""
+
+import json
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from queue import Empty, Queue
+from tempfile import TemporaryDirectory
+from threading import Event
+
+import numpy as np
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+
+from edge.preprocess.windows import DEFAULT_INTERVAL_S
+from firmware_bridge.errors import WavefixError
+from training.survey.survey import Recording, read_walk
+from wavefix.demo.broker import HOST, embedded_broker
+
+_TARGET = "cart7"
+_PRINT_ONE_IN = 4
+
+
+def run_demo() -> None:
+    with TemporaryDirectory(prefix="wavefix-demo-") as scratch:
+        folder = Path(scratch)
+        _finish(_start(folder, "simulate -o site --format intel5300 --spacing 1.25"))
+        _finish(
+            _start(folder, "train site/survey.csv -o site.wavefix --zones site/zones.geojson --epochs 10")
+        )
+        walk = Recording(folder / "site/walk.dat", read_walk(folder / "site/walk.csv"))
+        with embedded_broker() as port, _subscription(port) as messages:
+            broker = f"mqtt://{HOST}:{port}"
+            daemon = _start(
+                folder,
+                f"run site.wavefix --source site/walk.dat --broker {broker} --name {_TARGET} --speed 3",
+            )
+            try:
+                errors_m = _show(_until_ended(daemon, messages), walk)
+            finally:
+                daemon.terminate()
+            _finish(daemon)
+    if not errors_m:
+        raise WavefixError("the demo's subscriber received no position.")
+    print(
+        f"\n{len(errors_m)} positions received, with a mean error of {np.mean(errors_m):.2f} m (simulated)."
+    )
+
+
+def _start(folder: Path, arguments: str) -> "subprocess.Popen[bytes]":
+    print(f"\n$ wavefix {arguments}", flush=True)
+    return subprocess.Popen([sys.executable, "-m", "wavefix", *shlex.split(arguments)], cwd=folder)
+
+
+def _finish(command: "subprocess.Popen[bytes]") -> None:
+    if command.wait():
+        raise WavefixError("the demo stops here, as that command failed.")
+
+
+@contextmanager
+def _subscription(port: int) -> Iterator["Queue[MQTTMessage]"]:
+    messages: Queue[MQTTMessage] = Queue()
+    subscribed = Event()
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.on_connect = lambda *_: client.subscribe(f"wavefix/target/{_TARGET}/#")  # type: ignore[assignment]
+    client.on_subscribe = lambda *_: subscribed.set()
+    client.on_message = lambda _client, _data, message: messages.put(message)
+    client.connect(HOST, port)
+    client.loop_start()
+    try:
+        subscribed.wait(10)
+        yield messages
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
+def _until_ended(daemon: "subprocess.Popen[bytes]", messages: "Queue[MQTTMessage]") -> Iterator[MQTTMessage]:
+    while daemon.poll() is None or not messages.empty():
+        with suppress(Empty):
+            yield messages.get(timeout=0.2)
+
+
+def _show(messages: Iterator[MQTTMessage], walk: Recording) -> list[float]:
+    """Print what the subscriber receives; returns each position's error in metres."""
+    errors_m: list[float] = []
+    for message in messages:
+        payload = json.loads(message.payload)
+        if message.topic.endswith("/event"):
+            print(f"{'':8}event: {payload['type']} {payload['zone'] or ''}".rstrip(), flush=True)
+        if not message.topic.endswith("/position"):
+            continue
+        time_s = payload["seq"] * DEFAULT_INTERVAL_S  # the simulated senders never pause
+        for true_x, true_y in walk.truth(np.array([time_s]))[1]:
+            if not errors_m:
+                print(
+                    f"\n{'time':>6}  {'received x, y':>14}  {'true x, y':>14}  {'error':>7}  {'radius':>7}  zone"
+                )
+            errors_m.append(float(np.hypot(payload["x"] - true_x, payload["y"] - true_y)))
+            if len(errors_m) % _PRINT_ONE_IN == 1:
+                print(
+                    f"{time_s:4.1f} s  {payload['x']:7.2f}{payload['y']:7.2f}  {true_x:7.2f}{true_y:7.2f}  "
+                    f"{errors_m[-1]:5.2f} m  {payload['radius_m']:5.2f} m  {payload['zone']}",
+                    flush=True,
+                )
+    return errors_m
