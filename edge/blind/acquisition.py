@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.arrays import Complexes, Floats, Indices
 from edge.blind.ofdm import fft_windows, phasors, spectra
@@ -78,33 +79,39 @@ def _whole_bins(power: Floats, bins: Indices) -> int:
 
 
 def _fourth_powers(received: Complexes) -> Complexes:
-    """Free of the symbols on average. Each subcarrier is levelled and large samples are tamed."""
-    power = np.abs(received) ** 2 + np.float32(_TINY)
-    squares = np.square(received) / np.sqrt(power) / np.sqrt(power.mean(axis=0))
-    return np.square(squares)
+    """Free of the symbols on average. Each subcarrier is levelled, so that all count alike."""
+    levels = np.sqrt(np.mean(np.abs(received) ** 2, axis=0) + np.float32(_TINY))
+    return np.square(np.square(received * (1 / levels)))
 
 
 def _stop_turning(received: Complexes, bins: Indices, steepest: float) -> tuple[Complexes, float]:
     """Take out a steady turn, and return it in radians a symbol.
 
-    The fourth power has a spectral line at four times the turn. A sample clock's offset moves that line in
-    proportion to the bin, by at most `steepest` radians a symbol and bin.
+    The fourth power has a spectral line at four times the turn. Two channels an eighth of a turn apart cancel
+    in it, and then the eighth power has one. A sample clock's offset moves the lines in proportion to the bin,
+    by at most `steepest` radians a symbol and bin.
     """
     symbols = len(received)
     size = _OVERSAMPLING * 2 ** int(np.ceil(np.log2(symbols)))
     step = 2 * np.pi / size / 4  # of the turn, from one line to the next
-    spectrum = np.abs(np.fft.fft(_fourth_powers(received).T, size)) ** 2
-    lines = np.arange(-size // 16, size // 16 + 1)
-    slope_step = 2 * step / np.abs(bins).max()
+    lines = np.arange(-size // 32, size // 32 + 1)
+    slope_step = step / np.abs(bins).max()
     slopes = np.arange(-(reach := int(steepest / slope_step)), reach + 1) * slope_step
-    rows = np.arange(len(bins))[:, None]
-    heights = np.array(
-        [
-            spectrum[rows, (lines + np.rint(slope * bins / step).astype(int)[:, None]) % size].sum(axis=0)
-            for slope in slopes
-        ]
-    )
+    shifts = np.rint(np.outer(slopes, bins) / step).astype(int)
+    wanted = np.arange(lines[0] + shifts.min(), lines[-1] + shifts.max() + 1)
+    fourth = _fourth_powers(received).T
+    spectrum = np.zeros((len(bins), len(wanted)), np.float32)
+    for multiple, power in ((1, fourth), (2, np.square(fourth))):
+        # Only a narrow band is wanted, for which a product is cheaper than a padded FFT.
+        transform = power @ phasors(np.outer(np.arange(symbols), -4 * multiple * step * wanted))
+        spectrum += np.abs(transform) ** 2 / (np.sum(np.abs(power) ** 2, axis=1, keepdims=True) + _TINY)
+    shifted = sliding_window_view(spectrum, len(lines), axis=1)[np.arange(len(bins)), shifts - shifts.min()]
+    heights = shifted.sum(axis=1)  # [slope, line]
+    # A tilt has to earn its place: noise alone would always find a small one.
+    heights[reach] += np.sqrt(len(bins))
     best_slope, best_line = np.unravel_index(heights.argmax(), heights.shape)
+    if heights.max() < 2 * len(bins) + 7 * np.sqrt(2 * len(bins)):
+        return received, 0.0  # no line stands out of the noise
     turn = float(lines[best_line] * step)
     from_middle = np.arange(symbols) - (symbols - 1) / 2
     return received * phasors(-np.outer(from_middle, turn + slopes[best_slope] * bins)), turn
@@ -126,6 +133,7 @@ def _stop_wandering(received: Complexes) -> Complexes:
     scatter = np.mean((votes * pattern.conj()).imag ** 2) / (
         np.mean(votes * pattern.conj()).real ** 2 + _TINY
     )
-    if np.var(angles) < 3 * scatter * np.sum(taper**2) / np.sum(taper) ** 2:
-        return received  # no more than the estimate's own noise
+    error = scatter * np.sum(taper**2) / np.sum(taper) ** 2  # of the angles, squared
+    if error > 0.15 or np.var(angles) < 3 * error:
+        return received  # the estimate would add more than it takes out
     return received * phasors((angles.mean() - angles) / 4)[:, None]

@@ -12,15 +12,22 @@ from edge.arrays import Complexes, Floats
 from edge.blind.waveform import Waveform
 
 _LEAST_EIGENVALUE = 1e-9  # of the largest
+_PATH_SPACING = 0.8  # samples, in a prior: close enough to stand for any delay between
+_BEYOND = 1e-3  # of a prior's power, past each end
 _EVERY_WIDTH_UP_TO = 36  # wider windows come in steps of a tenth
 
 
 @dataclass(frozen=True)
 class Window:
-    first: int  # delays in samples
-    last: int
+    first: float  # delays in samples
+    last: float
     basis: Complexes  # [dimension, subcarrier], orthonormal
     shares: Floats  # [dimension], the energy to expect in each for a channel of unit power
+
+    @property
+    def paths(self) -> Complexes:
+        """[subcarrier, dimension]: the window as a prior of unit power."""
+        return self.basis.T * np.sqrt(self.shares)
 
     def smooth(self, channel: Complexes, variance: float) -> Complexes:
         """The Wiener estimate of a channel [subcarrier] from one with white errors of this variance."""
@@ -37,7 +44,7 @@ class Window:
 class DelayAxis:
     def __init__(self, waveform: Waveform) -> None:
         self.bins, self.fft_size, self.cp = waveform.subcarriers, waveform.fft_size, waveform.cp
-        self.gaps = self.bins[:, None] - self.bins  # [subcarrier, subcarrier]
+        self._exponents: Complexes = (-2j * np.pi / self.fft_size * self.bins).astype(complex)
         self.neighbours = np.flatnonzero(np.diff(self.bins) == np.diff(self.bins).min())
         self.stride = int(np.diff(self.bins).min())
         # A delay of a quarter of the FFT turns each bin a quarter further than the last, which no symbol shows.
@@ -46,7 +53,7 @@ class DelayAxis:
 
     def ramp(self, delay: float | Floats) -> Complexes:
         """[..., subcarrier]: the response of paths with these delays, in samples."""
-        return np.exp(np.asarray(delay)[..., None] * self.bins * (-2j * np.pi / self.fft_size))
+        return np.exp(np.asarray(delay, complex)[..., None] * self._exponents)
 
     def centre(self, channels: Complexes) -> Floats:
         """The mean delay of channels [subcarrier, transmitter], for each transmitter."""
@@ -58,12 +65,25 @@ class DelayAxis:
         periods = np.rint((self.usual_delay - self.centre(channels)) / self.period)
         return channels * self.ramp(periods * self.period).T
 
-    def covariance(self, first: float, last: float) -> Complexes:
-        """[subcarrier, subcarrier], of unit power spread evenly over these delays."""
-        gaps = np.arange(-self.fft_size, self.fft_size) / self.fft_size
-        return (np.sinc(gaps * (last - first)) * np.exp(-1j * np.pi * gaps * (first + last)))[
-            self.gaps + self.fft_size
-        ]
+    def delayed(self, window: Window, delay: float) -> Window:
+        return Window(
+            window.first + delay, window.last + delay, window.basis * self.ramp(delay), window.shares
+        )
+
+    def paths(self, first: float, last: float) -> Complexes:
+        """[subcarrier, path]: a prior of unit power over these delays, with a little beyond each end."""
+        inner = np.linspace(first, last, int(np.ceil((last - first) / _PATH_SPACING)) + 1)
+        delays = np.concatenate([inner, [first - _PATH_SPACING, last + _PATH_SPACING]])
+        powers = np.concatenate([np.full(len(inner), 1 / len(inner)), [_BEYOND, _BEYOND]])
+        return self.ramp(delays).T * np.sqrt(powers)
+
+    def fullest(self, channels: Complexes, width: float) -> tuple[float, float]:
+        """The delays, this far apart, that hold most of the channels' power between them."""
+        delays = self.usual_delay + np.arange(-1.5 * self.cp, 1.5 * self.cp, 0.5)
+        profile = np.abs(self.ramp(-delays) @ channels) ** 2
+        profile = (profile / (profile.sum(axis=0) + 1e-30)).sum(axis=1)
+        first = delays[np.convolve(profile, np.ones(round(2 * width) + 1), "valid").argmax()]
+        return float(first), float(first + width)
 
 
 class _Family:

@@ -1,18 +1,22 @@
 """Maximum likelihood over the whole band, with each channel held to a window of delays."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from edge.arrays import Complexes, Floats
+from edge.blind.ambiguity import Rivals, find_rivals
 from edge.blind.delay_windows import DelayAxis, Window, WindowChooser
 from edge.blind.mixture import Mixture, Step, features
 from edge.blind.ofdm import phasors
 from edge.blind.waveform import Waveform
 
-_MOST_STEPS = 12
-_SETTLED = 0.5  # a step this small, beside the estimate's own error, is the last
+_INFORMATION_SYMBOLS = 64  # enough to tell how much a subcarrier's symbols say
+_MOST_STEPS = 30
+_DRIFT_STEPS = (1, 2, 4, 8)
+_SETTLED = 0.1  # a step this small, beside the estimate's own error, is the last
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,9 @@ class Observation:
     def symbols(self) -> int:
         return len(self.received)
 
+    def first(self, symbols: int) -> Self:
+        return replace(self, received=self.received[:symbols], table=self.table[..., :symbols])
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -39,7 +46,7 @@ class Solution:
     windows: list[Window]
     step: Step  # the last one, whose channels are these before smoothing
 
-    @property
+    @cached_property
     def noise(self) -> float:
         return float(self.step.noise.mean())
 
@@ -49,6 +56,11 @@ class Solution:
         return self.noise / self.observation.symbols
 
     @property
+    def error(self) -> float:
+        """The squared error to expect over all subcarriers and transmitters."""
+        return self.variance * sum(len(window.shares) for window in self.windows)
+
+    @cached_property
     def evidence(self) -> float:
         """Nats. Of two solutions to one block, the one with more is likelier."""
         pairs = zip(self.windows, self.channels.T, strict=True)
@@ -85,25 +97,36 @@ class Refiner:
         )
 
     def settle(self, observation: Observation, channels: Complexes, noise: float) -> Solution:
-        """Climb from labelled channels to the nearest maximum, choosing the windows on the way."""
+        """Climb from labelled channels to the nearest maximum, choosing the windows on the way.
+
+        In strong noise the steps are short and all go one way, so they gather momentum.
+        """
         channels = self.axis.within_prefix(channels)
         step = self.mixture.step(observation.table, channels, noise)
-        solution = self.with_best_windows(Solution(observation, channels, [], step))
+        before = solution = self.with_best_windows(Solution(observation, channels, [], step))
+        run = 0  # steps in a row that went the same way
         for count in range(1, _MOST_STEPS):
-            before = solution
-            observation = self.without_drift(before) if count <= 3 else before.observation
-            solution = self.advance(observation, before.channels, before.noise, before.windows)
-            if count % 4 == 0 or (count <= 2 and self.outgrown(solution, closely=True)):
+            observation = self.without_drift(solution) if count in _DRIFT_STEPS else solution.observation
+            momentum = run / (run + 3)
+            channels = solution.channels + momentum * (solution.channels - before.channels)
+            noise = solution.noise * (solution.noise / before.noise) ** momentum
+            before, solution = solution, self.advance(observation, channels, noise, solution.windows)
+            if count % 6 == 0 or (count <= 3 and self.outgrown(solution)):
                 solution = self.with_best_windows(solution)
-            dimensions = sum(len(window.shares) for window in solution.windows)
-            if (
-                np.sum(np.abs(solution.channels - before.channels) ** 2)
-                < _SETTLED * dimensions * solution.variance
-            ):
+            move = solution.channels - before.channels
+            run = run + 1 if np.vdot(solution.channels - channels, move).real > 0 else 0
+            if np.vdot(move, move).real < _SETTLED * solution.error:
                 break
-        return self.with_best_windows(solution)
+        return solution if count == 1 else self.with_best_windows(solution)
 
-    def outgrown(self, solution: Solution, closely: bool = False) -> bool:
+    def rivals(self, solution: Solution) -> Rivals:
+        table = solution.observation.table[..., :_INFORMATION_SYMBOLS]
+        variances = self.mixture.variances(table, solution.channels, np.full(len(table), solution.noise))
+        return find_rivals(
+            solution.channels, variances * table.shape[2] / solution.observation.symbols, solution.windows
+        )
+
+    def outgrown(self, solution: Solution) -> bool:
         """Whether some delay outside the windows holds more than noise would."""
         spectrum = np.zeros((self.mixture.transmitters, self.axis.fft_size), complex)
         spectrum[:, self.axis.bins] = (solution.step.channels - solution.channels).T

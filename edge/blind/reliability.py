@@ -2,11 +2,16 @@
 
 import numpy as np
 
+from edge.arrays import Floats
 from edge.blind.mixture import Mixture
 from edge.blind.refinement import Observation, Solution
 
 _DISTORTION = 0.005  # of the signal's power: what a radio may add that the model leaves out
 _RIPPLE = 1e-4  # of a subcarrier's power: how far a real channel may stray from its window
+
+AMBIGUOUS = "the band could be labelled otherwise"
+OTHER_ANSWER = 0.01  # of a channel's energy: a solution that differs by more is another answer
+LEAST_MARGIN = 30.0  # nats by which every other answer must be less likely
 
 
 def looks_modulated(observation: Observation) -> bool:
@@ -16,7 +21,12 @@ def looks_modulated(observation: Observation) -> bool:
     return bool(kurtosis < 2 - 2 / observation.symbols - 6 / np.sqrt(power.size))
 
 
-def misfit(solution: Solution) -> np.ndarray:
+def beyond_noise(unexplained: float, observation: Observation) -> bool:
+    """The prefixes give the noise whatever was sent, so more than that means that the model is wrong."""
+    return unexplained > 1.25 * observation.prefix_noise + _DISTORTION
+
+
+def _misfit(solution: Solution) -> Floats:
     """[subcarrier]: how far each would move on its own, over what noise explains. Near 1 where all is well."""
     moves = np.abs(solution.step.channels - solution.channels) ** 2
     power = np.sum(np.abs(solution.channels) ** 2, axis=1, keepdims=True)
@@ -28,12 +38,12 @@ def doubt(solution: Solution, mixture: Mixture) -> str | None:
     observation, step, channels = solution.observation, solution.step, solution.channels
     margin = 1 + 5 / np.sqrt(observation.symbols)
     power = np.sum(np.abs(channels) ** 2, axis=1)
-    if solution.noise > 1.25 * observation.prefix_noise + _DISTORTION:
-        return "more is unexplained than the prefixes' noise"
+    if beyond_noise(solution.noise, observation):
+        return "the signal does not fit the waveform"
     usual = np.median(step.noise)
     if np.any(step.noise > margin * 1.2 * usual + _DISTORTION * power):
         return "some subcarriers do not fit"
-    if np.convolve(misfit(solution), np.ones(3) / 3).max() > 6:
+    if np.convolve(_misfit(solution), np.ones(3) / 3).max() > 6:
         return "some subcarriers do not fit"
     gram = channels.conj().T @ channels / len(channels)
     powers = gram.diagonal().real

@@ -1,23 +1,31 @@
 """From one block of samples after another to each transmitter's channel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.arrays import Complexes
-from edge.blind.acquisition import Grid, acquire, take_aligned
-from edge.blind.refinement import Observation, Refiner
-from edge.blind.reliability import doubt, looks_modulated
+from edge.arrays import Complexes, Indices
+from edge.blind.acquisition import acquire, take_aligned
+from edge.blind.following import carry, follow
+from edge.blind.labelling import difference, nearest_labelling
+from edge.blind.refinement import Observation, Refiner, Solution
+from edge.blind.reliability import OTHER_ANSWER, looks_modulated
+from edge.blind.roots import moment_roots, sort_roots
 from edge.blind.search import Search
 from edge.blind.waveform import Waveform
+
+_REVIEW_EVERY = 16  # blocks
 
 
 @dataclass(frozen=True)
 class Separation:
-    channels: Complexes  # [transmitter, subcarrier], at the received scale
+    """One block's answer, at the received scale."""
+
+    channels: Complexes  # [transmitter, subcarrier]; zero where no signal was found
     doubt: str | None  # why the channels may be wrong
-    noise_power: float  # on a subcarrier, at the received scale
-    grid: Grid
+    received: Complexes  # [symbol, subcarrier], synchronised; a segment's end may cost the last symbol
+    noise_power: float  # on a subcarrier
+    offset_bins: float  # the carrier offset, in subcarrier spacings
 
     @property
     def reliable(self) -> bool:
@@ -25,22 +33,71 @@ class Separation:
 
 
 class Separator:
+    """Each block starts from the last reliable answer, and keeps its transmitters' order.
+
+    `aligned`: each block starts on a symbol, and has no carrier offset or drift.
+    """
+
     def __init__(self, waveform: Waveform, *, aligned: bool = False) -> None:
-        self.waveform, self._aligned = waveform, aligned
+        self._waveform, self._synchronise = waveform, take_aligned if aligned else acquire
         self._refiner = Refiner(waveform, drifts=not aligned)
+        self._last: Solution | None = None
+        self._followed = 0
+
+    def forget(self) -> None:
+        """Treat the next block as a first one."""
+        self._last = None
 
     def separate(self, samples: Complexes) -> Separation:
-        grid = (take_aligned if self._aligned else acquire)(samples, self.waveform)
-        power = float(np.vdot(grid.received, grid.received).real) / grid.received.size
+        """By maximum likelihood. samples: a block's, complex64, and up to a symbol's more."""
+        nothing = np.zeros((self._waveform.transmitters, len(self._refiner.axis.bins)), complex)
+        level = np.sqrt(float(np.vdot(samples, samples).real) / len(samples))
+        if not 1e-15 < level < 1e15:
+            return Separation(nothing, "the samples are zero or not finite", nothing[:0], np.nan, np.nan)
+        grid = self._synchronise(samples * np.float32(1 / level), self._waveform)
+        power = float(np.vdot(grid.received, grid.received).real) / grid.received.size + 1e-20
         observation = Observation.of(grid.received * np.float32(power**-0.5), grid.prefix_noise / power)
-        if not looks_modulated(observation):
-            return Separation(
-                np.zeros((self.waveform.transmitters, grid.received.shape[1]), complex),
-                "no signal",
-                power,
-                grid,
-            )
-        for solution in Search(self._refiner, observation).solutions():
-            reason = doubt(solution, self._refiner.mixture)
-        self.solution = solution
-        return Separation(solution.channels.T * np.sqrt(power), reason, solution.noise * power, grid)
+        scale = np.float32(level * np.sqrt(power))
+        if looks_modulated(observation):
+            solution, reason = self._solve(observation)
+            channels, noise, observation = solution.channels.T, solution.noise, solution.observation
+        else:
+            channels, noise, reason = nothing, 1.0, "no steady signal"
+        return Separation(
+            channels * scale,
+            reason,
+            observation.received * scale,
+            noise * float(scale) ** 2,
+            grid.offset_bins,
+        )
+
+    def separate_by_moments(self, samples: Complexes) -> Separation:
+        """The paper's Algorithms 1 and 2. They have no check, so the likeliest answer is the judge."""
+        likeliest = self.separate(samples)
+        if not likeliest.channels.any():
+            return likeliest
+        fourth = sort_roots(moment_roots(likeliest.received.astype(complex)))
+        channels = np.abs(fourth) ** 0.25 * np.exp(0.25j * np.unwrap(np.angle(fourth)))
+        agrees = difference(channels.T, likeliest.channels.T) < 2 * OTHER_ANSWER
+        reason = likeliest.doubt or (None if agrees else "far from the likeliest channels")
+        return replace(likeliest, channels=channels, doubt=reason)
+
+    def decide(self, separation: Separation) -> Indices:
+        """[transmitter, symbol, subcarrier]: indices into the waveform's constellation."""
+        return self._refiner.mixture.decide(separation.received, separation.channels.T)
+
+    def _solve(self, observation: Observation) -> tuple[Solution, str | None]:
+        carried = self._last and carry(self._refiner, self._last, observation)
+        self._followed += 1
+        review = self._followed % _REVIEW_EVERY == 0
+        solution, reason = carried and follow(self._refiner, carried, observation, review), None
+        if solution is None:
+            solution, reason = Search(self._refiner, observation).run()
+            if carried:
+                order, turns = nearest_labelling(solution.channels, carried.channels)
+                windows = [solution.windows[index] for index in order]
+                step = replace(solution.step, channels=solution.step.channels[:, order] * turns)
+                solution = Solution(solution.observation, solution.channels[:, order] * turns, windows, step)
+        if reason is None:
+            self._last = solution
+        return solution, reason

@@ -8,20 +8,15 @@ from edge.arrays import Complexes, Floats
 from edge.blind.mixture import LEAST_NOISE, Mixture
 from edge.blind.roots import moment_roots
 
+_DRAWS = 2000
+_ROUNDS = ((128, 1), (32, 4), (8, 10), (1, 5))  # of a tournament: entrants, and steps for each
+
 
 @dataclass(frozen=True)
 class Fits:
     channels: Complexes  # [row, transmitter]
     noise: Floats  # [row]
     likelihood: Floats  # [row], nats a sample
-
-    def or_better(self, other: "Fits") -> "Fits":
-        better = other.likelihood > self.likelihood
-        return Fits(
-            np.where(better[:, None], other.channels, self.channels),
-            np.where(better, other.noise, self.noise),
-            np.where(better, other.likelihood, self.likelihood),
-        )
 
 
 def climb(
@@ -78,3 +73,23 @@ def moment_starts(mixture: Mixture, received: Complexes, turns: tuple[float, ...
         roots *= np.sqrt(power / (np.sum(np.abs(roots) ** 2, axis=1) + 1e-30))[:, None]
         starts += [roots * np.array([1, np.exp(1j * turn)]) for turn in turns]
     return np.stack(starts)
+
+
+def tournament(mixture: Mixture, table: Floats, least_noise: float, rng: np.random.Generator) -> Fits:
+    """One subcarrier's best fit from many random starts, the worse of which drop out after each round.
+
+    table: [1, 4, symbol]. The starts have the subcarrier's power, and lie near its fourth moment.
+    """
+    received, power = table[0, 0] + 1j * table[0, 1], float(table[0, 2].mean())
+    fourth = np.mean(received**4) / np.mean(mixture.constellation**4).real
+    shape = (_DRAWS, mixture.transmitters)
+    starts = np.sqrt(power * rng.dirichlet(np.ones(shape[1]), shape[0])) * np.exp(
+        2j * np.pi * rng.random(shape)
+    )
+    misses = np.abs(np.sum(starts**4, axis=1) - fourth)
+    fits = Fits(starts, np.full(_DRAWS, least_noise + power / len(mixture.sent)), -misses)
+    for entrants, steps in _ROUNDS:
+        best = np.argsort(-fits.likelihood)[:entrants]
+        copies = np.broadcast_to(table, (entrants, *table.shape[1:]))
+        fits = climb(mixture, copies, fits.channels[best], fits.noise[best], steps, least_noise)
+    return fits
