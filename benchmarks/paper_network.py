@@ -7,6 +7,7 @@ of 128, 64 and 2 give the position. Run as `python -m benchmarks.paper_network` 
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +23,12 @@ def _convert() -> bytes:
     from converter.tensorflow_import import keras, silenced, tf
 
     keras.utils.set_random_seed(0)
+    lstm = partial(keras.layers.LSTM, UNITS, return_sequences=True, unroll=True)  # as loops it is 65% slower
     roots = hidden = keras.Input((SUBCARRIERS, 4), batch_size=1)
     for _ in range(LAYERS):
-        hidden = keras.layers.Bidirectional(keras.layers.LSTM(UNITS, return_sequences=True))(hidden)
+        hidden = keras.layers.Bidirectional(lstm())(hidden)
     for _ in range(LAYERS):
-        hidden = keras.layers.LSTM(UNITS, return_sequences=True)(hidden)
+        hidden = lstm()(hidden)
     position = hidden[:, -1]
     for units in (128, 64):
         position = keras.layers.Dense(units, activation="relu")(position)
@@ -36,7 +38,7 @@ def _convert() -> bytes:
 
 
 def load() -> Callable[[], None]:
-    """A function that runs the network once. The first use converts it, which needs TensorFlow."""
+    """A function that runs the network once. The first use converts it, which takes minutes."""
     if not _CACHE.exists():
         converted = _convert()
         _CACHE.parent.mkdir(exist_ok=True)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge.blind.labelling import difference
+from edge.blind.folding import fold
 from edge.blind.refinement import Observation, Refiner, Solution
 from edge.blind.reliability import LEAST_MARGIN, OTHER_ANSWER, doubt
 
-_WARM_UP_SYMBOLS = (24, 48)  # cheap steps, so that one on all symbols is enough
-_MOMENT_SYMBOLS = 64
+_WARM_UP_SYMBOLS = 32  # for a cheap step, after which one on all symbols is enough
+_MOMENT_SYMBOLS = 48
 _OVERSAMPLING = 32  # of the fourth power's delays
 _EXPECTED_CHANGE = 0.003  # of the signal's power, from block to block
 _LARGE_CHANGE = 0.03
@@ -39,29 +39,38 @@ def follow(refiner: Refiner, carried: Solution, observation: Observation, review
 
     With `review`, the windows are chosen afresh and rivals are looked for even if nothing calls for it.
     """
-    solution, noise = carried, carried.noise + _EXPECTED_CHANGE
-    quiet = carried.noise < _QUIET
-    for symbols in _WARM_UP_SYMBOLS if quiet else ():
-        solution = refiner.advance(observation.first(symbols), solution.channels, noise, solution.windows)
-        noise = solution.noise * symbols / (symbols - len(solution.windows))
-    if noise > 2 * carried.noise + 2 * _EXPECTED_CHANGE and noise > 2 * observation.prefix_noise:
-        return None
-    start = solution.channels
-    if quiet and not refiner.drifts:
-        solution = refiner.advance(observation, start, noise, solution.windows)
-        # The warm-up's own error, from its fewer symbols, is the move to expect.
-        expected_move = solution.error * observation.symbols / _WARM_UP_SYMBOLS[-1]
-        if np.sum(np.abs(solution.channels - start) ** 2) > 4 * expected_move or refiner.outgrown(solution):
-            solution, review = refiner.settle(observation, solution.channels, solution.noise), True
-        elif review:
-            solution = refiner.with_best_windows(solution)
-    else:
-        solution = refiner.settle(observation, start, noise)
-    if doubt(solution, refiner.mixture):
-        return None
-    if difference(solution.channels, carried.channels) > _LARGE_CHANGE:
+    noise = carried.noise + _EXPECTED_CHANGE
+    solution = None
+    if carried.noise < _QUIET and not refiner.drifts:
+        solution = _in_two_steps(refiner, carried, observation, noise)
+    if solution is None or doubt(solution):
+        trial = refiner.advance(observation.first(_WARM_UP_SYMBOLS), carried.channels, noise, carried.windows)
+        if trial.noise > 2 * max(noise, observation.prefix_noise):
+            return None
+        start = trial if carried.noise < _QUIET else carried
+        solution = refiner.settle(observation, start.channels, start.noise)
+        if doubt(solution):
+            return None
+    elif review:
+        solution = refiner.with_best_windows(solution)
+    changes = np.square(np.abs(solution.channels - carried.channels)).sum(axis=0)
+    if (changes > _LARGE_CHANGE * np.square(np.abs(carried.channels)).sum(axis=0)).any():
         return None  # it came too far to inherit the last answer's trust
-    widened = solution.error / solution.variance > carried.error / carried.variance + 4
+    widened = solution.dimensions > carried.dimensions + 4
     if (review or widened) and refiner.rivals(solution).margin(OTHER_ANSWER) < LEAST_MARGIN:
         return None
     return solution
+
+
+def _in_two_steps(
+    refiner: Refiner, carried: Solution, observation: Observation, noise: float
+) -> Solution | None:
+    """None unless that has plainly converged, in the same windows."""
+    table, points = fold(refiner.mixture, observation.table, carried.channels)
+    folded = replace(observation, table=table, points=points)
+    rough = refiner.advance(folded.first(_WARM_UP_SYMBOLS), carried.channels, noise, carried.windows)
+    solution = refiner.advance(folded, rough.channels, rough.noise, rough.windows)
+    move = solution.channels - rough.channels
+    if np.vdot(move, move).real > 5 * rough.error or refiner.outgrown(solution):
+        return None
+    return replace(solution, observation=observation)

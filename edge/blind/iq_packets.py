@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.blind.separator import Separator
 from edge.blind.waveform import Waveform
-from firmware_bridge.iq.blocks import Block, BlockShape
+from firmware_bridge.iq.blocks import Block
 from firmware_bridge.iq.recording import Recording, is_recording
 from firmware_bridge.iq.urls import is_stream, open_stream
 from firmware_bridge.live.replay import ReplaySource
@@ -23,11 +23,6 @@ SENDER = "iq"
 def is_iq(source: str) -> bool:
     """Whether a path or URL names IQ samples. Only the name is looked at."""
     return is_stream(source) if "://" in source else is_recording(Path(source))
-
-
-def block_shape(waveform: Waveform) -> BlockShape:
-    """A block may start anywhere in a symbol, so it needs a symbol's samples to spare."""
-    return BlockShape(waveform.block_samples, spare=waveform.symbol_samples)
 
 
 class _PacketMaker:
@@ -67,7 +62,7 @@ class IqCapture:
         """An unreliable block gives an empty batch."""
         self.skipped = Counter()
         make_packet = _PacketMaker(self._waveform, self._recording.rate_hz, self.skipped)
-        return map(make_packet, self._recording.blocks(block_shape(self._waveform), self.skipped))
+        return map(make_packet, self._recording.blocks(self._waveform.block_shape, self.skipped))
 
 
 class _BlockByBlock:
@@ -91,5 +86,5 @@ def open_iq_source(source: str, waveform: Waveform, *, speed: float = 1.0, loop:
     skipped: Counter[str] = Counter()
     rate_hz = waveform.assumed_rate_hz
     return open_stream(
-        source, block_shape(waveform), rate_hz, _PacketMaker(waveform, rate_hz, skipped), skipped
+        source, waveform.block_shape, rate_hz, _PacketMaker(waveform, rate_hz, skipped), skipped
     )

@@ -13,9 +13,11 @@ import numpy as np
 from edge.arrays import Complexes, Floats, Indices
 
 LEAST_NOISE = 3e-5  # single precision cannot resolve smaller distances
-_OUTLIER = np.float32(np.exp(-14.0))  # a sample this unlikely under every point pulls on none
-_LEAST_EXPONENT = np.float32(-50)  # denormal numbers are slow
-_CHUNK = 2**17  # weights at a time, so that they stay in the cache
+_OUTLIER_DISTANCE = 14.0  # squared, over the noise: a sample this far from every point pulls on none
+_OUTLIER_WEIGHT = np.float32(np.exp(-_OUTLIER_DISTANCE))
+_LARGEST_EXPONENT = np.float32(50)  # denormal numbers are slow
+_RIDGE = 1e-4  # keeps a row where it is if no sample pulls on it
+_CHUNK = 2**16  # weights at a time, so that they stay in the cache
 
 
 def features(received: Complexes) -> Floats:
@@ -33,61 +35,73 @@ class Step:
     channels: Complexes  # [row, transmitter], the next estimate
     noise: Floats  # [row], the power that the next estimate leaves unexplained
     likelihood: Floats  # [row], of the estimate before; nats a sample
-    usage: Floats  # [row, point], the share of the samples that each point took
+    usage: Floats  # [orbit], the share of all samples that each point and its quarter turns took
+
+
+def _weights(
+    table: Floats, centres: Complexes, noise: Floats | float
+) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Some rows at a time: the weights [row, point, symbol] of centres [row, point], and their sums over points."""
+    linear = np.empty((*centres.shape, 4), np.float32)
+    linear[..., 0], linear[..., 1], linear[..., 2] = 2 * centres.real, 2 * centres.imag, -1
+    linear[..., 3] = -np.square(np.abs(centres))
+    linear /= np.asarray(noise, np.float32).reshape(-1, 1, 1)
+    count = max(1, _CHUNK // (centres.shape[1] * table.shape[2]))
+    ones = np.ones(centres.shape[1], np.float32)
+    for first in range(0, len(centres), count):
+        rows = slice(first, first + count)
+        weights = linear[rows] @ table[rows]
+        np.exp(weights.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT, out=weights), out=weights)
+        yield rows, weights, ones @ weights + _OUTLIER_WEIGHT
 
 
 class Mixture:
     def __init__(self, constellation: Complexes, transmitters: int) -> None:
         self.constellation, self.transmitters = constellation, transmitters
-        self.sent = np.array(list(itertools.product(range(len(constellation)), repeat=transmitters)))
+        sent = np.array(list(itertools.product(range(len(constellation)), repeat=transmitters)))
+        # The first quarter of the points has one from each orbit of four, and the others follow in its order.
+        quarter = sent[(constellation[sent[:, 0]].real > 0) & (constellation[sent[:, 0]].imag > 0)]
+        turned = constellation[quarter] * 1j ** np.arange(4)[:, None, None]
+        self.sent = np.abs(turned[..., None] - constellation).argmin(axis=-1).reshape(sent.shape)
+        self._orbits = np.tile(np.eye(len(quarter)), (4, 1))
         self.symbols = constellation[self.sent].astype(np.complex64)  # [point, transmitter]
         products = self.symbols.conj()[:, :, None] * self.symbols[:, None, :]
         self._products = products.reshape(len(self.sent), -1).view(np.float32)
-        self._ridge = 1e-4 * np.eye(transmitters)
+        self._ridge = _RIDGE * np.eye(transmitters)
 
-    def _weights(
-        self, table: Floats, channels: Complexes, noise: Floats | float
-    ) -> Iterator[tuple[slice, Floats, Floats]]:
-        """Some rows at a time: their weights [row, point, symbol], and the sums of those over points."""
+    def step(
+        self, table: Floats, channels: Complexes, noise: Floats | float, points: Indices | None = None
+    ) -> Step:
+        """table: the rows' `features`. noise: one power, or [row]. points: [row, n], if not all can occur."""
         centres = channels.astype(np.complex64) @ self.symbols.T
-        linear = np.empty((*centres.shape, 4), np.float32)
-        linear[..., 0], linear[..., 1], linear[..., 2] = 2 * centres.real, 2 * centres.imag, -1
-        linear[..., 3] = -np.square(centres.real) - np.square(centres.imag)
-        linear /= np.asarray(noise, np.float32).reshape(-1, 1, 1)
-        count = max(1, _CHUNK // (len(self.sent) * table.shape[2]))
-        ones = np.ones(len(self.sent), np.float32)
-        for first in range(0, len(channels), count):
-            rows = slice(first, first + count)
-            weights = linear[rows] @ table[rows]
-            np.exp(np.maximum(weights, _LEAST_EXPONENT, out=weights), out=weights)
-            yield rows, weights, ones @ weights + _OUTLIER
-
-    def step(self, table: Floats, channels: Complexes, noise: Floats | float) -> Step:
-        """table: the rows' `features`. noise: one power, or [row]."""
-        sums = np.empty((len(channels), len(self.sent), 4), np.float32)
+        chosen = np.s_[:] if points is None else (np.arange(len(points))[:, None], points)
+        candidates = centres[chosen]
+        found = np.empty((*candidates.shape, 4), np.float32)
         likelihood = np.empty(len(channels))
-        for rows, weights, totals in self._weights(table, channels, noise):
-            np.matmul(weights, (table[rows] / totals[:, None]).transpose(0, 2, 1), out=sums[rows])
+        for rows, weights, totals in _weights(table, candidates, noise):
+            np.matmul(weights, (table[rows] * (1 / totals)[:, None]).swapaxes(1, 2), out=found[rows])
             likelihood[rows] = np.log(totals).sum(axis=1)
+        sums = np.zeros((*centres.shape, 4), np.float32)  # of each point's share of the features
+        sums[chosen] = found
         symbols, counts = table.shape[2], np.ascontiguousarray(sums[..., 3])
         gram = (counts @ self._products).view(np.complex64).reshape(-1, *self._ridge.shape) + self._ridge
-        matched = sums.view(np.complex64)[..., 0] @ self.symbols.conj()
-        fitted = np.linalg.solve(gram, (matched + channels @ self._ridge)[..., None])[..., 0]
-        residual = sums[..., 2].sum(axis=1, dtype=float) - (fitted.conj() * matched).real.sum(axis=1)
-        outliers = np.maximum(symbols - counts.sum(axis=1), 0)
-        residual -= outliers * np.log(_OUTLIER) * noise  # they are at least that far
+        matched = np.ascontiguousarray(sums.view(np.complex64)[..., 0]) @ self.symbols.conj()
+        fitted = np.linalg.solve(gram, (matched + _RIDGE * channels)[..., None])[..., 0]
+        _, _, energy, counted = (np.ones(found.shape[1]) @ found).T
+        residual = energy - (fitted.conj() * matched).real.sum(axis=1)
+        residual += np.maximum(symbols - counted, 0) * _OUTLIER_DISTANCE * noise  # they are at least that far
         return Step(
             fitted,
             np.maximum(residual / symbols, LEAST_NOISE),
             likelihood / symbols - np.log(np.pi * len(self.sent) * noise),
-            counts / symbols,
+            counts.sum(axis=0) @ self._orbits / (symbols * len(counts)),
         )
 
     def _means(self, table: Floats, channels: Complexes, noise: Floats | float, of: Complexes) -> Complexes:
         """The posterior means [row, symbol, n] of values `of` [row, point, n] that go with the points."""
         parts = np.ascontiguousarray(of, np.complex64).view(np.float32)
         means = np.empty((len(channels), table.shape[2], parts.shape[2]), np.float32)
-        for rows, weights, totals in self._weights(table, channels, noise):
+        for rows, weights, totals in _weights(table, channels @ self.symbols.T, noise):
             np.divide(weights.transpose(0, 2, 1) @ parts[rows], totals[..., None], out=means[rows])
         return means.view(np.complex64)
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats
+from edge.arrays import Complexes, Floats, Indices
 from edge.blind.ambiguity import Rivals, find_rivals
 from edge.blind.delay_windows import DelayAxis, Window, WindowChooser
 from edge.blind.mixture import Mixture, Step, features
@@ -26,6 +26,7 @@ class Observation:
     received: Complexes  # [symbol, subcarrier]
     table: Floats  # its `features`
     prefix_noise: float
+    points: Indices | None = None  # [subcarrier, n], the only ones near the samples if the table is folded
 
     @classmethod
     def of(cls, received: Complexes, prefix_noise: float) -> Self:
@@ -56,9 +57,13 @@ class Solution:
         return self.noise / self.observation.symbols
 
     @property
+    def dimensions(self) -> int:
+        return sum(len(window.shares) for window in self.windows)
+
+    @property
     def error(self) -> float:
         """The squared error to expect over all subcarriers and transmitters."""
-        return self.variance * sum(len(window.shares) for window in self.windows)
+        return self.variance * self.dimensions
 
     @cached_property
     def evidence(self) -> float:
@@ -86,8 +91,8 @@ class Refiner:
         self, observation: Observation, channels: Complexes, noise: float, windows: list[Window]
     ) -> Solution:
         """One step."""
-        step = self.mixture.step(observation.table, channels, noise)
-        variance = step.noise.mean() / observation.symbols
+        step = self.mixture.step(observation.table, channels, noise, observation.points)
+        variance = float(step.noise.sum()) / observation.received.size
         return Solution(observation, smooth(windows, step.channels, variance), windows, step)
 
     def with_best_windows(self, solution: Solution) -> Solution:

@@ -1,9 +1,9 @@
 """Reasons to doubt a solution."""
 
+from itertools import permutations
+
 import numpy as np
 
-from edge.arrays import Floats
-from edge.blind.mixture import Mixture
 from edge.blind.refinement import Observation, Solution
 
 _DISTORTION = 0.005  # of the signal's power: what a radio may add that the model leaves out
@@ -17,7 +17,8 @@ LEAST_MARGIN = 30.0  # nats by which every other answer must be less likely
 def looks_modulated(observation: Observation) -> bool:
     """A few QAM signals vary less in power than noise does, and bursts or silence vary more."""
     power = observation.table[:, 2]
-    kurtosis = np.mean(np.square(power).mean(axis=1) / (np.square(power.mean(axis=1)) + 1e-30))
+    squares, sums = (observation.table[:, 2:] @ power[..., None])[..., 0].T
+    kurtosis = np.mean(squares / (np.square(sums) + 1e-30)) * observation.symbols
     return bool(kurtosis < 2 - 2 / observation.symbols - 6 / np.sqrt(power.size))
 
 
@@ -26,34 +27,29 @@ def beyond_noise(unexplained: float, observation: Observation) -> bool:
     return unexplained > 1.25 * observation.prefix_noise + _DISTORTION
 
 
-def _misfit(solution: Solution) -> Floats:
-    """[subcarrier]: how far each would move on its own, over what noise explains. Near 1 where all is well."""
-    moves = np.abs(solution.step.channels - solution.channels) ** 2
-    power = np.sum(np.abs(solution.channels) ** 2, axis=1, keepdims=True)
-    return np.mean(moves / (solution.variance + _RIPPLE * power), axis=1)
-
-
-def doubt(solution: Solution, mixture: Mixture) -> str | None:
+def doubt(solution: Solution) -> str | None:
     """Why the solution may be wrong; None when nothing says so."""
     observation, step, channels = solution.observation, solution.step, solution.channels
     margin = 1 + 5 / np.sqrt(observation.symbols)
     power = np.sum(np.abs(channels) ** 2, axis=1)
     if beyond_noise(solution.noise, observation):
         return "the signal does not fit the waveform"
-    usual = np.median(step.noise)
-    if np.any(step.noise > margin * 1.2 * usual + _DISTORTION * power):
+    usual = np.sort(step.noise)[len(channels) // 2]
+    # How far each subcarrier would move if it were free, over what noise explains; a slip spans a few.
+    moves = np.square(np.abs(step.channels - channels)).sum(axis=1) / (solution.variance + _RIPPLE * power)
+    slipped = (moves[:-2] + moves[1:-1] + moves[2:]).max() > 18 * channels.shape[1]
+    if slipped or (step.noise > margin * 1.2 * usual + _DISTORTION * power).any():
         return "some subcarriers do not fit"
-    if np.convolve(_misfit(solution), np.ones(3) / 3).max() > 6:
-        return "some subcarriers do not fit"
-    gram = channels.conj().T @ channels / len(channels)
-    powers = gram.diagonal().real
-    if powers.min() < 0.3 * solution.noise + 1e-3:
+    gram = (channels.conj().T @ channels / len(channels)).tolist()
+    powers = [row[index].real for index, row in enumerate(gram)]
+    if min(powers) < 0.3 * solution.noise + 1e-3:
         return "a transmitter is lost in the noise"
-    alike = np.abs(np.triu(gram, 1)) ** 2 / np.outer(powers, powers) > 0.999
-    ratios = powers[:, None] / powers
-    if np.any(alike & (np.abs(np.abs(np.log2(ratios)) - 2) < 0.1)):
-        return "one transmitter of a larger constellation explains it too"
-    usage = step.usage.mean(axis=0) * len(mixture.sent)
-    if np.var(usage) > 0.02 + 3 * len(mixture.sent) / observation.received.size:
+    for one, other in permutations(range(len(powers)), 2):
+        # 16-QAM is QPSK plus QPSK at half the amplitude, through the same channel.
+        alike = abs(gram[one][other]) ** 2 > 0.999 * powers[one] * powers[other]
+        if alike and 3.7 < powers[one] / powers[other] < 4.3:
+            return "one transmitter of a larger constellation explains it too"
+    usage = step.usage * len(step.usage) - 1
+    if usage @ usage / len(usage) > 0.02 + 6 * len(usage) / observation.received.size:
         return "the symbols are not equally common"
     return None

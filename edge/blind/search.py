@@ -40,7 +40,7 @@ class Search:
             solution = self._refiner.settle(self._observation, channels, noise)
             if not found or solution.evidence > self._best.evidence:
                 self._best, self._rivals = solution, self._refiner.rivals(solution)
-                reason = doubt(solution, self._mixture)
+                reason = doubt(solution)
                 if reason is None and self._rivals.margin(_SMALL_CHANGE) > _SURE_MARGIN:
                     return solution, None
             found.append(solution)

@@ -9,13 +9,14 @@ import numpy as np
 
 from edge.arrays import Complexes, Indices
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.iq.blocks import BlockShape
 from firmware_bridge.packets import WIFI_SPACING_HZ
 
 Modulation = Literal["qpsk", "16qam", "64qam"]
 
 _LEVELS = {"qpsk": 2, "16qam": 4, "64qam": 8}  # on each axis
 _MOST_TRANSMITTERS = {"qpsk": 3, "16qam": 2, "64qam": 1}
-_FFT_SIZES, _SYMBOLS = (32, 512), (16, 2000)
+_FFT_SIZES, _SYMBOLS = (32, 512), (8, 2000)
 _FEWEST_SUBCARRIERS = 16
 _RANGE = re.compile(r"\s*([+-]?[0-9]{1,6})\s*(?::\s*([+-]?[0-9]{1,6})\s*)?")
 
@@ -86,6 +87,11 @@ class Waveform:
     @property
     def block_samples(self) -> int:
         return self.symbols * self.symbol_samples
+
+    @property
+    def block_shape(self) -> BlockShape:
+        """A block may start anywhere in a symbol, so it needs a symbol's samples to spare."""
+        return BlockShape(self.block_samples, spare=self.symbol_samples)
 
     @property
     def assumed_rate_hz(self) -> float:

@@ -37,7 +37,8 @@ class Recording:
                 self._dataset = self._raw(
                     sample_type or _RAW_SUFFIXES.get(path.suffix.lower()), assumed_rate_hz
                 )
-        self.rate_hz, self.data_file = self._dataset.rate_hz, self._dataset.file
+        self.rate_hz = self._dataset.rate_hz
+        self.files = {path, self._dataset.file, path.with_suffix(META) if path.suffix == DATA else path}
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -53,7 +54,7 @@ class Recording:
             size = file.seek(0, 2)
         if type_name is None:
             raise ValueError(
-                f"its name does not give its sample type. Use --format, or one of the suffixes {META}, .cf32 and .ci16"
+                f"its name does not give its sample type. Use --format, or a suffix: {META}, .cf32, .ci16"
             )
         sample_type = SampleType(type_name)
         return Dataset(self.path, sample_type, rate_hz, [Segment(0, size // sample_type.size)])
@@ -62,9 +63,6 @@ class Recording:
     def longest_segment(self) -> int:
         """In samples."""
         return max(segment.samples for segment in self._dataset.segments)
-
-    def count_blocks(self, shape: BlockShape) -> int:
-        return sum(segment.samples // shape.length for segment in self._dataset.segments)
 
     def blocks(self, shape: BlockShape, skipped: Counter[str]) -> Iterator[Block]:
         """Of the first channel. No block spans two segments, and what is left of a segment is dropped."""

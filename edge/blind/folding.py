@@ -1,0 +1,40 @@
+"""A mixture looks the same after a quarter turn. Turned into one sector, samples need only the points near it.
+
+That leaves out weights that are negligible unless a subcarrier is nearly all noise.
+"""
+
+import numpy as np
+
+from edge.arrays import Complexes, Floats, Indices
+from edge.blind.mixture import Mixture
+
+_QUARTER = np.pi / 2
+_NEAR = 3 / 8  # of the points: the quarter inside the sector, and half as many again beside it
+
+
+def fold(mixture: Mixture, table: Floats, channels: Complexes) -> tuple[Floats, Indices]:
+    """The `features` [row, 4, symbol] of the turned samples, and the points [row, n] that they may belong to."""
+    centres = channels @ mixture.symbols.T
+    rows = np.arange(len(centres))
+    # The sector's edges go through the widest gap between the points.
+    angles = np.sort(np.angle(centres[:, : centres.shape[1] // 4]) % _QUARTER, axis=1)
+    gaps = np.concatenate([angles[:, 1:], angles[:, :1] + _QUARTER], axis=1) - angles
+    widest = gaps.argmax(axis=1)
+    edge = np.exp(1j * (angles[rows, widest] + gaps[rows, widest] / 2))
+    local = centres * edge.conj()[:, None]
+    outside = np.minimum(local.real, 0) ** 2 + np.minimum(local.imag, 0) ** 2
+    points = outside.argsort(axis=1)[:, : round(_NEAR * centres.shape[1])]
+    rotation = np.array([[edge.real, edge.imag], [-edge.imag, edge.real]], np.float32).transpose(2, 0, 1)
+    rotation = np.ascontiguousarray(rotation)
+    turned = np.empty((2, len(table), table.shape[2]), np.float32)
+    np.matmul(rotation, table[:, :2], out=turned.swapaxes(0, 1))
+    odd = turned[0] * turned[1] < 0  # an odd number of quarter turns swaps the axes
+    np.abs(turned, out=turned)
+    swap = turned[1] - turned[0]
+    swap *= odd
+    turned[0] += swap
+    turned[1] -= swap
+    folded = np.empty_like(table)
+    np.matmul(rotation.swapaxes(1, 2), turned.swapaxes(0, 1), out=folded[:, :2])
+    folded[:, 2:] = table[:, 2:]
+    return folded, points

@@ -1,0 +1,95 @@
+"""`wavefix separate`."""
+
+import logging
+from collections import Counter
+from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import write_whole
+
+_log = logging.getLogger(__name__)
+
+
+class Method(StrEnum):
+    ML = "ml"
+    MOMENTS = "moments"
+
+
+def separate(
+    recording: Annotated[Path, typer.Argument(metavar="RECORDING", help="SigMF, or raw IQ samples.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.npz", help="Where the channels go.")],
+    method: Annotated[Method, typer.Option(help="Maximum likelihood, or the paper's moments.")] = Method.ML,
+    aligned: Annotated[
+        bool, typer.Option("--aligned", help="Each segment starts on a symbol, with no carrier offset.")
+    ] = False,
+    transmitters: Annotated[int, typer.Option(help="How many send at once.")] = 2,
+    modulation: Annotated[str, typer.Option(metavar="qpsk|16qam|64qam")] = "qpsk",
+    fft_size: Annotated[int, typer.Option(help="Samples in a symbol, without its prefix.")] = 128,
+    cp: Annotated[int, typer.Option(help="Samples in the cyclic prefix.")] = 32,
+    symbols: Annotated[int, typer.Option(help="Symbols in a block.")] = 250,
+    occupied: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RANGES", help="The bins in use, as in --occupied=-58:-2,2:58; all if left out."
+        ),
+    ] = None,
+    sample_type: Annotated[
+        str | None, typer.Option("--format", metavar="TYPE", help="Of raw samples: cf32, ci16, ci8, cu8.")
+    ] = None,
+    sample_rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="If the recording gives none; else 312.5 kHz a bin.")
+    ] = None,
+    decide: Annotated[bool, typer.Option("--decide", help="Also write the decided symbols.")] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="Draw a block's channels and constellations.")
+    ] = None,
+) -> None:
+    """Find each transmitter's channel in an OFDM recording, without pilots."""
+    from edge.blind.result_file import ResultFile
+    from edge.blind.separator import Separator
+    from edge.blind.waveform import Waveform
+    from firmware_bridge.iq.recording import Recording
+
+    waveform = Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate)  # type: ignore[arg-type]
+    if method is Method.MOMENTS and (transmitters, modulation) != (2, "qpsk"):
+        raise WavefixError("--method moments is for two QPSK transmitters. Use --method ml.")
+    if plot and not find_spec("matplotlib"):
+        raise WavefixError("--plot needs matplotlib. Install wavefix with its `plot` extra.")
+    source = Recording(recording, waveform.assumed_rate_hz, sample_type)
+    taken = {file.resolve() for file in source.files}
+    for path in filter(None, (output, plot)):
+        if path.resolve() in taken:
+            raise WavefixError(f"{path}: this is the recording, or the other output. Choose another name.")
+        taken.add(path.resolve())
+    if source.longest_segment < waveform.block_samples:
+        raise WavefixError(
+            f"{recording}: a block takes {waveform.block_samples} samples in a row, and it has at most "
+            f"{source.longest_segment}. Check --fft-size and --cp, or lower --symbols."
+        )
+    separator = Separator(waveform, aligned=aligned)
+    separate_block = separator.separate if method is Method.ML else separator.separate_by_moments
+    doubts: Counter[str | None] = Counter()
+    skipped: Counter[str] = Counter()
+    with write_whole(output) as file, ResultFile(file, waveform, source.rate_hz) as results:
+        for number, block in enumerate(source.blocks(waveform.block_shape, skipped)):
+            separation = separate_block(block.samples)
+            results.add(block.time_s, separation, separator.decide(separation) if decide else None)
+            if number == 0 or (separation.reliable and not doubts[None]):
+                shown = number, separation
+            doubts[separation.doubt] += 1
+    print(f"{doubts[None]} of {doubts.total()} blocks are reliable.")
+    for reason, count in (doubts + skipped).most_common():
+        if reason:
+            _log.warning("%s: %d", reason.capitalize(), count)
+    _log.info("Wrote %s.", output)
+    if plot:
+        from wavefix.separation_plot import plot_separation
+
+        with write_whole(plot) as file:
+            plot_separation(*shown, separator.decide(shown[1]), waveform, file)
+        _log.info("Wrote %s.", plot)
