@@ -4,7 +4,6 @@ Run as `python -m benchmarks.decoding [FOLDER]`, where FOLDER holds the captures
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +11,10 @@ from typing import Any, NamedTuple
 
 import csiread  # type: ignore[import-untyped]
 
+from benchmarks.timing import processor_seconds
 from firmware_bridge.capture import Capture
 
 _LARGE_BYTES = 32 * 2**20
-_RUNS = 5
 
 
 class Case(NamedTuple):
@@ -44,23 +43,13 @@ CASES = (
 )
 
 
-def _processor_seconds(work: Callable[[], object]) -> float:
-    """The best of several runs."""
-    times_s = []
-    for _ in range(_RUNS):
-        start_s = time.process_time()
-        work()
-        times_s.append(time.process_time() - start_s)
-    return min(times_s)
-
-
 def _measure(case: Case, path: Path) -> str:
-    ours_s = _processor_seconds(lambda: sum(1 for _ in Capture(path)))
+    ours_s = processor_seconds(lambda: sum(1 for _ in Capture(path)))
     capture = Capture(path)
     for _ in capture:
         pass
     reference = case.reference
-    ratio = f"{ours_s / _processor_seconds(lambda: reference(str(path)).read()):.2f}" if reference else "-"
+    ratio = f"{ours_s / processor_seconds(lambda: reference(str(path)).read()):.2f}" if reference else "-"
     return f"{path.stat().st_size / 1e6:.2f} | {capture.records / ours_s:,.0f} | {ratio}"
 
 

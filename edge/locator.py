@@ -1,23 +1,27 @@
 """The one path from packets to fixes, for files and live devices alike."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from edge.arrays import Flags, Floats
+from edge.inputs import open_capture
 from edge.model.file import Model
 from edge.preprocess.windows import DEFAULT_INTERVAL_S, IndependentWindower, TrackedWindower, Windows
 from edge.tracking.tracker import Tracker
 from edge.tracking.zones import ZoneKeeper, ZoneMap
-from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
 
 Quality = Literal["good", "degraded", "unfamiliar"]
 
 _JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to the next
+# A moving receiver crosses many fades a second, so its track averages out errors that a still one keeps.
+_WALKING_GAIN = 0.25
 _UNFAMILIAR_DOUBT = 2.0  # the track gives an unfamiliar fix this many times the usual deviation
 
 
@@ -63,19 +67,22 @@ class Locator:
     def flush(self) -> list[Fix]:
         return self._fixes(self.windower.flush())
 
-    def locate(self, capture: Capture) -> Iterator[Fix]:
+    def locate(self, path: Path) -> Iterator[Fix]:
         """All of a capture's fixes. It is an error if there is none."""
-        located = False
+        capture, located = open_capture(path, self.model.manifest.waveform), False
         for windows in self.windower.cut(capture):
             for fix in self._fixes(windows):
                 located = True
                 yield fix
         if not located:
-            raise NoFitError(f"{capture.path}: does not fit the model: {self.why_no_fix()}.")
+            raise NoFitError(f"{path}: does not fit the model: {self.why_no_fix(capture.skipped)}.")
 
-    def why_no_fix(self) -> str:
+    def why_no_fix(self, skipped: Counter[str]) -> str:
+        """skipped: what the input itself left out, by reason."""
         if self.table.used:
             return f"it needs packets from all of {', '.join(self.table.senders)} together"
+        if skipped and not self.table.unused.total():
+            return f"nothing in it is usable ({skipped.most_common(1)[0][0]})"
         return self.table.why_nothing_fits()
 
     def _fixes(self, windows: Windows | None) -> list[Fix]:
@@ -94,6 +101,7 @@ class Locator:
             zones = []
             for i, age_s in enumerate(windows.age_s[answerable].tolist()):
                 xy[i] = self._follow(xy[i], radius_m[i], unfamiliar[i], end_s[i], age_s)
+                radius_m[i] *= 1 - _WALKING_GAIN * self._tracker.walking * (not unfamiliar[i])
                 zones.append(self._zone_keeper.zone)
         else:
             zones = self._zone_map.names_at(xy)

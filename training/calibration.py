@@ -10,6 +10,9 @@ from edge.model.manifest import Calibration
 from training.survey.visits import RUN_PACKETS, Visits
 
 RADIUS_COVERAGE = 0.9
+# A Gaussian belief holds 90% within this many times its mean distance. Held-out windows may widen the radius but
+# not narrow it below that: they are days from the survey, and the model will be used for months.
+_GAUSSIAN_RATIO = 1.71
 _FALSE_ALARMS = 0.03
 _MOST_VISITS = 600
 _RUNS = np.flatnonzero(RUN_PACKETS >= 2)[::2]  # windows of 2 to 10 packets
@@ -37,8 +40,7 @@ def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
 def calibrate(trials: list[Trial]) -> Calibration:
     ratios = [trial.errors_m / trial.estimates.spread_m for trial in trials]
     return Calibration(
-        # Never below 1: a few lucky windows must not make the radius smaller than the network's own doubt.
-        radius_per_spread=max(1.0, float(np.quantile(np.concatenate(ratios), RADIUS_COVERAGE))),
+        radius_per_spread=max(_GAUSSIAN_RATIO, float(np.quantile(np.concatenate(ratios), RADIUS_COVERAGE))),
         unfamiliar_misfit=float(
             np.quantile(np.concatenate([t.estimates.misfit for t in trials]), 1 - _FALSE_ALARMS)
         ),

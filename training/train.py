@@ -13,14 +13,15 @@ from threadpoolctl import threadpool_limits
 from converter.check import check_int8
 from converter.int8 import to_int8
 from edge.arrays import Floats
+from edge.blind.waveform import Waveform
 from edge.estimator import Estimator
+from edge.inputs import open_capture
 from edge.model.file import FRONT_ENDS, Model
 from edge.model.interpreter import Int8Network
 from edge.model.manifest import FrontEndName, Manifest, Measurements, Zone
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import INDEPENDENT_PACKETS
 from edge.tracking.zones import ZoneMap
-from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
 from training.calibration import Trial, calibrate, try_on
@@ -37,9 +38,9 @@ from training.survey.survey import Survey
 from training.survey.visits import Visits, read_visits
 from training.survey.zones import zones_from_survey
 
-_EPOCHS, _CELLS_FOR_EPOCHS = 25, 1200  # a larger floor gets more in proportion
+_EPOCHS, _CELLS_FOR_EPOCHS = 18, 1000  # a larger floor gets more in proportion
 _STEPS_PER_EPOCH = 100
-_FOLD_SHARE_OF_STEPS = 0.35
+_FOLD_SHARE_OF_STEPS = 0.45
 _FEWEST_POINTS = 3
 _EXAMPLES_FOR_RANGES = 512
 _COVERED = 0.95  # chance of hearing a link, above which its absence degrades a fix
@@ -53,6 +54,7 @@ def train_model(
     *,
     frontend: FrontEndName = "csi",
     zones: list[Zone] | None = None,
+    waveform: Waveform | None = None,
     epochs: int | None = None,
     seed: int = 0,
 ) -> Model:
@@ -62,11 +64,11 @@ def train_model(
     lessons_type = _LESSONS[frontend]
     with threadpool_limits(1):
         links = lessons_type.choose_links(
-            find_links(progress.track(survey.train, description="Finding senders"))
+            find_links(progress.track(survey.train, description="Finding senders"), waveform)
         )
         preprocessor = Preprocessor(links, FRONT_ENDS[frontend].moments_for)
         recordings = progress.track(survey.train, description="Reading captures")
-        visits = read_visits(recordings, preprocessor, lessons_type.kept_moments)
+        visits = read_visits(recordings, waveform, preprocessor, lessons_type.kept_moments)
         points = visits.points_xy
         folds, held_out_by = make_folds(visits, np.random.default_rng(seed))
         if len(points) < (2 if held_out_by == "sessions" else _FEWEST_POINTS) or not folds:
@@ -99,6 +101,7 @@ def train_model(
         site=survey.path.resolve().parent.name,
         floor=survey.floor,
         frontend=frontend,
+        waveform=waveform,
         links=links,
         hold_s=[max(_SHORTEST_HOLD_S, 2 * gap) for gap in gap_s],
         lost_after_s=max(_SHORTEST_LOST_AFTER_S, 3 * min(gap_s)),
@@ -117,7 +120,13 @@ def train_model(
     )
     covered = chance_of_hearing(visits, floor.cells, floor.spacing_m) > _COVERED
     model = Model(
-        manifest, tflite, tables, floor.cells, covered, _sample_packets(survey, preprocessor), np.zeros(2)
+        manifest,
+        tflite,
+        tables,
+        floor.cells,
+        covered,
+        _sample_packets(survey, waveform, preprocessor),
+        np.zeros(2),
     )
     return replace(model, sample_xy=model.locate_samples()[0])
 
@@ -177,11 +186,11 @@ def _usual_gap_s(gaps_s: Floats) -> float:
     return float(np.quantile(known, 0.9)) if len(known) else 0.0
 
 
-def _sample_packets(survey: Survey, preprocessor: Preprocessor) -> Batch:
+def _sample_packets(survey: Survey, waveform: Waveform | None, preprocessor: Preprocessor) -> Batch:
     """About one window, a group per link, from whichever of a few captures hears the most links."""
     best: Batch = []
     for recording in survey.train[:: -(-len(survey.train) // 8)]:
-        groups = next(filter(None, map(preprocessor.select, Capture(recording.file))), [])
+        groups = next(filter(None, map(preprocessor.select, open_capture(recording.file, waveform))), [])
         samples = [
             heard.packets[np.flatnonzero(heard.link == link)[:INDEPENDENT_PACKETS]]
             for heard in groups

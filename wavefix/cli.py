@@ -13,11 +13,12 @@ from wavefix.commands.evaluate import evaluate
 from wavefix.commands.inspect import inspect
 from wavefix.commands.locate import locate
 from wavefix.commands.run import run
+from wavefix.commands.separate import separate
 from wavefix.commands.simulate import simulate
 from wavefix.commands.train import train
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, simulate, inspect, train, evaluate, locate, run):
+for command in (demo, simulate, inspect, train, evaluate, locate, run, separate):
     app.command()(command)
 
 

@@ -26,7 +26,8 @@ class CsiFrontEnd:
     Tables, each [feature] for the encoder's input: `link` and `column` say which moment it is; `centre` and
     `scale` standardise it; `weight` is its share in the link's misfit, per squared standard unit.
     The `amplitude_` tables do the same for the level and shape terms, which the channel head denoises;
-    `amplitude_noise` is their deviation in one packet, dB.
+    `amplitude_noise` is their deviation in one packet, dB. `usual_scatter` [link] is how much the packets of a
+    window differed in the survey.
     """
 
     name: ClassVar[str] = "csi"
@@ -112,9 +113,13 @@ class CsiFrontEnd:
         noise = (
             answer["noise"] * self.tables["amplitude_noise"] / np.maximum(moments.count, 1)[:, link_of_term]
         )
-        corrections = []
+        corrections, means = [], moments.means
         for index, link in enumerate(self.links):
-            terms, basis = noise[:, link_of_term == index], csi_moments(link.layout).shape_basis
+            of_link = csi_moments(link.layout)
+            # A steadier channel than the survey's has less noise to remove, and would only be blurred.
+            scatter = of_link.scatter(means[:, index], moments.count[:, index])
+            noisiness = np.minimum(scatter / (self.tables["usual_scatter"][index] + 1e-9), 1)
+            terms, basis = noise[:, link_of_term == index] * noisiness[:, None], of_link.shape_basis
             shape = (terms[:, 1:].reshape(len(terms), -1, len(basis)) @ basis).reshape(len(terms), -1)
             corrections.append(terms[:, :1] + shape)
         given = self._amplitudes_dbm(moments)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from edge.blind.waveform import Waveform
 from edge.preprocess.links import Link
 
 FORMAT_VERSION = 1
@@ -50,6 +51,7 @@ class Manifest(_Record):
     site: str
     floor: int
     frontend: FrontEndName
+    waveform: Waveform | None  # of the IQ samples that it takes; None if it takes a card's CSI
     links: list[Link] = Field(min_length=1)
     hold_s: list[float]  # per link: how long its last packets stand in for new ones
     lost_after_s: float

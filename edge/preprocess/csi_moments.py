@@ -52,6 +52,7 @@ class CsiMoments:
     bearing: [view, rx pair], complex; the antenna covariance over the whole band, then of the first arrival.
     twist: [pair, other antenna, band], complex; how the phase between two antennas varies about its mean.
         Unlike the bearing, it survives the phase offsets that a card picks at each reset.
+    energy: the sum of the shape terms' squares, from which follows how much a window's packets differ.
     amplitude: [chain, subcarrier], dB relative to the level.
     """
 
@@ -73,6 +74,7 @@ class CsiMoments:
             "delay": (len(_PROFILE_TAPS) + filters) * self._uses_phase,
             "bearing": 2 * (1 + filters) * len(self.rx_pairs),
             "twist": 2 * _BANDS * (len(self.rx_pairs) * tx + len(self._tx_pairs) * rx),
+            "energy": 1,
             "amplitude": rx * tx * tones,
         }
         edges = np.cumsum([0, *sizes.values()]).tolist()
@@ -80,6 +82,12 @@ class CsiMoments:
         self.width: int = edges[-1]
         if self._uses_phase:
             self._prepare_phase_tables()
+
+    def scatter(self, means: Floats, packets: Floats | Indices) -> Floats:
+        """[...] variance of the shape between a window's packets, dB^2, from its means [..., moment]."""
+        of_mean = np.square(means[..., self.groups["shape"]]).sum(axis=-1)
+        spread = np.maximum(means[..., self.groups["energy"].start] - of_mean, 0)
+        return spread * (packets > 1) * packets / np.maximum(packets - 1, 1)
 
     def reversed_antennas(self) -> tuple[Indices, Floats]:
         """`moments[column] * sign`, both [moment], are the moments with the receive antennas in reverse order."""
@@ -138,16 +146,17 @@ class CsiMoments:
 
     def __call__(self, csi: Complexes, rssi_dbm: Floats | None) -> Floats:
         """csi [packet, rx, tx, subcarrier], none of them all zero, to [packet, moment]."""
-        packets, rx, tx, tones = csi.shape
+        packets, tones = len(csi), csi.shape[-1]
         power = _power(csi).reshape(packets, -1)
         mean_power = power.mean(axis=1, keepdims=True)
         level = _DB_PER_LOG * np.log(mean_power) if rssi_dbm is None else rssi_dbm[:, None]
         amplitude = _decibels(power / mean_power)
-        parts = [level, (amplitude.reshape(-1, tones) @ self._to_shape).reshape(packets, -1)]
+        shape = (amplitude.reshape(-1, tones) @ self._to_shape).reshape(packets, -1)
+        parts = [level, shape]
         if self._uses_phase:
             unit = csi[..., self._axis.tones] * (mean_power**-0.5)[..., None, None]
             parts += self._phase_moments(unit)
-        return np.concatenate([*parts, amplitude], axis=1)
+        return np.concatenate([*parts, np.square(shape).sum(axis=1, keepdims=True), amplitude], axis=1)
 
     def _phase_moments(self, unit: Complexes) -> list[Floats]:
         packets, rx, tx, tones = unit.shape

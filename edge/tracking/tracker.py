@@ -32,6 +32,11 @@ class Tracker:
         self._states: list[_State] = []  # still, walking
         self._chances = [0.5, 0.5]
 
+    @property
+    def walking(self) -> float:
+        """By how much walking is likelier than standing: 0 where it is not, at most 1."""
+        return max(self._chances[1] - self._chances[0], 0.0)
+
     def update(self, position: complex, deviation_m: float, time_s: float, age_s: float = 0.0) -> complex:
         """Take a fix that was true `age_s` before `time_s`; return where the target is at `time_s`."""
         step_s = max(time_s - age_s - self._time_s, 0.0)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 from pydantic import BaseModel
 
+from edge.inputs import open_capture
 from edge.model.file import Model
 from edge.preprocess.moments import Moments
 from edge.preprocess.windows import IndependentWindower
-from firmware_bridge.capture import Capture
 from training.survey.survey import Recording
 
 WINDOW_PACKETS = 2
@@ -27,7 +27,12 @@ def score_channel(model: Model, still: Iterable[Recording]) -> ChannelScore | No
     front_end, preprocessor = model.front_end(), model.preprocessor()
     before, after = [], []
     for recording in still:
-        windows = next(IndependentWindower(preprocessor, WINDOW_PACKETS).cut(Capture(recording.file)), None)
+        windows = next(
+            IndependentWindower(preprocessor, WINDOW_PACKETS).cut(
+                open_capture(recording.file, model.manifest.waveform)
+            ),
+            None,
+        )
         if windows is None:
             continue
         moments = windows.moments

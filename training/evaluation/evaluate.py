@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import get_args
 
 import numpy as np
-from pydantic import BaseModel
 from rich.progress import Progress
 
 from edge.arrays import Floats
@@ -15,7 +14,6 @@ from edge.locator import Fix, Locator, NoFitError, Quality
 from edge.model.file import Model
 from edge.model.manifest import Errors
 from edge.tracking.zones import ZoneMap
-from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from training.evaluation.baselines import NearestNeighbours
 from training.evaluation.channel import ChannelScore, score_channel
@@ -98,9 +96,7 @@ def _locate_all(model: Model, survey: Survey, progress: Progress) -> list[_Locat
     located, misfits = [], []
     for recording in progress.track(survey.test, description="Locating"):
         try:
-            fixes = list(
-                Locator(model, track=isinstance(recording.place, Walk)).locate(Capture(recording.file))
-            )
+            fixes = list(Locator(model, track=isinstance(recording.place, Walk)).locate(recording.file))
         except NoFitError as error:
             misfits.append(error)
             continue

@@ -24,7 +24,7 @@ _REAL_SHARE = 0.75  # of the examples, where every point was revisited
 _EXAMPLES_TO_MEASURE = 8192
 # Mishaps, by the share of examples that suffer each.
 _SILENT_SENDER = 0.2
-_LEVEL_OFFSET, _LEVEL_OFFSET_DB = 0.2, 4.0
+_LEVEL_OFFSET, _LEVEL_OFFSET_DB = 0.1, 4.0
 _BEARINGS_UNKNOWN = 0.12
 _PHASE_ERROR, _PHASE_ERROR_RAD = 0.15, 0.3
 
@@ -85,7 +85,10 @@ class CsiLessons:
         # A moment that hardly depends on the place says little about whether the place is familiar.
         telling = (_mean_and_deviation(raw.expected, heard)[1] / scale) ** 2 + 1e-3
         weight = telling / np.bincount(link, telling)[link] / np.maximum(unexplained, 0.01)
+        usual_scatter = np.zeros(len(self._visits.links), np.float32)
+        usual_scatter[list(self._models)] = [model.usual_scatter for model in self._models.values()]
         return {
+            "usual_scatter": usual_scatter,
             "centre": centre,
             "scale": scale,
             "weight": weight.astype(np.float32),

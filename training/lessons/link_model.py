@@ -1,6 +1,7 @@
 """How one link's moments vary: over the floor, between days, and from window to window."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +18,10 @@ _POINTS_PER_MOMENT = 4
 _BANK = 8192
 # Other days will differ from the surveyed ones in ways that those few days do not show. So a real window gets
 # noise in every direction, of up to this many times the differences that were seen.
-_UNSEEN_DAYS = 2.8
+_UNSEEN_DAYS = 3.5
+# Furniture moves, and one kind of moment may come to look like another spot's. This share of each kind is taken
+# from any visit, which teaches the network to weigh the kinds against each other and against the level.
+_MISLEADING = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class LinkModel:
         shown = self._whole_bearings(
             (explained > max(_LEAST_EXPLAINED, _EXPLAINED_BY_CHANCE / len(points))) | revisited.any()
         )
-        shown[self._groups["level"]] = True
+        shown[self._groups["level"]], shown[self._groups["energy"]] = True, False
         amplitude = np.arange(len(shown)) < self._groups["shape"].stop
         self.columns = np.flatnonzero(shown | amplitude)
         self.shown, self.amplitude = (
@@ -59,6 +63,10 @@ class LinkModel:
             np.flatnonzero(amplitude[self.columns]),
         )
 
+        edges = np.unique(np.searchsorted(self.columns, [group.stop for group in self._groups.values()]))
+        self._kinds = [slice(*span) for span in pairwise([0, *edges])]  # of `columns`; the level is the first
+        scatter = csi_moments(visits.links[link].layout).scatter(heard.runs, heard.run_packets)
+        self.usual_scatter = float(scatter.sum() / max(np.count_nonzero(heard.run_packets > 1), 1))
         self._map = np.ascontiguousarray(radio_map.values[:, self.columns])
         self._visit_mean, self._point_mean = heard.mean[:, self.columns], at_point[point][:, self.columns]
         self._runs, self._run_packets = runs[..., self.columns], heard.run_packets
@@ -87,9 +95,8 @@ class LinkModel:
     def _size_of_changes(self) -> Floats:
         """[moment]: one deviation for all the moments of a kind. The level changes only as it was seen to."""
         variance = np.mean(self._day_changes**2, axis=0)
-        for group in self._groups.values():
-            if (members := (group.start <= self.columns) & (self.columns < group.stop)).any():
-                variance[members] = variance[members].mean()
+        for kind in self._kinds:
+            variance[kind] = variance[kind].mean()
         variance[0] = 0
         return np.sqrt(variance)
 
@@ -105,6 +112,11 @@ class LinkModel:
         noise, packets = self._noise(rows)
         window = self._visit_mean[rows] + noise
         if len(self._day_changes):
+            for kind in self._kinds[1:]:
+                misled = np.flatnonzero(self._rng.random(len(rows)) < _MISLEADING)
+                window[misled, kind] = (
+                    self._any_of(self._visit_mean, len(misled))[:, kind] + noise[misled, kind]
+                )
             strength = self._rng.random((len(rows), 1), np.float32)
             window += _UNSEEN_DAYS * strength * self._any_of(self._unseen_changes, len(rows))
             seen = 0.7 * self._rng.standard_normal((len(rows), 1), np.float32)

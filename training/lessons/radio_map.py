@@ -22,7 +22,6 @@ _FEWEST_POINTS_TO_PLACE_SENDER = 20
 _FEWEST_POINTS = 4
 _EVIDENCE_FOR_A_SENDER = 10.0  # log likelihood; a search for a place gains less than this by chance
 _NEGLIGIBLE = 1e-7
-_FLOOR_LENGTHS = (1.3, 2.4, 4.5, 9)
 _SENDER_HEIGHT_M = 1.5  # above the receiver; keeps the bearing smooth underneath it
 _NOISE_RATIOS = np.geomspace(0.003, 30, 14)
 
@@ -128,6 +127,11 @@ def _matern(first: Floats, second: Floats, length: float) -> Floats:
     return (1 + scaled) * np.exp(-scaled)
 
 
+def _rough(first: Floats, second: Floats, length: float) -> Floats:
+    """For what changes in steps, as shadowing does at walls."""
+    return np.exp(-cdist(first, second) / length)
+
+
 def _around_sender(first: Floats, second: Floats, sender: Floats, radial: float, length: float) -> Floats:
     def polar(xy: Floats) -> Floats:
         offset = xy - sender
@@ -142,7 +146,8 @@ def _with_local_detail(first: Floats, second: Floats, broad: Kernel, spacing_m: 
 
 
 def _floor_kernels(spacing_m: float) -> list[Kernel]:
-    return [partial(_matern, length=spacings * spacing_m) for spacings in _FLOOR_LENGTHS]
+    smooth = [partial(_matern, length=spacings * spacing_m) for spacings in (1.3, 2.4, 4.5, 9)]
+    return [*smooth, *(partial(_rough, length=spacings * spacing_m) for spacings in (5, 15))]
 
 
 def _sender_kernels(sender: Floats, spacing_m: float) -> Iterator[Kernel]:

@@ -6,7 +6,7 @@ from edge.arrays import Floats, Indices
 from firmware_bridge.packets import Layout, Packets
 from training.simulator.site import CARRIER_HZ, Site
 
-_SENT_DBM, _NOISE_DBM, _LEAST_SNR_DB = 15.0, -92.0, 3.0
+SENT_DBM, NOISE_DBM, _LEAST_SNR_DB = 15.0, -92.0, 3.0
 _TIMING_ERROR_S = 50e-9
 _GAIN_ERROR_DB, _ANTENNA_GAIN_DB, _DRIFT_DB = 0.5, 1.0, 1.0
 _LOSS = 0.05
@@ -42,14 +42,14 @@ class Card:
         ]
         sender: Indices = np.tile(np.arange(senders), len(xy))
         csi = np.stack(channels, axis=1)[place.ravel()].reshape(len(sender), self._layout.rx, -1)
-        csi = csi * self._antennas * (10 ** ((_SENT_DBM + self._drift_db[sender]) / 20))[:, None, None]
+        csi = csi * self._antennas * (10 ** ((SENT_DBM + self._drift_db[sender]) / 20))[:, None, None]
         level_dbm = 10 * np.log10(np.mean(np.abs(csi) ** 2, axis=(1, 2)))
-        heard = np.flatnonzero((level_dbm > _NOISE_DBM + _LEAST_SNR_DB) & (rng.random(len(csi)) > _LOSS))
+        heard = np.flatnonzero((level_dbm > NOISE_DBM + _LEAST_SNR_DB) & (rng.random(len(csi)) > _LOSS))
         csi = csi[heard]
         late_s = rng.uniform(-_TIMING_ERROR_S, _TIMING_ERROR_S, (len(csi), 1, 1))
         csi *= np.exp(2j * np.pi * (rng.random((len(csi), 1, 1)) - late_s * self._offsets_hz))
         csi += (
-            10 ** (_NOISE_DBM / 20) / np.sqrt(2) * rng.standard_normal((*csi.shape, 2)).view(complex)[..., 0]
+            10 ** (NOISE_DBM / 20) / np.sqrt(2) * rng.standard_normal((*csi.shape, 2)).view(complex)[..., 0]
         )
         power = np.mean(np.abs(csi) ** 2, axis=(1, 2))
         return Packets(

@@ -62,7 +62,7 @@ class Site:
         return [
             Zone(
                 name=f"room-{row + 1}-{column + 1}",
-                polygons=[[((corners + [column, row]) * self.room_m).tolist()]],
+                polygons=[[((corners + np.array([column, row])) * self.room_m).tolist()]],
             )
             for row, column in product(range(self.rooms[1]), range(self.rooms[0]))
         ]

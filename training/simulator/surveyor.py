@@ -14,15 +14,19 @@ from edge.arrays import Floats
 from firmware_bridge.devices.intel5300 import SUBCARRIERS_40_MHZ
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.generic import write_generic
+from firmware_bridge.iq.sigmf_files import write_sigmf
 from firmware_bridge.packets import Layout
 from training.simulator.card import PACKETS_PER_S, Card
 from training.simulator.intel5300_bytes import intel5300_bytes
-from training.simulator.site import Site
+from training.simulator.sdr import Sdr
+from training.simulator.site import CARRIER_HZ, Site
 
 MAX_POINTS = 20_000
 _WALK_M_PER_S, _LONGEST_WALK_S = 1.0, 120
 _SWAY_M, _PACKETS_PER_SPOT = 0.03, 3  # whoever holds the receiver does not hold it quite still
 _HT40_SUBCARRIERS = (*range(-58, -1), *range(2, 59))
+_SUBCARRIERS = {"intel5300": SUBCARRIERS_40_MHZ}
+_SUFFIXES = {"npz": ".npz", "intel5300": ".dat", "sigmf": ".sigmf-meta"}
 
 Track = Callable[[Sequence[Any]], Iterable[Any]]
 
@@ -35,7 +39,7 @@ class Plan:
     spacing_m: float = 1.0
     test_points: int = 40
     packets: int = 20  # per sender and point
-    format: Literal["npz", "intel5300"] = "npz"
+    format: Literal["npz", "intel5300", "sigmf"] = "npz"
     seed: int = 0
 
 
@@ -59,16 +63,18 @@ def simulate_survey(folder: Path, plan: Plan, track: Track = iter) -> Path:
 def _write_survey(folder: Path, plan: Plan, track: Track) -> None:
     rng = np.random.default_rng(plan.seed)
     site = Site(plan.size_m, plan.senders, rng)
-    as_intel = plan.format == "intel5300"
-    card = Card(site, Layout(plan.antennas, 1, SUBCARRIERS_40_MHZ if as_intel else _HT40_SUBCARRIERS), rng)
+    card = Card(site, Layout(plan.antennas, 1, _SUBCARRIERS.get(plan.format, _HT40_SUBCARRIERS)), rng)
 
     def record(name: str, xy: Floats) -> str:
-        path = folder / f"{name}.{'dat' if as_intel else 'npz'}"
+        path = folder / f"{name}{_SUFFIXES[plan.format]}"
         path.parent.mkdir(exist_ok=True)
-        with path.open("wb") as file:
-            if as_intel:
-                file.write(intel5300_bytes(card.record(xy), rng))
-            else:
+        if plan.format == "sigmf":
+            sdr = Sdr(site, rng)
+            write_sigmf(path, sdr.record(xy), sdr.waveform.assumed_rate_hz, CARRIER_HZ)
+        elif plan.format == "intel5300":
+            path.write_bytes(intel5300_bytes(card.record(xy), rng))
+        else:
+            with path.open("wb") as file:
                 write_generic(file, card.record(xy))
         return path.relative_to(folder).as_posix()
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from edge.blind.waveform import Waveform
+from edge.inputs import AnyCapture, open_capture
 from edge.preprocess.links import Link, carries_signal
-from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from training.survey.survey import Recording, Walk
 
@@ -18,7 +19,7 @@ _FEWEST_PACKETS_ON_A_WALK = 30
 _SHARE_OF_PACKETS, _SHARE_OF_PLACES = 0.3, 0.1
 
 
-def find_links(recordings: Iterable[Recording]) -> list[Link]:
+def find_links(recordings: Iterable[Recording], waveform: Waveform | None) -> list[Link]:
     """The links, most heard first."""
     places_of_link: dict[Link, set[object]] = defaultdict(set)
     captures: Counter[Link] = Counter()
@@ -26,7 +27,7 @@ def find_links(recordings: Iterable[Recording]) -> list[Link]:
     packets: Counter[Link] = Counter()
     all_places = set()
     for recording in recordings:
-        heard = _count_packets(Capture(recording.file))
+        heard = _count_packets(open_capture(recording.file, waveform))
         of_sender: Counter[str] = Counter()
         for link, count in heard.items():
             of_sender[link.sender] += count
@@ -47,12 +48,12 @@ def find_links(recordings: Iterable[Recording]) -> list[Link]:
     if not links:
         raise WavefixError(
             f"no sender is heard, with the same antennas and bandwidth, at {_FEWEST_PLACES} or more of the "
-            "survey's points. Check the captures with `wavefix inspect`."
+            f"survey's points. Check the captures with `wavefix {'separate' if waveform else 'inspect'}`."
         )
     return sorted(links, key=lambda link: (-captures[link], -packets[link], link.sender))[:MAX_LINKS]
 
 
-def _count_packets(capture: Capture) -> Counter[Link]:
+def _count_packets(capture: AnyCapture) -> Counter[Link]:
     counts: Counter[Link] = Counter()
     for batch in capture:
         for packets in batch:

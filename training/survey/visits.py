@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.arrays import Flags, Floats, Indices
+from edge.blind.waveform import Waveform
+from edge.inputs import AnyCapture, open_capture
 from edge.preprocess.links import Link
 from edge.preprocess.moments import Moments
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import INDEPENDENT_PACKETS
-from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from training.survey.survey import Recording, Walk
 
@@ -90,7 +91,10 @@ class Visits:
 
 
 def read_visits(
-    recordings: Iterable[Recording], preprocessor: Preprocessor, kept_moments: Callable[[Link], int]
+    recordings: Iterable[Recording],
+    waveform: Waveform | None,
+    preprocessor: Preprocessor,
+    kept_moments: Callable[[Link], int],
 ) -> Visits:
     """Of each link's moments, the first `kept_moments(link)` are kept."""
     links = preprocessor.table.links
@@ -101,7 +105,9 @@ def read_visits(
     point: list[int] = []
     session, xy = [], []
     for recording in recordings:
-        time_s, link, moments = _read_packets(recording, preprocessor, max(widths))
+        time_s, link, moments = _read_packets(
+            open_capture(recording.file, waveform), preprocessor, max(widths)
+        )
         if not len(time_s):
             log.warning("%s: left out, as it has no packet from the survey's usual senders.", recording.file)
             continue
@@ -125,12 +131,12 @@ def read_visits(
 
 
 def _read_packets(
-    recording: Recording, preprocessor: Preprocessor, width: int
+    capture: AnyCapture, preprocessor: Preprocessor, width: int
 ) -> tuple[Floats, Indices, Floats]:
     """Time [packet], link [packet] and moments [packet, width] of the usable packets."""
     links: list[Indices] = [np.empty(0, np.intp)]
     times, moments = [np.empty(0)], [np.empty((0, width), np.float32)]
-    for batch in Capture(recording.file):
+    for batch in capture:
         if groups := preprocessor.select(batch):
             times += [heard.packets.time_s for heard in groups]
             links += [heard.link for heard in groups]

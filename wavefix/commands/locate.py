@@ -22,14 +22,13 @@ def locate(
     from edge.daemon.settings import default_name
     from edge.locator import Locator
     from edge.model.file import load_model
-    from firmware_bridge.capture import Capture
     from firmware_bridge.errors import WavefixError
 
     loaded, name = load_model(model), default_name()
     failed = False
     for file in files:
         try:
-            for seq, fix in enumerate(Locator(loaded, track=track).locate(Capture(file)), 1):
+            for seq, fix in enumerate(Locator(loaded, track=track).locate(file), 1):
                 message = position_of(fix, loaded, name, seq).model_dump(by_alias=True)
                 print(json.dumps(message | {"file": str(file), "time_s": round(fix.time_s, 6)}))
         except WavefixError as error:  # one bad file must not cost the others their positions

@@ -39,20 +39,23 @@ def run(
 
     from edge.daemon.service import Service
     from edge.daemon.settings import load_settings
+    from edge.inputs import open_input
     from edge.locator import Locator
     from edge.model.file import load_model
-    from firmware_bridge.capture import Capture
     from firmware_bridge.live.ping import Pinger
-    from firmware_bridge.sources import open_source
 
     flags = {"model": model, "source": source, "broker": broker, "name": name}
     settings = load_settings(config, flags | {"speed": speed, "loop": loop, "track": track})
     loaded = load_model(settings.model)
     if settings.is_replay:  # a capture that does not fit is refused now, not after playing it
-        next(Locator(loaded).locate(Capture(Path(settings.source))))
+        next(Locator(loaded).locate(Path(settings.source)))
     with ExitStack() as stack:
         packets = stack.enter_context(
-            closing(open_source(settings.source, speed=settings.speed, loop=settings.loop))
+            closing(
+                open_input(
+                    settings.source, loaded.manifest.waveform, speed=settings.speed, loop=settings.loop
+                )
+            )
         )
         if settings.ping:
             stack.enter_context(closing(Pinger(settings.ping, settings.ping_hz))).start()

@@ -15,13 +15,19 @@ def simulate(
     ],
     width: Annotated[float, typer.Option(min=2, max=500, help="Of the floor, along x, in metres.")] = 15,
     depth: Annotated[float, typer.Option(min=2, max=500, help="Along y. Rooms are about 5 m square.")] = 10,
-    senders: Annotated[int, typer.Option(min=1, max=128, help="Access points.")] = 4,
+    senders: Annotated[int | None, typer.Option(min=1, max=128, help="[default: 4; for sigmf 2]")] = None,
     antennas: Annotated[int, typer.Option(min=1, max=3, help="Of the receiver.")] = 3,
     spacing: Annotated[float, typer.Option(min=0.05, help="Between training points, in metres.")] = 1,
     test_points: Annotated[int, typer.Option(min=0, help="At random places, on another day.")] = 40,
-    packets: Annotated[int, typer.Option(min=1, max=10_000, help="From each sender at each point.")] = 20,
+    packets: Annotated[
+        int | None,
+        typer.Option(min=1, max=10_000, help="Per sender and point. [default: 20; for sigmf 3 blocks]"),
+    ] = None,
     file_format: Annotated[
-        Literal["npz", "intel5300"], typer.Option("--format", help="intel5300 writes that card's own bytes.")
+        Literal["npz", "intel5300", "sigmf"],
+        typer.Option(
+            "--format", help="intel5300 is that card's own bytes; sigmf is raw IQ, all senders at once."
+        ),
     ] = "npz",
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
@@ -31,6 +37,8 @@ def simulate(
     """
     from training.simulator.surveyor import Plan, simulate_survey
 
+    usual_senders, usual_packets = (2, 3) if file_format == "sigmf" else (4, 20)
+    senders, packets = senders or usual_senders, packets or usual_packets
     plan = Plan((width, depth), senders, antennas, spacing, test_points, packets, file_format, seed)
     with progress_bars() as progress:
         survey = simulate_survey(output, plan, partial(progress.track, description="Simulating"))

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from firmware_bridge.errors import WavefixError
+from wavefix.commands import waveform_options as iq
 from wavefix.terminal import progress_bars, require_extra
 
 log = logging.getLogger(__name__)
@@ -20,18 +21,31 @@ def train(
     zones: Annotated[Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons in metres.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="[default: chosen by the site's size]")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+    transmitters: iq.Transmitters = 2,
+    modulation: iq.Modulation = "qpsk",
+    fft_size: iq.FftSize = 128,
+    cp: iq.CyclicPrefix = 32,
+    symbols: iq.Symbols = 250,
+    occupied: iq.Occupied = None,
+    sample_rate: iq.SampleRate = None,
 ) -> None:
     """Train a model on a survey's `train` rows, convert it to int8, check it and write one file.
 
     Example: wavefix train survey/survey.csv -o site.wavefix --zones survey/zones.geojson
     """
     require_extra("train", "train")
+    from edge.blind.iq_packets import is_iq
+    from edge.blind.waveform import Waveform
     from edge.model.file import save_model
     from training.scores import warning_if_guessing
     from training.survey.survey import read_survey
     from training.survey.zones import read_zones
 
     surveyed = read_survey(survey)
+    has_iq = any(is_iq(str(recording.file)) for recording in surveyed.train)
+    waveform = (
+        Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate) if has_iq else None
+    )
     outlines = read_zones(zones) if zones else None
     inputs = [survey, *([zones] if zones else []), *(recording.file for recording in surveyed.recordings)]
     if output.exists() and any(map(output.samefile, inputs)):
@@ -42,7 +56,9 @@ def train(
     from training.train import train_model
 
     with progress_bars() as progress:
-        model = train_model(surveyed, progress, frontend=frontend, zones=outlines, epochs=epochs, seed=seed)
+        model = train_model(
+            surveyed, progress, frontend=frontend, zones=outlines, waveform=waveform, epochs=epochs, seed=seed
+        )
     save_model(model, output)
     manifest, measured = model.manifest, model.manifest.measured
     senders = len({link.sender for link in manifest.links})

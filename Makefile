@@ -1,0 +1,40 @@
+# Needs Python 3.11 or later. Everything is installed inside the checkout, except Mosquitto.
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: install demo test lint benchmarks mosquitto
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/python -m pip install --quiet "uv>=0.14,<0.15"
+
+install: $(UV)
+	$(UV) sync --locked --all-extras --python $(PYTHON)
+
+demo: install
+	$(BIN)/wavefix demo
+
+test: install mosquitto
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmarks: install
+	$(BIN)/python -m benchmarks.decoding
+	$(BIN)/python -m benchmarks.pipeline
+	$(BIN)/python -m benchmarks.separation
+
+# Never asks for a password: without the right to install, the broker tests skip and say why.
+mosquitto:
+	@PATH="$$PATH:/usr/sbin:/usr/local/sbin:/opt/homebrew/sbin"; \
+	if command -v mosquitto >/dev/null && command -v mosquitto_sub >/dev/null; then exit 0; fi; \
+	[ "$$(id -u)" = 0 ] || sudo="sudo -n"; \
+	if command -v apt-get >/dev/null; then \
+		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq mosquitto mosquitto-clients; \
+	elif command -v brew >/dev/null; then brew install mosquitto; \
+	else false; fi || echo "Mosquitto could not be installed, so the broker tests will be skipped."

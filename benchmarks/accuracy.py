@@ -1,0 +1,140 @@
+"""The default model's errors on every survey in a folder, and on one of them under mishaps.
+
+Run as `python -m benchmarks.accuracy [--surveys FOLDER] [--models FOLDER] [NAME...]`. It reads test rows, so it is
+for reporting: choose between methods by the held-out error that `train` prints.
+"""
+
+import argparse
+import csv
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.commands import wavefix
+from edge.locator import Locator
+from edge.model.file import Model, load_model
+from firmware_bridge.capture import Capture
+from firmware_bridge.packets import Packets
+from training.survey.survey import Recording, read_survey
+
+Mishap = Callable[[Packets], Packets]
+
+
+def _train(survey: Path, model: Path, zones: Path) -> float:
+    return wavefix("train", survey, "-o", model, *(["--zones", zones] if zones.exists() else [])).seconds
+
+
+def _row(name: str, result: dict, seconds: float | None = None) -> str:
+    baselines = [
+        f"{result['baselines'][key]['mean_m']:.2f}" for key in ("centre", "knn_level", "knn_amplitude")
+    ]
+    channel = result["channel"]
+    cells = [
+        f"{name} ({result['fixes']})",
+        *baselines,
+        f"**{result['mean_m']:.3f}** / {result['median_m']:.2f} / {result['p90_m']:.2f}",
+        f"{result['mean_radius_m']:.2f} m, {result['radius_holds']:.1%}",
+        f"{result['quality']['unfamiliar']:.0%}",
+        f"{channel['input_error']:.2f} to {channel['head_error']:.2f}" if channel else "",
+        f"{seconds:.0f} s" if seconds else "",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def _write_survey(path: Path, rows: list[tuple[object, ...]]) -> Path:
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([("file", "x", "y", "split", "path"), *rows])
+    return path
+
+
+def _under(model: Model, recordings: list[Recording], mishap: Mishap) -> str:
+    outcomes = []
+    for recording in recordings:
+        locator = Locator(model, track=False)
+        fixes = [fix for batch in Capture(recording.file) for fix in locator.add(list(map(mishap, batch)))]
+        for fix in fixes + locator.flush():
+            error_m = float(np.linalg.norm(np.subtract((fix.x_m, fix.y_m), recording.place)))
+            outcomes.append(
+                (error_m, fix.quality == "unfamiliar", fix.quality == "good" and error_m > fix.radius_m)
+            )
+    error_m, unfamiliar, misleading = np.mean(outcomes, axis=0)
+    return f"{error_m:.2f} | {unfamiliar:.0%} | {misleading:.0%} |"
+
+
+def _mishaps(senders: list[str]) -> dict[str, Mishap]:
+    rng = np.random.default_rng(0)
+    next_sender = dict(zip(senders, np.roll(senders, -1), strict=True))
+
+    def new_phases(packets: Packets) -> Packets:
+        turns = np.exp(2j * np.pi * rng.random((packets.layout.rx, 1, 1))).astype(np.complex64)
+        return replace(packets, csi=packets.csi * turns)
+
+    return {
+        "none": lambda packets: packets,
+        **{f"{name} silent": lambda packets, name=name: packets[packets.sender != name] for name in senders},
+        **{
+            f"levels {db:+} dB": lambda packets, db=db: replace(packets, rssi_dbm=packets.rssi_dbm + db)
+            for db in (-4, 4)
+        },
+        "new antenna phases": new_phases,
+        "antennas reversed": lambda packets: replace(packets, csi=packets.csi[:, ::-1]),
+        "senders renamed in rotation": lambda packets: replace(
+            packets, sender=np.array([next_sender[name] for name in packets.sender])
+        ),
+    }
+
+
+def _walk_and_mishaps(folder: Path, model_file: Path, scratch: Path) -> None:
+    survey, model = read_survey(folder / "survey.csv"), load_model(model_file)
+    train = [(each.file, *each.place, "train", "") for each in survey.train]
+    walk = _write_survey(
+        scratch / "walk.csv", [*train, (folder / "walk.npz", "", "", "test", folder / "walk.csv")]
+    )
+    result = json.loads(wavefix("evaluate", model_file, walk, "--json").output)
+    print(_row(f"{folder.name}, walk", result))
+    print(
+        f"\nZone changes: {result['moving']['zone_changes']}, real {result['moving']['true_zone_changes']}.\n"
+    )
+    print("| Mishap | Mean error, m | Unfamiliar | Good, yet outside its radius |\n|---|---|---|---|")
+    for name, mishap in _mishaps([link.sender for link in model.manifest.links]).items():
+        print(f"| {name} | {_under(model, survey.test, mishap)}", flush=True)
+    for room in sorted({each.zone for each in survey.train}):
+        rest = [row for row, each in zip(train, survey.train, strict=True) if each.zone != room]
+        _train(_write_survey(scratch / "rest.csv", rest), scratch / "rest", folder / "zones.geojson")
+        there = [each for each in survey.recordings if each.zone == room]
+        print(
+            f"| in {room}, trained without it | {_under(load_model(scratch / 'rest'), there, lambda p: p)}",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="only these surveys")
+    parser.add_argument("--surveys", type=Path, default=Path("../shared/surveys"))
+    parser.add_argument("--models", type=Path, help="keep the models in this folder")
+    arguments = parser.parse_args()
+    folders = [path.parent.resolve() for path in sorted(arguments.surveys.glob("*/survey.csv"))]
+    folders = [folder for folder in folders if folder.name in (arguments.names or [folder.name])]
+    print(
+        "| Survey (fixes) | Centre | 5-NN, level | 5-NN, amplitudes | wavefix: mean / median / p90 "
+        "| Radius, holds | Unfamiliar | Channel error, dB | Training |\n" + "|---" * 9 + "|"
+    )
+    with TemporaryDirectory() as scratch:
+        models = arguments.models or Path(scratch)
+        for folder in folders:
+            model = models / f"{folder.name}.wavefix"
+            seconds = _train(folder / "survey.csv", model, folder / "zones.geojson")
+            result = json.loads(wavefix("evaluate", model, folder / "survey.csv", "--json").output)
+            print(_row(folder.name, result, seconds), flush=True)
+        for folder in folders:
+            if (folder / "walk.npz").exists():
+                _walk_and_mishaps(folder, models / f"{folder.name}.wavefix", Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge.locator import Locator
+from edge.model.file import load_model, save_model
+from firmware_bridge.errors import WavefixError
+
+STORED = Path(__file__).parent / "format_1"
+
+
+def altered(source, target, name, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for member in old.namelist():
+            if (content := change(old.read(member)) if member == name else old.read(member)) is not None:
+                new.writestr(member, content)
+    return target
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+def test_saving_what_was_loaded_gives_the_same_file(model, model_file, tmp_path):
+    save_model(model, tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == model_file.read_bytes()
+
+
+def test_the_network_is_int8_throughout(model):
+    assert model.network.tensor_types == {np.int8, np.int32}
+
+
+@pytest.mark.parametrize("frontend", ["csi", "blind"])
+def test_a_stored_model_of_format_1_still_gives_its_positions(frontend):
+    fixes = Locator(load_model(STORED / f"{frontend}.wavefix"), track=False).locate(STORED / "walk.dat")
+    expected = json.loads((STORED / "positions.json").read_text())[frontend]
+    assert np.array([(fix.x_m, fix.y_m) for fix in fixes]) == pytest.approx(np.array(expected), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("model.tflite", lambda _: None, "lacks 'model.tflite'"),
+        ("model.tflite", lambda content: content[: len(content) // 2], "damaged"),
+        ("manifest.json", lambda content: content[:-20], "damaged"),
+        ("manifest.json", lambda _: b"[]", "damaged"),
+        ("manifest.json", lambda content: content.replace(b'"cell_m"', b'"cell"'), "cell_m"),
+        ("manifest.json", lambda content: content.replace(b'version": 1', b'version": 2'), "Upgrade wavefix"),
+        ("cells.npy", lambda _: npy(np.array([print], object)), "damaged"),
+        ("cells.npy", lambda content: npy(np.load(io.BytesIO(content)) + 5), "self-test"),
+        ("frontend/link.npy", lambda _: npy(np.array([99])), "damaged"),
+    ],
+)
+def test_an_altered_model_is_refused_with_the_cause(model_file, tmp_path, name, change, cause):
+    with pytest.raises(WavefixError, match=cause):
+        load_model(altered(model_file, tmp_path / "altered", name, change))
+
+
+@given(st.floats(0, 0.9999) | st.floats(0.99, 0.9999), st.integers(1, 255))
+def test_a_flipped_byte_is_refused_or_harmless(model, model_file, place, flip):
+    content = bytearray(model_file.read_bytes())
+    content[int(place * len(content))] ^= flip
+    (flipped := model_file.with_name("flipped")).write_bytes(content)
+    try:
+        loaded = load_model(flipped)
+    except WavefixError:
+        return
+    assert loaded.id == model.id
+    assert np.array_equal(loaded.cells, model.cells)

@@ -1,0 +1,77 @@
+"""One model on a simulated site, under the mishaps of real use."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edge.locator import Locator
+from tests.signals import read_all
+from training.simulator.card import sender_address
+from training.survey.survey import Walk, read_survey
+
+
+@pytest.fixture(scope="module")
+def points(site):
+    still = [each for each in read_survey(site / "survey.csv").test if not isinstance(each.place, Walk)]
+    return [(read_all(each.file), each.place) for each in still]
+
+
+def outcome(model, points, mishap=lambda packets: packets):
+    """Errors in metres, and the fixes."""
+    located = [
+        (fix, xy) for packets, xy in points for fix in Locator(model, track=False).add([mishap(packets)])
+    ]
+    return np.array([np.hypot(fix.x_m - x, fix.y_m - y) for fix, (x, y) in located]), [
+        fix for fix, _ in located
+    ]
+
+
+def share(fixes, quality):
+    return np.mean([fix.quality == quality for fix in fixes])
+
+
+def test_new_points_are_good_and_within_their_radius(model, points):
+    errors_m, fixes = outcome(model, points)
+    assert errors_m.mean() < 0.6
+    assert share(fixes, "good") > 0.85
+    assert np.mean(errors_m <= [fix.radius_m for fix in fixes]) > 0.8
+
+
+def test_a_silent_sender_degrades_the_fix_and_is_named(model, points):
+    errors_m, fixes = outcome(model, points, lambda packets: packets[packets.sender != sender_address(2)])
+    assert errors_m.mean() < 1
+    assert share(fixes, "good") == 0
+    assert {fix.missing for fix in fixes} == {(sender_address(2),)}
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        lambda packets: replace(packets, rssi_dbm=packets.rssi_dbm - 4),
+        lambda packets: replace(
+            packets, csi=packets.csi * np.exp([[[2j]], [[-1j]], [[0.5j]]], dtype=np.complex64)
+        ),
+        lambda packets: replace(packets, csi=packets.csi[:, ::-1]),
+    ],
+    ids=["levels 4 dB off", "new antenna phases", "turned round"],
+)
+def test_it_copes_with(model, points, mishap):
+    assert outcome(model, points, mishap)[0].mean() < 1
+
+
+def test_senders_in_other_places_are_unfamiliar_and_give_no_zone(model, points):
+    def renamed(packets):
+        moved = {sender_address(index): sender_address((index + 1) % 4) for index in range(4)}
+        return replace(packets, sender=np.array([moved[sender] for sender in packets.sender]))
+
+    _, fixes = outcome(model, points, renamed)
+    assert share(fixes, "unfamiliar") > 0.85
+    assert {fix.zone for fix in fixes if fix.quality == "unfamiliar"} == {None}
+
+
+def test_map_coordinates_lose_no_precision(model, points):
+    offset = np.array([512_000.0, 5_403_000.0])
+    far = replace(model, cells=model.cells + offset)
+    shifted = [(packets, xy + offset) for packets, xy in points]
+    assert outcome(far, shifted)[0] == pytest.approx(outcome(model, points)[0], abs=1e-3)

@@ -1,0 +1,54 @@
+import csiread
+import numpy as np
+import pytest
+
+from firmware_bridge.devices.intel5300 import SUBCARRIERS_40_MHZ
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.packets import Layout
+from tests.signals import read_all
+from training.simulator.card import Card
+from training.simulator.intel5300_bytes import intel5300_bytes
+from training.simulator.site import Materials, Site
+from training.simulator.surveyor import Plan, simulate_survey
+
+TONES_HZ = np.arange(-58, 59) * 312_500.0
+
+
+def test_free_space_follows_friis_and_the_geometry():
+    site = Site((20, 20), 1, np.random.default_rng(0), Materials(0, 0, 1, 0))
+    channel = site.channels(0, site.senders_xy + np.array([3, 4]), 2, TONES_HZ)[0]
+    distance_m = np.sqrt(25 + 1.5**2)
+    assert 20 * np.log10(np.abs(channel)) == pytest.approx(-46.77 - 20 * np.log10(distance_m), abs=0.01)
+    assert np.angle(channel[0, 1:] / channel[0, :-1]) == pytest.approx(
+        -2 * np.pi * 312_500 * distance_m / 3e8, rel=1e-2
+    )
+    assert np.angle(channel[1] / channel[0]) == pytest.approx(-np.pi * 4 / distance_m, abs=1e-3)
+
+
+def test_nearby_places_have_related_channels():
+    rng = np.random.default_rng(0)
+    site, xy = Site((15, 10), 1, rng), rng.uniform(1, 6, (50, 2))
+    here, near, far = (np.abs(site.channels(0, xy + step, 1, TONES_HZ)[:, 0]) for step in (0, 0.002, 3))
+    assert np.median([np.corrcoef(*pair)[0, 1] for pair in zip(here, near, strict=True)]) > 0.9
+    assert np.median([np.corrcoef(*pair)[0, 1] for pair in zip(here, far, strict=True)]) < 0.3
+
+
+def test_csiread_and_our_decoder_read_back_the_intel_bytes(tmp_path):
+    rng = np.random.default_rng(0)
+    packets = Card(Site((10, 10), 2, rng), Layout(3, 1, SUBCARRIERS_40_MHZ), rng).record(
+        rng.uniform(0, 10, (20, 2))
+    )
+    (path := tmp_path / "log.dat").write_bytes(intel5300_bytes(packets, rng))
+    reference = csiread.Intel(str(path), 3, 1, if_report=False)
+    reference.read()
+    assert np.abs(reference.csi).transpose(0, 2, 3, 1) == pytest.approx(30 * np.abs(packets.csi), abs=0.71)
+    assert reference.get_total_rss() == pytest.approx(packets.rssi_dbm, abs=0.5)
+    ours = read_all(path)
+    assert ours.csi == pytest.approx(30 * packets.csi, abs=0.71)
+    assert ours.sender.tolist() == packets.sender.tolist()
+
+
+def test_it_never_writes_over_anything(tmp_path):
+    (tmp_path / "survey.csv").write_text("mine")
+    with pytest.raises(WavefixError, match="already exists"):
+        simulate_survey(tmp_path, Plan())

@@ -1,0 +1,52 @@
+"""Short trainings on other people's surveys. `benchmarks.accuracy` gives the full figures."""
+
+import json
+
+import pytest
+
+from tests.commands import eventually, wavefix
+
+
+def trained(survey, model, *options):
+    wavefix("train", survey, "-o", model, *options)
+    return json.loads(wavefix("evaluate", model, survey, "--json").stdout)
+
+
+def test_hummingboard_on_later_days(shared, tmp_path):
+    result = trained(shared / "surveys/hummingboard/survey.csv", tmp_path / "model", "--epochs", 6)
+    assert result["mean_m"] < 0.3
+    assert result["baselines"]["centre"]["mean_m"] == pytest.approx(0.71, abs=0.01)
+    assert result["channel"]["head_error"] < result["channel"]["input_error"]
+
+
+def test_the_papers_chain_runs_in_the_same_daemon(shared, tmp_path, broker):
+    folder = shared / "surveys/hummingboard"
+    header, *rows = (folder / "survey.csv").read_text().splitlines()
+    (survey := tmp_path / "survey.csv").write_text(
+        "\n".join([header, *(f"{folder}/{row}" for row in rows[::5])])
+    )
+    result = trained(survey, tmp_path / "model", "--frontend", "blind", "--epochs", 4)
+    assert result["mean_m"] < result["baselines"]["centre"]["mean_m"]
+    heard = broker.subscribe()
+    capture = folder / rows[-1].split(",")[0]
+    wavefix(
+        "run",
+        tmp_path / "model",
+        "--source",
+        capture,
+        "--broker",
+        broker.url,
+        "--name",
+        "cart7",
+        "--speed",
+        0,
+    )
+    eventually(lambda: len(heard.payloads("wavefix/target/cart7/position")) > 10)
+
+
+@pytest.mark.parametrize(("name", "most_m"), [("csu-nexmon", 8), ("crisloc-building", 2.1)])
+def test_other_devices_train_from_their_own_files(shared, tmp_path, name, most_m):
+    assert (
+        trained(shared / "surveys" / name / "survey.csv", tmp_path / "model", "--epochs", 4)["mean_m"]
+        < most_m
+    )
