@@ -12,7 +12,8 @@ import statistics
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +25,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import paper_network
 from benchmarks.paper_network import processor_ms
 from edge.arrays import Complexes
+from edge.blind.acquisition import acquire, match_prefixes
 from edge.blind.delay_windows import DelayAxis
 from edge.blind.ofdm import modulate, spectra
 from edge.blind.separator import Separator
@@ -124,90 +126,98 @@ def speed(cases: Cases) -> None:
 class Frames(NamedTuple):
     file: str
     modulation: Modulation  # BPSK uses two of QPSK's points
-    preamble: int  # samples from the first long training symbol to the data
+    # In samples from the start of the long training symbols:
+    training: tuple[int, ...]  # the training symbols that are sent as the data is
+    data: int
 
 
 _REAL = (
-    Frames("conducted_11a_6mbps.dat", "qpsk", 208),
-    Frames("conducted_11a_24mbps.dat", "16qam", 208),
-    Frames("radiated_11n_19.5mbps.dat", "qpsk", 528),
-    Frames("radiated_11n_26mbps.dat", "16qam", 528),
+    Frames("conducted_11a_6mbps.dat", "qpsk", (0, 64), 208),
+    Frames("conducted_11a_24mbps.dat", "16qam", (0, 64), 208),
+    Frames("radiated_11n_19.5mbps.dat", "qpsk", (464,), 528),
+    Frames("radiated_11n_26mbps.dat", "16qam", (464,), 528),
 )
-_WIFI: dict[str, Any] = {"transmitters": 1, "fft_size": 64, "cp": 16, "sample_rate_hz": 20e6}
-_ALL_TONES = Waveform(**_WIFI, occupied="-26:-1,1:26")
+_WIFI = Waveform(transmitters=1, fft_size=64, cp=16, occupied="-26:-1,1:26", sample_rate_hz=20e6)
 _DATA_TONES = "-26:-22,-20:-8,-6:-1,1:6,8:20,22:26"
 _LONG_TRAINING = np.array(
     [int(f"{sign}1") for sign in "++--++-+-++++++--++-+-+++++--++-+-+-----++--+-+-++++"]
 )
-_FEWEST_SYMBOLS = 12
+_BEFORE_TRAINING = 192  # samples of a frame
+_FEWEST_SYMBOLS = 10
 
 
-def _long_frames(samples: Complexes, preamble: int) -> Iterator[tuple[int, int]]:
-    """Where each frame's long training starts, and how many data symbols follow while its power lasts."""
-    training = modulate(_LONG_TRAINING[None], _ALL_TONES)[16:]
+def _frames(samples: Complexes) -> list[Complexes]:
+    """Each from 4 samples before its long training symbols, so that FFTs keep clear of the next, until its power falls."""
+    training = modulate(_LONG_TRAINING[None], _WIFI)[_WIFI.cp :]
     power = np.convolve(np.abs(samples) ** 2, np.ones(64), "valid")
-    match = np.abs(np.correlate(samples, training, "valid")) / np.sqrt(
-        power * np.vdot(training, training).real + 1e-12
-    )
+    match = np.abs(np.correlate(samples, training, "valid")) / np.sqrt(power * np.sum(np.abs(training) ** 2))
     twice = np.minimum(match[:-64], match[64:])
     starts = [at for at in np.flatnonzero(twice > 0.5) if twice[at] == twice[max(0, at - 80) : at + 80].max()]
-    for start, following in zip(starts, [*starts[1:], len(samples) + 192], strict=True):
-        levels = power[start + preamble + 8 : following - 192 - 72 : 80]
-        symbols = int(np.argmin(np.append(levels, 0) > 0.3 * power[start]))
-        if symbols >= _FEWEST_SYMBOLS:
-            yield int(start), symbols
+    ends = [*(start - _BEFORE_TRAINING for start in starts[1:]), len(samples)]
+    frames = []
+    for start, end in zip(starts, ends, strict=True):
+        faded = np.flatnonzero(power[start : end - 64] < 0.3 * power[start])
+        frames.append(samples[start - 4 : start + faded[0] + 32 if len(faded) else end])
+    return frames
 
 
-def _against_preamble(
-    samples: Complexes, start: int, symbols: int, frames: Frames
-) -> tuple[bool, float, float]:
-    """Whether the blind estimate is reliable, and in dB its distance from the preamble's and that one's noise."""
-    waveform = Waveform(**_WIFI, modulation=frames.modulation, symbols=symbols, occupied=_DATA_TONES)
-    data = samples[start + frames.preamble :][: waveform.block_samples]
-    blind = Separator(waveform).separate(data)
-    turns = np.exp(-2j * np.pi * blind.offset_bins / 64 * np.arange(128))
-    pair = spectra((samples[start - 4 : start + 124] * turns).reshape(2, 64))[:, waveform.subcarriers]
-    pair *= _LONG_TRAINING[np.isin(_ALL_TONES.subcarriers, waveform.subcarriers)]
-    trained = pair.mean(axis=0)
-    energy = np.vdot(trained, trained).real
-    # Gain, phase and delay are free: 802.11n sets the gain again after this preamble.
-    overlap = np.abs(
-        DelayAxis(waveform).ramp(np.arange(-16, 16, 0.005)) @ (blind.channels[0] * trained.conj())
-    ).max()
-    distance = 1 - overlap**2 / (energy * np.vdot(blind.channels, blind.channels).real + 1e-30)
-    noise = np.sum(np.abs(pair[0] - trained) ** 2) / energy
-    return blind.reliable, 10 * np.log10(distance), 10 * np.log10(noise)
+def _from_preamble_db(frame: Complexes, frames: Frames) -> float | None:
+    """How far the blind estimate from the data lies from the preamble's; None if it is not reliable."""
+    symbols = (len(frame) - frames.data) // _WIFI.symbol_samples
+    waveform = replace(_WIFI, modulation=frames.modulation, symbols=symbols, occupied=_DATA_TONES)
+    blind = Separator(waveform).separate(frame[frames.data :][: waveform.block_samples])
+    if not blind.reliable:
+        return None
+    steady = frame * np.exp(-2j * np.pi * blind.offset_bins / 64 * np.arange(len(frame)))
+    windows = np.array([steady[start : start + 64] for start in frames.training])
+    trained = spectra(windows).mean(axis=0)[waveform.subcarriers]
+    trained *= _LONG_TRAINING[np.isin(_WIFI.subcarriers, waveform.subcarriers)]
+    # A blind estimate has no reference for phase or delay.
+    overlaps = DelayAxis(waveform).ramp(np.arange(-16, 16, 0.005)) @ (blind.channels[0] * trained.conj())
+    energy = np.sum(np.abs(trained) ** 2)
+    return 10 * np.log10((energy + np.sum(np.abs(blind.channels) ** 2) - 2 * np.abs(overlaps).max()) / energy)
 
 
 def real(cases: Cases) -> None:
     _table(
         "Recording",
-        "Offset, kHz",
         "Frames",
-        "Symbols",
+        "Preambles' offset, kHz",
+        "Ours, kHz",
+        "Largest gap, kHz",
+        "One block, kHz",
+        "Long frames",
         "Reliable",
         "From the preamble, dB",
-        "Worst reliable, dB",
-        "Preamble's noise, dB",
     )
     for frames in _REAL:
-        recording = Recording(cases.shared / "iq" / frames.file, _ALL_TONES.assumed_rate_hz, "ci16")
+        recording = Recording(cases.shared / "iq" / frames.file, _WIFI.assumed_rate_hz, "ci16")
         (whole,) = recording.blocks(BlockShape(recording.longest_segment), Counter())
-        offset_bins = Separator(_ALL_TONES).separate(whole.samples[: _ALL_TONES.block_samples]).offset_bins
-        found = list(_long_frames(whole.samples, frames.preamble))
-        reliable, distances, noises = np.array(
-            [_against_preamble(whole.samples, *each, frames) for each in found]
-        ).T
-        lengths = [symbols for _, symbols in found]
+        spacing_khz = recording.rate_hz / _WIFI.fft_size / 1000
+        found = _frames(whole.samples)
+        trained_khz = (
+            np.angle([np.vdot(frame[:64], frame[64:128]) for frame in found]) / (2 * np.pi) * spacing_khz
+        )
+        # Only what follows the long training is given, so that the two figures are independent.
+        ours_khz = np.array([match_prefixes(frame[128:], _WIFI)[1] for frame in found]) * spacing_khz
+        block_khz = acquire(whole.samples[: _WIFI.block_samples], _WIFI).offset_bins * spacing_khz
+        long = [
+            frame for frame in found if len(frame) >= frames.data + _FEWEST_SYMBOLS * _WIFI.symbol_samples
+        ]
+        distances = [each for frame in long if (each := _from_preamble_db(frame, frames)) is not None]
+        offsets_khz = (
+            np.median(trained_khz),
+            np.median(ours_khz),
+            np.abs(ours_khz - trained_khz).max(),
+            block_khz,
+        )
         _row(
             frames.file,
-            f"{offset_bins * recording.rate_hz / 64e3:.1f}",
             len(found),
-            f"{min(lengths)} to {max(lengths)}",
-            int(reliable.sum()),
-            f"{np.median(distances):.1f}",
-            f"{distances[reliable > 0].max():.1f}" if reliable.any() else "",
-            f"{np.median(noises):.1f}",
+            *(f"{each:.1f}" for each in offsets_khz),
+            len(long),
+            len(distances),
+            f"{max(distances):.1f} to {min(distances):.1f}" if distances else "",
         )
 
 

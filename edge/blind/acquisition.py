@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.arrays import Complexes, Floats, Indices
-from edge.blind.ofdm import fft_windows, phasors, spectra
+from edge.blind.ofdm import fft_windows, mean_power, phasors, spectra
 from edge.blind.waveform import Waveform
 
 _MOST_WHOLE_BINS = 4  # of carrier offset, where guard bands show it
@@ -19,7 +19,6 @@ _TINY = 1e-30
 @dataclass(frozen=True)
 class Grid:
     received: Complexes  # [symbol, occupied subcarrier]
-    start: int  # the sample at which the first FFT window starts
     offset_bins: float  # the carrier offset that was taken out, in subcarrier spacings
     prefix_noise: float  # the power by which prefixes differ from their copies: noise, whatever was sent
 
@@ -28,9 +27,9 @@ def take_aligned(samples: Complexes, waveform: Waveform) -> Grid:
     """For samples that start on a symbol and have no carrier offset."""
     symbols = samples[: waveform.block_samples].reshape(waveform.symbols, -1)
     late = slice(waveform.cp * 3 // 4, waveform.cp)  # echoes of the previous symbol fill the early part
-    mismatch = np.abs(symbols[:, late] - symbols[:, waveform.fft_size :][:, late]) ** 2
-    received = spectra(symbols[:, waveform.cp :])[:, waveform.subcarriers]
-    return Grid(received, waveform.cp, 0.0, float(mismatch.mean()) / 2)
+    mismatch = symbols[:, late] - symbols[:, waveform.fft_size :][:, late]
+    received = spectra(symbols[:, waveform.cp :]).T[waveform.subcarriers].T
+    return Grid(received, 0.0, mean_power(mismatch) / 2)
 
 
 def acquire(samples: Complexes, waveform: Waveform) -> Grid:
@@ -46,7 +45,7 @@ def acquire(samples: Complexes, waveform: Waveform) -> Grid:
     turns = phasors(-offset_bins * per_bin * np.arange(len(windows)) % (2 * np.pi))
     received: Complexes = spectrum[:, (bins + whole_bins) % waveform.fft_size] * turns[:, None]
     received, per_symbol = _stop_turning(received, bins, _MOST_CLOCK_OFFSET * per_bin)
-    return Grid(_stop_wandering(received), start, offset_bins + per_symbol / per_bin, prefix_noise)
+    return Grid(_stop_wandering(received), offset_bins + per_symbol / per_bin, prefix_noise)
 
 
 def match_prefixes(samples: Complexes, waveform: Waveform) -> tuple[int, float, float]:

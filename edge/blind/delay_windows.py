@@ -112,13 +112,18 @@ class _Family:
     def choose(self, channel: Complexes, variance: float, centre: float) -> tuple[float, Window]:
         """Move each end in turn. Conjugating mirrors the delays, so the same stack serves for both."""
         first = round(centre - self._widths[-1] / 2)
+        last = None
         for _ in range(2):
-            index, _ = self._best_width(channel * self._axis.ramp(-first), variance)
+            index, evidence = self._best_width(channel * self._axis.ramp(-first), variance)
+            if last == first + self._widths[index]:
+                break
             last = first + self._widths[index]
             index, evidence = self._best_width((channel * self._axis.ramp(-last)).conj(), variance)
             first = last - self._widths[index]
         rows = slice(self._edges[index], self._edges[index + 1])
-        return evidence, Window(first, last, self._bases[rows] * self._axis.ramp(first), self._shares[rows])
+        return evidence, Window(
+            first, first + self._widths[index], self._bases[rows] * self._axis.ramp(first), self._shares[rows]
+        )
 
 
 class WindowChooser:

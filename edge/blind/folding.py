@@ -9,11 +9,14 @@ from edge.arrays import Complexes, Floats, Indices
 from edge.blind.mixture import Mixture
 
 _QUARTER = np.pi / 2
-_NEAR = 3 / 8  # of the points: the quarter inside the sector, and half as many again beside it
+_NEAR = 5 / 16  # of the points: the quarter inside the sector, and the nearest outside
 
 
-def fold(mixture: Mixture, table: Floats, channels: Complexes) -> tuple[Floats, Indices]:
-    """The `features` [row, 4, symbol] of the turned samples, and the points [row, n] that they may belong to."""
+def fold(mixture: Mixture, table: Floats, channels: Complexes) -> Indices:
+    """Turn the samples of a `features` table in place, and return the points [row, n] that they lie near.
+
+    The table still gives the same channels and likelihood, but no longer says which symbols were sent.
+    """
     centres = channels @ mixture.symbols.T
     rows = np.arange(len(centres))
     # The sector's edges go through the widest gap between the points.
@@ -34,7 +37,5 @@ def fold(mixture: Mixture, table: Floats, channels: Complexes) -> tuple[Floats, 
     swap *= odd
     turned[0] += swap
     turned[1] -= swap
-    folded = np.empty_like(table)
-    np.matmul(rotation.swapaxes(1, 2), turned.swapaxes(0, 1), out=folded[:, :2])
-    folded[:, 2:] = table[:, 2:]
-    return folded, points
+    np.matmul(rotation.swapaxes(1, 2), turned.swapaxes(0, 1), out=table[:, :2])
+    return points

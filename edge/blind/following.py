@@ -20,7 +20,7 @@ def carry(refiner: Refiner, last: Solution, observation: Observation) -> Solutio
     """The last solution, turned and delayed so that its fourth power matches the new block's."""
     axis, mixture = refiner.axis, refiner.mixture
     measured = np.square(np.square(observation.received[:_MOMENT_SYMBOLS])).sum(axis=0)
-    expected = np.square(np.square(last.channels)).sum(axis=1) * np.mean(mixture.constellation**4).real
+    expected = np.square(np.square(last.channels)).sum(axis=1) * mixture.fourth_moment
     products = measured * expected.conj() / (np.sum(np.abs(last.channels) ** 2, axis=1) ** 3 + 1e-2)
     if not refiner.drifts:
         return replace(last, channels=last.channels * np.exp(0.25j * np.angle(products.sum())))
@@ -41,8 +41,11 @@ def follow(refiner: Refiner, carried: Solution, observation: Observation, review
     """
     noise = carried.noise + _EXPECTED_CHANGE
     solution = None
-    if carried.noise < _QUIET and not refiner.drifts:
-        solution = _in_two_steps(refiner, carried, observation, noise)
+    if carried.noise < _QUIET:
+        steady = refiner.without_drift(observation, carried.channels, noise)
+        solution = _in_two_steps(refiner, carried, steady, noise)
+        if solution and (review or refiner.outgrown(solution)):
+            solution = refiner.with_best_windows(solution)
     if solution is None or doubt(solution):
         trial = refiner.advance(observation.first(_WARM_UP_SYMBOLS), carried.channels, noise, carried.windows)
         if trial.noise > 2 * max(noise, observation.prefix_noise):
@@ -51,8 +54,6 @@ def follow(refiner: Refiner, carried: Solution, observation: Observation, review
         solution = refiner.settle(observation, start.channels, start.noise)
         if doubt(solution):
             return None
-    elif review:
-        solution = refiner.with_best_windows(solution)
     changes = np.square(np.abs(solution.channels - carried.channels)).sum(axis=0)
     if (changes > _LARGE_CHANGE * np.square(np.abs(carried.channels)).sum(axis=0)).any():
         return None  # it came too far to inherit the last answer's trust
@@ -65,12 +66,11 @@ def follow(refiner: Refiner, carried: Solution, observation: Observation, review
 def _in_two_steps(
     refiner: Refiner, carried: Solution, observation: Observation, noise: float
 ) -> Solution | None:
-    """None unless that has plainly converged, in the same windows."""
-    table, points = fold(refiner.mixture, observation.table, carried.channels)
-    folded = replace(observation, table=table, points=points)
+    """None unless that has plainly converged."""
+    folded = replace(observation, points=fold(refiner.mixture, observation.table, carried.channels))
     rough = refiner.advance(folded.first(_WARM_UP_SYMBOLS), carried.channels, noise, carried.windows)
     solution = refiner.advance(folded, rough.channels, rough.noise, rough.windows)
     move = solution.channels - rough.channels
-    if np.vdot(move, move).real > 5 * rough.error or refiner.outgrown(solution):
+    if np.vdot(move, move).real > 5 * rough.error:
         return None
     return replace(solution, observation=observation)

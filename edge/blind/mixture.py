@@ -7,6 +7,7 @@ Samples are scaled to a mean power of one over the block.
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,15 +17,14 @@ LEAST_NOISE = 3e-5  # single precision cannot resolve smaller distances
 _OUTLIER_DISTANCE = 14.0  # squared, over the noise: a sample this far from every point pulls on none
 _OUTLIER_WEIGHT = np.float32(np.exp(-_OUTLIER_DISTANCE))
 _LARGEST_EXPONENT = np.float32(50)  # denormal numbers are slow
-_RIDGE = 1e-4  # keeps a row where it is if no sample pulls on it
-_CHUNK = 2**16  # weights at a time, so that they stay in the cache
+_CHUNK = 100_000  # weights at a time, so that they stay in the cache
 
 
 def features(received: Complexes) -> Floats:
     """[symbol, row] to [row, 4, symbol], in which a squared distance is linear: real, imaginary, power, 1."""
     table = np.empty((received.shape[1], 4, len(received)), np.float32)
     table[:, 0], table[:, 1], table[:, 3] = received.real.T, received.imag.T, 1
-    table[:, 2] = np.square(table[:, 0]) + np.square(table[:, 1])
+    np.add(np.square(table[:, 0]), np.square(table[:, 1]), out=table[:, 2])
     return table
 
 
@@ -34,23 +34,48 @@ class Step:
 
     channels: Complexes  # [row, transmitter], the next estimate
     noise: Floats  # [row], the power that the next estimate leaves unexplained
-    likelihood: Floats  # [row], of the estimate before; nats a sample
-    usage: Floats  # [orbit], the share of all samples that each point and its quarter turns took
+    shares: Floats  # [row, point], how many samples each point took
+    orbits: Indices  # [row or 1, point]; a point and its quarter turns make one
+    totals: Floats  # [row, symbol], each sample's density under the estimate before, times `area`
+    area: Floats | float
+
+    @property
+    def usage(self) -> Floats:
+        """[orbit], the share of all samples that each took."""
+        orbits = self.orbits + np.zeros((len(self.shares), 1), int)
+        return np.bincount(orbits.ravel(), self.shares.ravel()) / self.totals.size
+
+    @cached_property
+    def likelihood(self) -> Floats:
+        """[row], of the estimate before; nats a sample."""
+        return np.log(self.totals).mean(axis=1) - np.log(self.area)
 
 
-def _weights(
-    table: Floats, centres: Complexes, noise: Floats | float
-) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Some rows at a time: the weights [row, point, symbol] of centres [row, point], and their sums over points."""
+def _mixed(channels: Complexes, symbols: Complexes) -> Complexes:
+    """[row, point], from symbols [row or 1, point, transmitter]."""
+    single = channels.astype(np.complex64)
+    centres = symbols[..., 0] * single[:, :1]
+    for index in range(1, channels.shape[1]):
+        centres += symbols[..., index] * single[:, index, None]
+    return centres
+
+
+def _closeness(centres: Complexes) -> Floats:
+    """[row, point, 4], whose product with a sample's features is minus its squared distance from the centre."""
     linear = np.empty((*centres.shape, 4), np.float32)
-    linear[..., 0], linear[..., 1], linear[..., 2] = 2 * centres.real, 2 * centres.imag, -1
-    linear[..., 3] = -np.square(np.abs(centres))
-    linear /= np.asarray(noise, np.float32).reshape(-1, 1, 1)
-    count = max(1, _CHUNK // (centres.shape[1] * table.shape[2]))
-    ones = np.ones(centres.shape[1], np.float32)
-    for first in range(0, len(centres), count):
+    linear.view(np.complex64)[..., 0] = 2 * centres
+    linear[..., 2], linear[..., 3] = -1, -np.square(np.abs(centres))
+    return linear
+
+
+def _weights(table: Floats, linear: Floats, noise: Floats | float) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Some rows at a time: the points' weights [row, point, symbol], and their sums over the points."""
+    scaled = linear / np.asarray(noise, np.float32).reshape(-1, 1, 1)
+    count = max(1, _CHUNK // (linear.shape[1] * table.shape[2]))
+    ones = np.ones(linear.shape[1], np.float32)
+    for first in range(0, len(linear), count):
         rows = slice(first, first + count)
-        weights = linear[rows] @ table[rows]
+        weights = scaled[rows] @ table[rows]
         np.exp(weights.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT, out=weights), out=weights)
         yield rows, weights, ones @ weights + _OUTLIER_WEIGHT
 
@@ -63,45 +88,48 @@ class Mixture:
         quarter = sent[(constellation[sent[:, 0]].real > 0) & (constellation[sent[:, 0]].imag > 0)]
         turned = constellation[quarter] * 1j ** np.arange(4)[:, None, None]
         self.sent = np.abs(turned[..., None] - constellation).argmin(axis=-1).reshape(sent.shape)
-        self._orbits = np.tile(np.eye(len(quarter)), (4, 1))
         self.symbols = constellation[self.sent].astype(np.complex64)  # [point, transmitter]
-        products = self.symbols.conj()[:, :, None] * self.symbols[:, None, :]
-        self._products = products.reshape(len(self.sent), -1).view(np.float32)
-        self._ridge = _RIDGE * np.eye(transmitters)
+        self._all_points = np.arange(len(sent))[None]
+        self.fourth_moment = float(np.mean(constellation**4).real)
 
     def step(
         self, table: Floats, channels: Complexes, noise: Floats | float, points: Indices | None = None
     ) -> Step:
-        """table: the rows' `features`. noise: one power, or [row]. points: [row, n], if not all can occur."""
-        centres = channels.astype(np.complex64) @ self.symbols.T
-        chosen = np.s_[:] if points is None else (np.arange(len(points))[:, None], points)
-        candidates = centres[chosen]
-        found = np.empty((*candidates.shape, 4), np.float32)
-        likelihood = np.empty(len(channels))
-        for rows, weights, totals in _weights(table, candidates, noise):
-            np.matmul(weights, (table[rows] * (1 / totals)[:, None]).swapaxes(1, 2), out=found[rows])
-            likelihood[rows] = np.log(totals).sum(axis=1)
-        sums = np.zeros((*centres.shape, 4), np.float32)  # of each point's share of the features
-        sums[chosen] = found
-        symbols, counts = table.shape[2], np.ascontiguousarray(sums[..., 3])
-        gram = (counts @ self._products).view(np.complex64).reshape(-1, *self._ridge.shape) + self._ridge
-        matched = np.ascontiguousarray(sums.view(np.complex64)[..., 0]) @ self.symbols.conj()
-        fitted = np.linalg.solve(gram, (matched + _RIDGE * channels)[..., None])[..., 0]
-        _, _, energy, counted = (np.ones(found.shape[1]) @ found).T
-        residual = energy - (fitted.conj() * matched).real.sum(axis=1)
-        residual += np.maximum(symbols - counted, 0) * _OUTLIER_DISTANCE * noise  # they are at least that far
+        """table: the rows' `features`. noise: one power, or [row]. points: [row, n], if not all can occur.
+
+        Random symbols are nearly orthogonal over a block, so the least-squares update needs no inverse.
+        """
+        rows, _, count = table.shape
+        points = self._all_points if points is None else points
+        symbols = self.symbols.take(points, axis=0)  # [row or 1, point, transmitter]
+        centres = _mixed(channels, symbols)
+        linear = _closeness(centres)
+        sums = np.empty_like(linear)  # of each point's share of the features
+        totals = np.empty((rows, count), np.float32)
+        for some, weights, total in _weights(table, linear, noise):
+            totals[some] = total
+            np.matmul(weights, (table[some] * (1 / total)[:, None]).swapaxes(1, 2), out=sums[some])
+        shares = sums[..., 3]
+        counted = shares.sum(axis=1)
+        misses = sums.view(np.complex64)[..., 0] - shares * centres
+        moves = (misses[:, None] @ symbols.conj())[:, 0] / np.maximum(counted, count / 4)[:, None]
+        residual = -(linear.reshape(rows, 1, -1) @ sums.reshape(rows, -1, 1))[:, 0, 0]
+        residual -= counted * np.square(moves.view(np.float32)).sum(axis=1)
+        residual += np.maximum(count - counted, 0) * (_OUTLIER_DISTANCE * noise)  # they are at least that far
         return Step(
-            fitted,
-            np.maximum(residual / symbols, LEAST_NOISE),
-            likelihood / symbols - np.log(np.pi * len(self.sent) * noise),
-            counts.sum(axis=0) @ self._orbits / (symbols * len(counts)),
+            channels + moves,
+            np.maximum(residual / count, LEAST_NOISE),
+            shares,
+            points % (len(self.sent) // 4),
+            totals,
+            np.pi * len(self.sent) * noise,
         )
 
     def _means(self, table: Floats, channels: Complexes, noise: Floats | float, of: Complexes) -> Complexes:
         """The posterior means [row, symbol, n] of values `of` [row, point, n] that go with the points."""
         parts = np.ascontiguousarray(of, np.complex64).view(np.float32)
         means = np.empty((len(channels), table.shape[2], parts.shape[2]), np.float32)
-        for rows, weights, totals in _weights(table, channels @ self.symbols.T, noise):
+        for rows, weights, totals in _weights(table, _closeness(channels @ self.symbols.T), noise):
             np.divide(weights.transpose(0, 2, 1) @ parts[rows], totals[..., None], out=means[rows])
         return means.view(np.complex64)
 

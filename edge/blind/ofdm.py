@@ -29,4 +29,11 @@ def spectra(windows: Complexes) -> Complexes:
 def phasors(angles: Floats) -> Complexes:
     """exp(j angles) in single precision, several times faster than the complex exponential."""
     single = np.asarray(angles, np.float32)
-    return np.stack([np.cos(single), np.sin(single)], axis=-1).view(np.complex64)[..., 0]
+    values = np.empty(single.shape, np.complex64)
+    values.real, values.imag = np.cos(single), np.sin(single)
+    return values
+
+
+def mean_power(values: Complexes) -> float:
+    flat = values.ravel("K")
+    return float(np.vdot(flat, flat).real) / flat.size

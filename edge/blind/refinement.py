@@ -15,7 +15,7 @@ from edge.blind.waveform import Waveform
 
 _INFORMATION_SYMBOLS = 64  # enough to tell how much a subcarrier's symbols say
 _MOST_STEPS = 30
-_DRIFT_STEPS = (1, 2, 4, 8)
+_DRIFT_STEPS = (1, 3, 8)
 _SETTLED = 0.1  # a step this small, beside the estimate's own error, is the last
 
 
@@ -49,7 +49,7 @@ class Solution:
 
     @cached_property
     def noise(self) -> float:
-        return float(self.step.noise.mean())
+        return float(self.step.noise.sum()) / len(self.channels)
 
     @property
     def variance(self) -> float:
@@ -111,7 +111,8 @@ class Refiner:
         before = solution = self.with_best_windows(Solution(observation, channels, [], step))
         run = 0  # steps in a row that went the same way
         for count in range(1, _MOST_STEPS):
-            observation = self.without_drift(solution) if count in _DRIFT_STEPS else solution.observation
+            if count in _DRIFT_STEPS:
+                observation = self.without_drift(observation, solution.channels, solution.noise)
             momentum = run / (run + 3)
             channels = solution.channels + momentum * (solution.channels - before.channels)
             noise = solution.noise * (solution.noise / before.noise) ** momentum
@@ -137,12 +138,11 @@ class Refiner:
         spectrum[:, self.axis.bins] = (solution.step.channels - solution.channels).T
         return bool(np.abs(np.fft.fft(spectrum)).max() ** 2 > 10 * len(self.axis.bins) * solution.variance)
 
-    def without_drift(self, solution: Solution) -> Observation:
+    def without_drift(self, observation: Observation, channels: Complexes, noise: float) -> Observation:
         """Take out each symbol's own phase, and a delay that grows steadily with the sample clock's offset."""
-        observation = solution.observation
         if not self.drifts:
             return observation
-        expected = self.mixture.denoised(observation.table, solution.channels, solution.noise)
+        expected = self.mixture.denoised(observation.table, channels, noise)
         products = observation.received * expected.T.conj()
         phases = np.angle(products.sum(axis=1))
         weights = np.mean(np.abs(expected) ** 2, axis=1) + 1e-30

@@ -11,7 +11,7 @@ from edge.blind.growth import grow, seeds
 from edge.blind.labelling import delay_extent, difference, label
 from edge.blind.mixture import LEAST_NOISE
 from edge.blind.refinement import Observation, Refiner, Solution, smooth
-from edge.blind.reliability import AMBIGUOUS, LEAST_MARGIN, OTHER_ANSWER, beyond_noise, doubt
+from edge.blind.reliability import LEAST_MARGIN, OTHER_ANSWER, OTHER_WAVEFORM, Doubt, beyond_noise, doubt
 from edge.blind.subcarrier_fits import Fits, best_of, climb, moment_starts
 
 _FEW_SYMBOLS = 40
@@ -33,7 +33,7 @@ class Search:
         self._mixture, self._axis = refiner.mixture, refiner.axis
         self._power = observation.table[:, 2].mean(axis=1)
 
-    def run(self) -> tuple[Solution, str | None]:
+    def run(self) -> tuple[Solution, Doubt | None]:
         """The likeliest solution found, and the reason to doubt it."""
         found: list[Solution] = []
         for channels, noise in self._starts():
@@ -41,15 +41,16 @@ class Search:
             if not found or solution.evidence > self._best.evidence:
                 self._best, self._rivals = solution, self._refiner.rivals(solution)
                 reason = doubt(solution)
-                if reason is None and self._rivals.margin(_SMALL_CHANGE) > _SURE_MARGIN:
-                    return solution, None
+                sure = reason is None and self._rivals.margin(_SMALL_CHANGE) > _SURE_MARGIN
+                if sure or reason in OTHER_WAVEFORM:
+                    return solution, reason
             found.append(solution)
         contested = self._rivals.margin(OTHER_ANSWER) < LEAST_MARGIN or any(
             other.evidence > self._best.evidence - LEAST_MARGIN
             and difference(other.channels, self._best.channels) > OTHER_ANSWER
             for other in found
         )
-        return self._best, reason or (AMBIGUOUS if contested else None)
+        return self._best, reason or (Doubt.AMBIGUOUS if contested else None)
 
     def _starts(self) -> Iterator[tuple[Complexes, float]]:
         """Labelled channels, each with the noise to start from. Later ones build on the best so far."""
@@ -70,7 +71,7 @@ class Search:
             return  # no labelling can mend that
         variances = self._variances(fits, self._observation.symbols)
         yield self._narrowest(fits, variances, min(1.2 * (last - first), self._axis.cp + 4)), noise
-        for _ in range(_REPAIRS):
+        for _ in range(0 if dense else _REPAIRS):  # a dense mixture's steps cost too much
             before = self._best
             for channels in self._repairs(fits, variances):
                 yield channels, noise
@@ -80,7 +81,7 @@ class Search:
                 return
 
     def _quick_fits(self, symbols: int) -> Fits:
-        starts = moment_starts(self._mixture, self._observation.received, (0.4, -0.4))
+        starts = moment_starts(self._mixture, self._observation.received, (0,))
         blur = self._power * 0.8 / max(16, len(self._mixture.sent)) + self._observation.prefix_noise
         fits = best_of(self._mixture, self._table[..., : symbols // 2], starts, blur, 4)
         return climb(self._mixture, self._table[..., :symbols], fits.channels, fits.noise, 2)

@@ -8,8 +8,9 @@ from edge.arrays import Complexes, Indices
 from edge.blind.acquisition import acquire, take_aligned
 from edge.blind.following import carry, follow
 from edge.blind.labelling import difference, nearest_labelling
+from edge.blind.ofdm import mean_power
 from edge.blind.refinement import Observation, Refiner, Solution
-from edge.blind.reliability import OTHER_ANSWER, looks_modulated
+from edge.blind.reliability import OTHER_ANSWER, Doubt, looks_modulated
 from edge.blind.roots import moment_roots, sort_roots
 from edge.blind.search import Search
 from edge.blind.waveform import Waveform
@@ -22,7 +23,7 @@ class Separation:
     """One block's answer, at the received scale."""
 
     channels: Complexes  # [transmitter, subcarrier]; zero where no signal was found
-    doubt: str | None  # why the channels may be wrong
+    doubt: Doubt | None  # why the channels may be wrong
     received: Complexes  # [symbol, subcarrier], synchronised; a segment's end may cost the last symbol
     noise_power: float  # on a subcarrier
     offset_bins: float  # the carrier offset, in subcarrier spacings
@@ -51,24 +52,18 @@ class Separator:
     def separate(self, samples: Complexes) -> Separation:
         """By maximum likelihood. samples: a block's, complex64, and up to a symbol's more."""
         nothing = np.zeros((self._waveform.transmitters, len(self._refiner.axis.bins)), complex)
-        level = np.sqrt(float(np.vdot(samples, samples).real) / len(samples))
-        if not 1e-15 < level < 1e15:
-            return Separation(nothing, "the samples are zero or not finite", nothing[:0], np.nan, np.nan)
-        grid = self._synchronise(samples * np.float32(1 / level), self._waveform)
-        power = float(np.vdot(grid.received, grid.received).real) / grid.received.size + 1e-20
-        observation = Observation.of(grid.received * np.float32(power**-0.5), grid.prefix_noise / power)
-        scale = np.float32(level * np.sqrt(power))
-        if looks_modulated(observation):
-            solution, reason = self._solve(observation)
-            channels, noise, observation = solution.channels.T, solution.noise, solution.observation
-        else:
-            channels, noise, reason = nothing, 1.0, "no steady signal"
+        if not 1e-20 < mean_power(samples) < 1e20:
+            return Separation(nothing, Doubt.UNUSABLE, nothing[:0], np.nan, np.nan)
+        grid = self._synchronise(samples, self._waveform)
+        power = mean_power(grid.received) + 1e-30
+        scale = np.float32(np.sqrt(power))
+        observation = Observation.of(grid.received * (1 / scale), grid.prefix_noise / power)
+        if (found := self._solve(observation)) is None:
+            return Separation(nothing, Doubt.NO_SIGNAL, grid.received, power, grid.offset_bins)
+        solution, reason = found
+        received = solution.observation.received * scale if self._refiner.drifts else grid.received
         return Separation(
-            channels * scale,
-            reason,
-            observation.received * scale,
-            noise * float(scale) ** 2,
-            grid.offset_bins,
+            solution.channels.T * scale, reason, received, solution.noise * power, grid.offset_bins
         )
 
     def separate_by_moments(self, samples: Complexes) -> Separation:
@@ -79,25 +74,29 @@ class Separator:
         fourth = sort_roots(moment_roots(likeliest.received.astype(complex)))
         channels = np.abs(fourth) ** 0.25 * np.exp(0.25j * np.unwrap(np.angle(fourth)))
         agrees = difference(channels.T, likeliest.channels.T) < 2 * OTHER_ANSWER
-        reason = likeliest.doubt or (None if agrees else "far from the likeliest channels")
+        reason = likeliest.doubt or (None if agrees else Doubt.FAR)
         return replace(likeliest, channels=channels, doubt=reason)
 
     def decide(self, separation: Separation) -> Indices:
         """[transmitter, symbol, subcarrier]: indices into the waveform's constellation."""
         return self._refiner.mixture.decide(separation.received, separation.channels.T)
 
-    def _solve(self, observation: Observation) -> tuple[Solution, str | None]:
-        carried = self._last and carry(self._refiner, self._last, observation)
-        self._followed += 1
-        review = self._followed % _REVIEW_EVERY == 0
-        solution, reason = carried and follow(self._refiner, carried, observation, review), None
-        if solution is None:
-            solution, reason = Search(self._refiner, observation).run()
-            if carried:
-                order, turns = nearest_labelling(solution.channels, carried.channels)
-                windows = [solution.windows[index] for index in order]
-                step = replace(solution.step, channels=solution.step.channels[:, order] * turns)
-                solution = Solution(solution.observation, solution.channels[:, order] * turns, windows, step)
+    def _solve(self, observation: Observation) -> tuple[Solution, Doubt | None] | None:
+        carried = None
+        if self._last:
+            carried = carry(self._refiner, self._last, observation)
+            self._followed += 1
+            if solution := follow(self._refiner, carried, observation, self._followed % _REVIEW_EVERY == 0):
+                self._last = solution
+                return solution, None
+        if not looks_modulated(observation):
+            return None
+        solution, reason = Search(self._refiner, observation).run()
+        if carried:
+            order, turns = nearest_labelling(solution.channels, carried.channels)
+            windows = [solution.windows[index] for index in order]
+            step = replace(solution.step, channels=solution.step.channels[:, order] * turns)
+            solution = Solution(solution.observation, solution.channels[:, order] * turns, windows, step)
         if reason is None:
             self._last = solution
         return solution, reason

@@ -46,12 +46,11 @@ def _fourth_root(values: Complexes) -> Complexes:
 
 def strongest_first(mixture: Mixture, received: Complexes) -> Complexes:
     """[subcarrier, transmitter]: fit one transmitter, take its decided symbols away, and fit the next."""
-    points = mixture.constellation
-    levels = np.unique(points.real)
+    levels = np.unique(mixture.constellation.real)
     spacing, top = np.float32(levels[1] - levels[0]), np.float32(levels[-1])
     channels = []
     for _ in range(mixture.transmitters):
-        channel = _fourth_root(np.square(np.square(received)).mean(axis=0) / np.mean(points**4).real)
+        channel = _fourth_root(np.square(np.square(received)).mean(axis=0) / mixture.fourth_moment)
         equalised = np.ascontiguousarray(received * (1 / (channel + 1e-12)), np.complex64).view(np.float32)
         decided = np.clip((np.floor(equalised / spacing) + 0.5) * spacing, -top, top).view(np.complex64)
         channel = (received * decided.conj()).mean(axis=0) / np.mean(np.abs(decided) ** 2, axis=0)
@@ -81,7 +80,7 @@ def tournament(mixture: Mixture, table: Floats, least_noise: float, rng: np.rand
     table: [1, 4, symbol]. The starts have the subcarrier's power, and lie near its fourth moment.
     """
     received, power = table[0, 0] + 1j * table[0, 1], float(table[0, 2].mean())
-    fourth = np.mean(received**4) / np.mean(mixture.constellation**4).real
+    fourth = np.mean(received**4) / mixture.fourth_moment
     shape = (_DRAWS, mixture.transmitters)
     starts = np.sqrt(power * rng.dirichlet(np.ones(shape[1]), shape[0])) * np.exp(
         2j * np.pi * rng.random(shape)
