@@ -147,7 +147,7 @@ _FEWEST_SYMBOLS = 10
 
 
 def _frames(samples: Complexes) -> list[Complexes]:
-    """Each from 4 samples before its long training symbols, so that FFTs keep clear of the next, until its power falls."""
+    """Each from 4 samples before its long training symbols, as a margin for the FFT, until its power falls."""
     training = modulate(_LONG_TRAINING[None], _WIFI)[_WIFI.cp :]
     power = np.convolve(np.abs(samples) ** 2, np.ones(64), "valid")
     match = np.abs(np.correlate(samples, training, "valid")) / np.sqrt(power * np.sum(np.abs(training) ** 2))

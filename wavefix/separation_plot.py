@@ -21,7 +21,7 @@ def plot_separation(
     figure.suptitle(
         f"Block {number}: " + ("reliable" if separation.reliable else f"unreliable, {separation.doubt}")
     )
-    top, bottom = figure.subfigures(2, 1)
+    top, bottom = np.ravel(np.asarray(figure.subfigures(2, 1)))
     amplitude, phase = top.subplots(1, 2)
     mixture, *constellations = bottom.subplots(1, waveform.transmitters + 1)
     bins, channels, received = waveform.subcarriers, separation.channels, separation.received

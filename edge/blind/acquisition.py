@@ -104,8 +104,8 @@ def _stop_turning(received: Complexes, bins: Indices, steepest: float) -> tuple[
         # Only a narrow band is wanted, for which a product is cheaper than a padded FFT.
         transform = power @ phasors(np.outer(np.arange(symbols), -4 * multiple * step * wanted))
         spectrum += np.abs(transform) ** 2 / (np.sum(np.abs(power) ** 2, axis=1, keepdims=True) + _TINY)
-    shifted = sliding_window_view(spectrum, len(lines), axis=1)[np.arange(len(bins)), shifts - shifts.min()]
-    heights = shifted.sum(axis=1)  # [slope, line]
+    stretches, rows = sliding_window_view(spectrum, len(lines), axis=1), np.arange(len(bins))
+    heights = np.array([stretches[rows, each].sum(axis=0) for each in shifts - shifts.min()])  # [slope, line]
     # A tilt has to earn its place: noise alone would always find a small one.
     heights[reach] += np.sqrt(len(bins))
     best_slope, best_line = np.unravel_index(heights.argmax(), heights.shape)

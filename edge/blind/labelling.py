@@ -105,9 +105,8 @@ def label(channels: Complexes, variances: Floats, paths: Complexes, beam: int) -
         if len(parents) > beam // 4:
             ahead = np.clip(index + _LOOK_AHEAD * (1 if index >= start else -1), 0, count - 1)
             kept = _distinct((gains @ rows[ahead].transpose(1, 2, 0)).reshape(len(gains), -1), costs)
-            parents, costs, across, weighted, gains = (
-                each[kept] for each in (parents, costs, across, weighted, gains)
-            )
+            parents, costs, gains = parents[kept], costs[kept], gains[kept]
+            across, weighted = across[kept], weighted[kept]
         covariances = covariances[parents]
         covariances -= weighted.swapaxes(2, 3) * across.conj()
     return (paths @ gains[costs.argmin()].swapaxes(1, 2))[..., 0].T, float(costs.min())

@@ -1,7 +1,7 @@
 """Maximum likelihood over the whole band, with each channel held to a window of delays."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -79,13 +79,19 @@ def smooth(windows: list[Window], channels: Complexes, variance: float) -> Compl
     ).T
 
 
+@lru_cache(maxsize=2)
+def _chooser_for(waveform: Waveform) -> WindowChooser:
+    """Making one takes longer than several blocks do, and a survey has many short recordings."""
+    return WindowChooser(DelayAxis(waveform))
+
+
 class Refiner:
     """`drifts`: whether the common phase and delay may move from symbol to symbol."""
 
     def __init__(self, waveform: Waveform, drifts: bool) -> None:
         self.mixture = Mixture(waveform.constellation, waveform.transmitters)
         self.axis, self.drifts = DelayAxis(waveform), drifts
-        self._chooser = WindowChooser(self.axis)
+        self._chooser = _chooser_for(waveform)
 
     def advance(
         self, observation: Observation, channels: Complexes, noise: float, windows: list[Window]

@@ -124,7 +124,8 @@ class Search:
 
     def _narrowest(self, fits: Fits, variances: Floats, width: float) -> Complexes:
         """The labelling under the likeliest of ever narrower priors, which leave a slip ever less room."""
-        channels, tried = self._best.channels, []
+        channels = self._best.channels
+        tried: list[tuple[Complexes, float]] = []
         while not tried or (width >= 1 and tried[-1][1] < min(cost for _, cost in tried) + _HOPELESS):
             paths = self._axis.paths(*self._axis.fullest(channels, width))
             tried.append(_label(fits, variances, paths, channels, _WIDE_BEAM))

@@ -17,6 +17,7 @@ Modulation = Literal["qpsk", "16qam", "64qam"]
 _LEVELS = {"qpsk": 2, "16qam": 4, "64qam": 8}  # on each axis
 _MOST_TRANSMITTERS = {"qpsk": 3, "16qam": 2, "64qam": 1}
 _FFT_SIZES, _SYMBOLS = (32, 512), (8, 2000)
+_LONGEST_CP = 64
 _FEWEST_SUBCARRIERS = 16
 _RANGE = re.compile(r"\s*([+-]?[0-9]{1,6})\s*(?::\s*([+-]?[0-9]{1,6})\s*)?")
 
@@ -47,7 +48,7 @@ class Waveform:
                 (1, _MOST_TRANSMITTERS[self.modulation]),
             ),
             ("the FFT size", self.fft_size, _FFT_SIZES),
-            ("cp", self.cp, (4, self.fft_size // 2)),
+            ("cp", self.cp, (4, min(_LONGEST_CP, self.fft_size // 2))),
             ("symbols", self.symbols, _SYMBOLS),
         ):
             if not least <= value <= most:

@@ -12,7 +12,7 @@ from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.packets import Batch
 
 MAX_MESSAGE_BYTES = 2**22
-MAX_WAITING_MESSAGES = 256
+MAX_WAITING_MESSAGES = 64
 
 
 class ZeroMqSource(DeviceSource):
@@ -54,7 +54,7 @@ class ZeroMqSource(DeviceSource):
             with suppress(zmq.Again):
                 while time.monotonic() < deadline_s:
                     self._take(self._socket.recv_multipart(zmq.NOBLOCK)[-1])  # a key comes as a part before
-        elif self._hangups.poll(0):
+        if self._hangups.poll(0):
             raise OSError(errno.ECONNRESET, "The connection ended")
         return self.decoder.feed(b"")
 
