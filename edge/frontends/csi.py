@@ -25,6 +25,7 @@ class CsiFrontEnd:
 
     Tables, each [feature] for the encoder's input: `link` and `column` say which moment it is; `centre` and
     `scale` standardise it; `weight` is its share in the link's misfit, per squared standard unit.
+    `single_packet_excess` [link] is how much farther from the survey one packet lies than several do.
     The `amplitude_` tables do the same for the level and shape terms, which the channel head denoises;
     `amplitude_noise` is their deviation in one packet, dB. `usual_scatter` [link] is how much the packets of a
     window differed in the survey.
@@ -68,15 +69,15 @@ class CsiFrontEnd:
 
     def read(self, moments: Moments, network: Network) -> Reading:
         features, amplitudes = self._chosen(moments)
-        heard = moments.heard
-        answer = network(self.inputs(features, amplitudes, heard, np.ones(len(heard), bool)))
-        logits, misfit = answer["position"], self._misfit(features, answer, heard)
+        count = moments.count
+        answer = network(self.inputs(features, amplitudes, count > 0, np.ones(len(count), bool)))
+        logits, misfit = answer["position"], self._misfit(features, answer, count)
         # With one link, any bearing could be explained away as a phase offset.
-        doubted = np.flatnonzero((misfit > _MISFIT_WORTH_A_SEARCH) & (heard.sum(axis=1) > 1))
+        doubted = np.flatnonzero((misfit > _MISFIT_WORTH_A_SEARCH) & ((count > 0).sum(axis=1) > 1))
         if len(doubted) and len(self.phases.features):
             turned_round = moments[doubted].means[:, self._link, self._reversed_column] * self._reversed_sign
             for candidate in (features[doubted], turned_round):
-                again = self._read_with_new_phases(candidate, amplitudes[doubted], heard[doubted], network)
+                again = self._read_with_new_phases(candidate, amplitudes[doubted], count[doubted], network)
                 # A search makes anything fit somewhat better, so what it finds is held to a stricter standard.
                 searched = again.misfit + _COST_OF_A_SEARCH
                 better = searched < misfit[doubted]
@@ -84,20 +85,21 @@ class CsiFrontEnd:
         return Reading(logits, misfit)
 
     def _read_with_new_phases(
-        self, features: Floats, amplitudes: Floats, heard: Flags, network: Network
+        self, features: Floats, amplitudes: Floats, count: Floats, network: Network
     ) -> Reading:
         """Locate without bearings, turn the antennas to match the bearings expected there, and try again."""
-        known = np.ones(len(heard), bool)
+        heard, known = count > 0, np.ones(len(count), bool)
         answer = network(self.inputs(features, amplitudes, heard, ~known))
         for _ in range(_PHASE_REFINEMENTS):
             features = self.phases.turned_towards(features, self._centre + self._scale * answer["expected"])
             answer = network(self.inputs(features, amplitudes, heard, known))
-        return Reading(answer["position"], self._misfit(features, answer, heard))
+        return Reading(answer["position"], self._misfit(features, answer, count))
 
-    def _misfit(self, features: Floats, answer: Tensors, heard: Flags) -> Floats:
+    def _misfit(self, features: Floats, answer: Tensors, count: Floats) -> Floats:
         """Mean over links of the log of the distance from what the survey would expect."""
-        per_link = np.square((features - self._centre) / self._scale - answer["expected"]) @ self._weights
-        return (np.log(0.2 + 0.8 * per_link) * heard).sum(axis=1) / heard.sum(axis=1)
+        distance = np.square((features - self._centre) / self._scale - answer["expected"]) @ self._weights
+        usual = 1 + self.tables["single_packet_excess"] * shortness(count)
+        return (np.log(0.2 + 0.8 * distance / usual) * (count > 0)).sum(axis=1) / (count > 0).sum(axis=1)
 
     def _chosen(self, moments: Moments) -> tuple[Floats, Floats]:
         means = moments.means
@@ -134,6 +136,14 @@ class CsiFrontEnd:
         return np.hstack(
             [means[:, i, of["level"]] + means[:, i, of["amplitude"]] for i, of in enumerate(groups)]
         )
+
+
+def shortness(packets: Floats) -> Floats:
+    """A window's noise beyond that of three packets, as a share of one packet's.
+
+    More than three count as three: a receiver that stands quite still does not average its fades away.
+    """
+    return 1.5 / np.minimum(np.maximum(packets, 1), 3) - 0.5
 
 
 def _clipped(values: Floats) -> Floats:

@@ -21,9 +21,9 @@ _PROFILE_TAPS = np.array([-0.4, 0.2, 0.7, 1.3, 1.8, 2.5, 3.4, 4.7])  # after the
 _ARRIVAL_POWER = 0.05  # of the packet's mean power
 _LONGEST_LEAD_S = 120e-9  # of the first arrival over the mean delay
 _ECHO_DECAY_S = 60e-9
-# First-arrival filters: (noise that each allows for, taps after the arrival at which it is read). The sharper
-# one rejects echoes better and noise worse; training finds out which to trust.
-_FIRST_ARRIVAL_FILTERS = ((1e-3, -0.1), (1e-4, -0.3))
+# First-arrival filters: (noise that each allows for, taps after the arrival's leading edge at which it is read).
+# The first also finds that edge. The second rejects echoes better and noise worse; training finds out which to trust.
+_FIRST_ARRIVAL_FILTERS = ((1e-4, 0.1), (1e-5, -0.08))
 
 
 def _decibels(power: Floats) -> Floats:

@@ -21,7 +21,7 @@ def test_named_inputs_and_outputs_survive_and_agree_with_keras():
     }
     answers = Int8Network(to_int8(model, examples))(examples)
     for name, expected in model(examples).items():
-        assert answers[name] == pytest.approx(np.array(expected), abs=0.04 * np.abs(expected).max())
+        assert answers[name] == pytest.approx(np.array(expected), abs=0.04 * float(np.abs(expected).max()))
 
 
 def test_an_int8_model_that_is_clearly_worse_is_refused():

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.arrays import Flags, Floats, Indices
-from edge.frontends.csi import CsiFrontEnd
+from edge.frontends.csi import CsiFrontEnd, shortness
 from edge.preprocess.csi_moments import csi_moments
 from edge.preprocess.links import Link
 from training.floor import Floor
@@ -81,14 +81,18 @@ class CsiLessons:
         centre, scale = _mean_and_deviation(raw.features, heard)
         amplitude_centre, amplitude_scale = _mean_and_deviation(raw.amplitudes, term_heard)
         _, one_packet = _mean_and_deviation(raw.noise * np.sqrt(raw.packets[:, term_link]), term_heard)
-        unexplained = (_mean_and_deviation(raw.features - raw.expected, heard)[1] / scale) ** 2
+        residual, short = (raw.features - raw.expected) / scale, shortness(raw.packets)
+        unexplained = _mean_and_deviation(residual, heard & (short[:, link] == 0))[1] ** 2
+        in_one_packet = _mean_and_deviation(residual, heard & (short[:, link] == 1))[1] ** 2
         # A moment that hardly depends on the place says little about whether the place is familiar.
         telling = (_mean_and_deviation(raw.expected, heard)[1] / scale) ** 2 + 1e-3
         weight = telling / np.bincount(link, telling)[link] / np.maximum(unexplained, 0.01)
+        excess = np.bincount(link, weight * (in_one_packet - unexplained), len(self._visits.links))
         usual_scatter = np.zeros(len(self._visits.links), np.float32)
         usual_scatter[list(self._models)] = [model.usual_scatter for model in self._models.values()]
         return {
             "usual_scatter": usual_scatter,
+            "single_packet_excess": np.maximum(excess, 0).astype(np.float32),
             "centre": centre,
             "scale": scale,
             "weight": weight.astype(np.float32),
