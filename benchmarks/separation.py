@@ -152,8 +152,10 @@ def _frames(samples: Complexes) -> list[Complexes]:
     power = np.convolve(np.abs(samples) ** 2, np.ones(64), "valid")
     match = np.abs(np.correlate(samples, training, "valid")) / np.sqrt(power * np.sum(np.abs(training) ** 2))
     twice = np.minimum(match[:-64], match[64:])
-    starts = [at for at in np.flatnonzero(twice > 0.5) if twice[at] == twice[max(0, at - 80) : at + 80].max()]
-    ends = [*(start - _BEFORE_TRAINING for start in starts[1:]), len(samples)]
+    starts = [
+        int(at) for at in np.flatnonzero(twice > 0.5) if twice[at] == twice[max(0, at - 80) : at + 80].max()
+    ]
+    ends: list[int] = [*(start - _BEFORE_TRAINING for start in starts[1:]), len(samples)]
     frames = []
     for start, end in zip(starts, ends, strict=True):
         faded = np.flatnonzero(power[start : end - 64] < 0.3 * power[start])

@@ -9,6 +9,7 @@ from edge.blind.refinement import Observation, Refiner, Solution
 from edge.blind.reliability import LEAST_MARGIN, OTHER_ANSWER, doubt
 
 _WARM_UP_SYMBOLS = 32  # for a cheap step, after which one on all symbols is enough
+_OVERSHOOT = 0.2  # of that step: it falls short where symbols are confused, and the next mends the rest
 _MOMENT_SYMBOLS = 48
 _OVERSAMPLING = 32  # of the fourth power's delays
 _EXPECTED_CHANGE = 0.003  # of the signal's power, from block to block
@@ -69,7 +70,8 @@ def _in_two_steps(
     """None unless that has plainly converged."""
     folded = replace(observation, points=fold(refiner.mixture, observation.table, carried.channels))
     rough = refiner.advance(folded.first(_WARM_UP_SYMBOLS), carried.channels, noise, carried.windows)
-    solution = refiner.advance(folded, rough.channels, rough.noise, rough.windows)
+    ahead = rough.channels + _OVERSHOOT * (rough.channels - carried.channels)
+    solution = refiner.advance(folded, ahead, rough.noise, rough.windows)
     move = solution.channels - rough.channels
     if np.vdot(move, move).real > 5 * rough.error:
         return None

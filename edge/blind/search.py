@@ -27,6 +27,7 @@ _SUSPECT = 5  # subcarriers on each side of a doubtful place
 class Search:
     _best: Solution
     _rivals: Rivals  # of the best
+    _expected_width: float  # of a window in samples, by how fast the unlabelled channels change
 
     def __init__(self, refiner: Refiner, observation: Observation) -> None:
         self._refiner, self._observation, self._table = refiner, observation, observation.table
@@ -41,8 +42,7 @@ class Search:
             if not found or solution.evidence > self._best.evidence:
                 self._best, self._rivals = solution, self._refiner.rivals(solution)
                 reason = doubt(solution)
-                sure = reason is None and self._rivals.margin(_SMALL_CHANGE) > _SURE_MARGIN
-                if sure or reason in OTHER_WAVEFORM:
+                if reason in OTHER_WAVEFORM or (reason is None and self._is_sure()):
                     return solution, reason
             found.append(solution)
         contested = self._rivals.margin(OTHER_ANSWER) < LEAST_MARGIN or any(
@@ -52,15 +52,21 @@ class Search:
         )
         return self._best, reason or (Doubt.AMBIGUOUS if contested else None)
 
+    def _is_sure(self) -> bool:
+        """Rivals have one cut, so they miss a stretch that slipped and came back. That widens a window, though."""
+        widest = max(window.last - window.first for window in self._best.windows)
+        return widest <= 1.2 * self._expected_width + 2 and self._rivals.margin(_SMALL_CHANGE) > _SURE_MARGIN
+
     def _starts(self) -> Iterator[tuple[Complexes, float]]:
         """Labelled channels, each with the noise to start from. Later ones build on the best so far."""
         dense = self._mixture.transmitters > 1 and len(self._mixture.sent) > 16
         symbols = min(self._observation.symbols, _FEW_SYMBOLS * (4 if dense else 2))
         fits = self._quick_fits(symbols)
         centre, spread = delay_extent(fits.channels, self._axis)
+        first, last = centre - 1.5 * spread - 1, centre + 2.8 * spread + 1  # echoes come late
+        self._expected_width = last - first
         if dense:
             yield from self._grown(fits, centre)
-        first, last = centre - 1.5 * spread - 1, centre + 2.8 * spread + 1  # echoes come late
         alike = np.ones_like(fits.channels) / np.sqrt(self._mixture.transmitters)
         paths = self._axis.paths(first, last)
         channels, _ = _label(fits, self._variances(fits, symbols), paths, alike, _NARROW_BEAM)

@@ -1,31 +1,22 @@
 """GNU Radio's UDP Sink: datagrams of one size, which a sample may straddle."""
 
 import time
-from contextlib import ExitStack
 
 from firmware_bridge.iq.stream import LONGEST_DRAIN_S, StreamDecoder
-from firmware_bridge.live.datagrams import OVERFLOW, DatagramReader, listening_remedy, udp_socket
-from firmware_bridge.live.device import DeviceSource
+from firmware_bridge.live.datagrams import OVERFLOW
+from firmware_bridge.live.listener import ListeningSource
 from firmware_bridge.packets import Batch
 
 HEADER_BYTES = {"none": 0, "seq": 8, "seq-size": 16}  # both kinds start with a 64-bit sequence number
 
 
-class UdpSource(DeviceSource):
+class UdpSource(ListeningSource):
     decoder: StreamDecoder
 
     def __init__(self, host: str, port: int, header: str, decoder: StreamDecoder) -> None:
-        self._host, self._port, self._header_bytes = host, port, HEADER_BYTES[header]
+        self._header_bytes = HEADER_BYTES[header]
         self._sequence: int | None = None
-        super().__init__(f"iq+udp://{host}:{port}", decoder)
-
-    def _open(self, opened: ExitStack) -> None:
-        listener, address = udp_socket(self._host, self._port)
-        self._reader = DatagramReader(opened.enter_context(listener), self.skipped)
-        listener.bind(address)
-
-    def _remedy(self, error: OSError) -> str:
-        return listening_remedy(error)
+        super().__init__("iq+udp", host, port, decoder)
 
     def _receive(self, timeout_s: float) -> Batch:
         arrived = self._take_waiting(timeout_s)

@@ -66,12 +66,6 @@ def udp_socket(host: str, port: int) -> tuple[socket.socket, tuple[str, int]]:
     return socket.socket(family, kind, protocol), (str(address[0]), port)
 
 
-def listening_remedy(error: OSError) -> str:
-    if error.errno == errno.EADDRINUSE:
-        return "Stop the other program that listens on this port"
-    return "Give an address of this machine, usually 0.0.0.0"
-
-
 def is_host(text: str) -> bool:
     """Whether the resolver would take this as a name or an address."""
     try:
