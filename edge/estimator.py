@@ -19,6 +19,7 @@ class Estimates:
     xy: Floats  # [window, 2]
     spread_m: Floats  # the error that the network expects of this answer
     misfit: Floats
+    elsewhere: Floats  # log odds of being off the surveyed floor
     cell: Indices  # the nearest
 
 
@@ -37,10 +38,13 @@ class Estimator:
         passes = [self._estimate(moments[start : start + _WINDOWS_PER_PASS]) for start in starts]
         return Estimates(*(passes[0] if len(passes) == 1 else map(np.concatenate, zip(*passes, strict=True))))
 
-    def _estimate(self, moments: Moments) -> tuple[Floats, Floats, Floats, Indices]:
+    def _estimate(self, moments: Moments) -> tuple[Floats, Floats, Floats, Floats, Indices]:
         reading = self.front_end.read(moments, self._network)
-        belief = np.exp(reading.logits - reading.logits.max(axis=1, keepdims=True))
-        belief /= belief.sum(axis=1, keepdims=True)
+        likeliest = reading.logits[:, :-1].max(axis=1, keepdims=True)
+        belief = np.exp(reading.logits[:, :-1] - likeliest)
+        total = belief.sum(axis=1, keepdims=True)
+        belief /= total
+        elsewhere = reading.logits[:, -1] - (likeliest + np.log(total))[:, 0]
         # The spatial median has the least expected distance to the truth; unlike the mean, it does not fall
         # between two likely places. Weiszfeld's iteration finds it.
         xy = belief @ self._cells
@@ -48,7 +52,13 @@ class Estimator:
             distance = self._distances(xy)
             weight = belief / distance
             xy = (weight @ self._cells) / weight.sum(axis=1, keepdims=True)
-        return xy + self._origin, (belief * distance).sum(axis=1), reading.misfit, distance.argmin(axis=1)
+        return (
+            xy + self._origin,
+            (belief * distance).sum(axis=1),
+            reading.misfit,
+            elsewhere,
+            distance.argmin(axis=1),
+        )
 
     def _distances(self, xy: Floats) -> Floats:
         """[window, cell], root mean square over the cell's area."""

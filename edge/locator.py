@@ -1,16 +1,19 @@
 """The one path from packets to fixes, for files and live devices alike."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from edge.arrays import Flags, Floats
+from edge.frontends.base import FrontEnd, LinkAmplitudes
 from edge.inputs import open_capture
 from edge.model.file import Model
+from edge.preprocess.moments import Moments
 from edge.preprocess.windows import DEFAULT_INTERVAL_S, IndependentWindower, TrackedWindower, Windows
 from edge.tracking.tracker import Tracker
 from edge.tracking.zones import ZoneKeeper, ZoneMap
@@ -21,7 +24,7 @@ Quality = Literal["good", "degraded", "unfamiliar"]
 
 _JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to the next
 # A moving receiver crosses many fades a second, so its track averages out errors that a still one keeps.
-_WALKING_GAIN = 0.25
+_WALKING_GAIN = 0.35
 _UNFAMILIAR_DOUBT = 2.0  # the track gives an unfamiliar fix this many times the usual deviation
 
 
@@ -41,9 +44,16 @@ class Fix:
 
 
 class Locator:
-    def __init__(self, model: Model, *, track: bool = True, interval_s: float = DEFAULT_INTERVAL_S) -> None:
+    def __init__(
+        self,
+        model: Model,
+        *,
+        track: bool = True,
+        interval_s: float = DEFAULT_INTERVAL_S,
+        aliases: Mapping[str, str] | None = None,
+    ) -> None:
         self.model = model
-        preprocessor = model.preprocessor()
+        preprocessor = model.preprocessor(aliases)
         self.table = preprocessor.table
         hold_s = np.array(model.manifest.hold_s)
         self.windower = (
@@ -85,6 +95,16 @@ class Locator:
             return f"nothing in it is usable ({skipped.most_common(1)[0][0]})"
         return self.table.why_nothing_fits()
 
+    def latest_channels(self) -> list[LinkAmplitudes]:
+        """What the channel head makes of the window of the latest fix."""
+        return self._channel_front_end.amplitudes(self._latest[-1:], self.model.network)
+
+    @cached_property
+    def _channel_front_end(self) -> FrontEnd:
+        return (
+            self.model.front_end()
+        )  # its own, so that asking for channels draws no noise from the positions'
+
     def _fixes(self, windows: Windows | None) -> list[Fix]:
         if windows is None:
             return []
@@ -92,9 +112,15 @@ class Locator:
         if not len(answerable):
             return []
         moments = windows.moments if len(answerable) == len(windows.end_s) else windows.moments[answerable]
+        self._latest: Moments = moments
         estimates, calibration = self._estimator(moments), self.model.manifest.calibration
         radius_m = (estimates.spread_m * calibration.radius_per_spread).tolist()
-        unfamiliar = (~(estimates.misfit <= calibration.unfamiliar_misfit)).tolist()
+        unfamiliar = (
+            ~(
+                (estimates.misfit <= calibration.unfamiliar_misfit)
+                & (estimates.elsewhere <= calibration.unfamiliar_elsewhere)
+            )
+        ).tolist()
         missing = self._names(self._senders_around[estimates.cell] & ~(moments.heard @ self._links_of_sender))
         end_s, xy = windows.end_s[answerable].tolist(), estimates.xy
         if self._track:

@@ -52,6 +52,20 @@ def model(model_file):
     return load_model(model_file)
 
 
+@pytest.fixture(scope="session")
+def hummingboard_model(shared, tmp_path_factory):
+    path = tmp_path_factory.mktemp("hummingboard") / "site.wavefix"
+    wavefix("train", shared / "surveys/hummingboard/survey.csv", "-o", path, "--epochs", 6)
+    return path
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path_factory, monkeypatch):
+    """No daemon finds another test's events, or leaves any in the developer's home."""
+    monkeypatch.setenv("STATE_DIRECTORY", str(folder := tmp_path_factory.mktemp("state")))
+    return folder
+
+
 @pytest.fixture
 def broker(tmp_path):
     with Mosquitto(tmp_path) as running:

@@ -17,7 +17,9 @@ _PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/usr/local/sbin", "/o
 
 
 def program(name):
-    return shutil.which(name, path=_PATH) or pytest.skip(f"needs {name}: install Mosquitto and its clients")
+    return shutil.which(name, path=_PATH) or pytest.skip(
+        f"needs {name}: install Mosquitto, its clients and OpenSSL"
+    )
 
 
 def free_port():
@@ -56,15 +58,15 @@ class Mosquitto(ExitStack):
         address = ["-h", "127.0.0.1", "-p", str(self.port)]
         subprocess.run([program("mosquitto_pub"), *address, "-t", topic, "-m", payload, *options], check=True)
 
-    def subscribe(self):
+    def subscribe(self, *options):
         """Everything that is published from now on, and all that is retained."""
-        subscriber = self.enter_context(Subscriber(self.port))
+        subscriber = self.enter_context(Subscriber(self.port, options))
         eventually(lambda: self.publish("probe", "1") or subscriber.texts("probe"))
         return subscriber
 
 
 class Subscriber:
-    def __init__(self, port):
+    def __init__(self, port, options):
         self.messages = []
         command = [
             program("mosquitto_sub"),
@@ -79,7 +81,7 @@ class Subscriber:
             "-F",
             "%j",
         ]
-        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self._process = subprocess.Popen([*command, *options], stdout=subprocess.PIPE, text=True)
         self._reader = threading.Thread(target=self._read)
         self._reader.start()
 

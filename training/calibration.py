@@ -13,7 +13,7 @@ RADIUS_COVERAGE = 0.9
 # A Gaussian belief holds 90% within this many times its mean distance. Held-out windows may widen the radius but
 # not narrow it below that: they are days from the survey, and the model will be used for months.
 _GAUSSIAN_RATIO = 1.71
-_FALSE_ALARMS = 0.03
+_FALSE_ALARMS_MISFIT, _FALSE_ALARMS_ELSEWHERE = 0.01, 0.03
 _MOST_VISITS = 600
 _RUNS = np.flatnonzero(RUN_PACKETS >= 2)[::2]  # windows of 2 to 10 packets
 
@@ -38,10 +38,13 @@ def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
 
 
 def calibrate(trials: list[Trial]) -> Calibration:
-    ratios = [trial.errors_m / trial.estimates.spread_m for trial in trials]
+    def quantile(values: list[Floats], share: float) -> float:
+        return float(np.quantile(np.concatenate(values), share))
+
+    ratio = quantile([trial.errors_m / trial.estimates.spread_m for trial in trials], RADIUS_COVERAGE)
+    elsewhere = quantile([trial.estimates.elsewhere for trial in trials], 1 - _FALSE_ALARMS_ELSEWHERE)
     return Calibration(
-        radius_per_spread=max(_GAUSSIAN_RATIO, float(np.quantile(np.concatenate(ratios), RADIUS_COVERAGE))),
-        unfamiliar_misfit=float(
-            np.quantile(np.concatenate([t.estimates.misfit for t in trials]), 1 - _FALSE_ALARMS)
-        ),
+        radius_per_spread=max(_GAUSSIAN_RATIO, ratio),
+        unfamiliar_misfit=quantile([trial.estimates.misfit for trial in trials], 1 - _FALSE_ALARMS_MISFIT),
+        unfamiliar_elsewhere=max(0.0, elsewhere),  # never while the surveyed floor is the likelier
     )

@@ -13,6 +13,7 @@ _BRIDGED_SPACINGS = (
     2.3  # the space between points this close is surveyed too, so one skipped point is no hole
 )
 _MARGIN_SPACINGS = 0.45
+_NEAREST_SPACINGS, _FARTHEST_SPACINGS = 0.6, 6.0  # of unsurveyed places from the cells
 _NEIGHBOURS = 16
 
 
@@ -43,6 +44,19 @@ def lay_out_floor(points: Floats) -> Floor:
     ):
         cell_m *= 1.02 * np.sqrt(len(cells) / MAX_CELLS)
     return Floor(cells, float(cell_m), spacing_m)
+
+
+def unsurveyed_places(floor: Floor, rng: np.random.Generator) -> Floats:
+    """[place, 2] clearly off the surveyed floor, yet near it: mostly skipped rooms, and some outside its walls."""
+    tries = 8 * len(floor.cells)
+    turns = rng.uniform(0, 2 * np.pi, tries)
+    steps = rng.uniform(0, _FARTHEST_SPACINGS * floor.spacing_m, (tries, 1)) * np.column_stack(
+        [np.cos(turns), np.sin(turns)]
+    )
+    places = rng.choice(floor.cells, tries) + steps
+    places = places[KDTree(floor.cells).query(places)[0] > _NEAREST_SPACINGS * floor.spacing_m]
+    within = ((places > floor.cells.min(axis=0)) & (places < floor.cells.max(axis=0))).all(axis=1)
+    return np.vstack([places, places[within].repeat(3, axis=0)])[:: 1 + len(floor.cells) // 2000]
 
 
 def _cells_near(seeds: Floats, tree: KDTree, cell_m: float, margin_m: float) -> Floats:

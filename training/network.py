@@ -47,9 +47,15 @@ class Trainee:
             on_progress(_STEPS_PER_CALL)
 
     def _draw_batches(self) -> Any:
-        """Inputs, positions in cell widths, targets and weights, each [step, example, n]."""
+        """Inputs, positions in cell widths, elsewhere, targets and weights, each [step, example, n]."""
         examples = self._lessons.draw(_STEPS_PER_CALL * BATCH)
-        parts = (examples.inputs, self._in_cells(examples.xy), examples.targets, examples.weights)
+        parts = (
+            examples.inputs,
+            self._in_cells(examples.xy),
+            examples.elsewhere,
+            examples.targets,
+            examples.weights,
+        )
         return tf.nest.map_structure(
             lambda values: tf.constant(
                 values.reshape(_STEPS_PER_CALL, BATCH, -1).astype(np.float32, copy=False)
@@ -75,9 +81,9 @@ class Trainee:
             np.sum(cells**2, axis=1) / (2 * _LABEL_BLUR_CELLS**2),
         )
 
-        def joint_loss(inputs: Any, xy: Any, targets: Any, weights: Any) -> Any:
+        def joint_loss(inputs: Any, xy: Any, elsewhere: Any, targets: Any, weights: Any) -> Any:
             outputs = self.model(inputs)
-            labels = tf.nn.softmax(xy @ towards - offset)
+            labels = tf.concat([tf.nn.softmax(xy @ towards - offset) * (1 - elsewhere), elsewhere], axis=1)
             loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(labels, outputs["position"]))
             for name, target in targets.items():
                 loss += _LOSS_WEIGHTS[name] * tf.reduce_mean(
@@ -112,7 +118,7 @@ def _build(sample: Examples, cells: int, seeds: Iterator[int]) -> keras.Model:
     for layer, units in enumerate(_ENCODER_UNITS):
         encoded = dense(units, f"encoder_{layer}", "relu")(encoded)
     outputs = {
-        "position": dense(cells, "position")(encoded),
+        "position": dense(cells + 1, "position")(encoded),  # the last is "none of them"
         "expected": dense(sample.targets["expected"].shape[1], "expected", scale=0.1)(encoded),
     }
     if "noise" in sample.targets:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from edge.arrays import Floats
-from edge.model.manifest import Errors
-from edge.preprocess.links import Link
+from edge.model.manifest import Errors, Manifest
 
 _LITTLE_BETTER_THAN_GUESSING = 0.7  # of the error of answering the centre
 
@@ -14,16 +13,17 @@ def summarise(errors_m: Floats) -> Errors:
     return Errors(fixes=len(errors_m), mean_m=errors_m.mean(), median_m=median_m, p90_m=p90_m)
 
 
-def warning_if_guessing(model: Errors, centre: Errors, links: list[Link]) -> str | None:
+def warning_if_guessing(model: Errors, centre: Errors, manifest: Manifest) -> str | None:
     if model.mean_m < _LITTLE_BETTER_THAN_GUESSING * centre.mean_m:
         return None
+    links, is_card = manifest.links, manifest.waveform is None
     senders = len({link.sender for link in links})
     remedies = {
         f"more senders (it hears {senders}; put three or more around the area)": senders < 3,
-        "a receiver that reports RSSI": not all(link.has_rssi for link in links),
-        "a receiver with several antennas and phase": all(
-            link.layout.rx == 1 or not link.layout.has_phase for link in links
-        ),
+        "senders that differ clearly in power": not is_card,
+        "a receiver that reports RSSI": is_card and not all(link.has_rssi for link in links),
+        "a receiver with several antennas and phase": is_card
+        and all(link.layout.rx == 1 or not link.layout.has_phase for link in links),
         "more survey points, closer together, with their coordinates checked": True,
     }
     return (

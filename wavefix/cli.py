@@ -48,4 +48,5 @@ def main() -> None:
     try:
         app()
     except WavefixError as error:
-        sys.exit(f"wavefix: {error}")
+        print(f"wavefix: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,4 +1,7 @@
-"""IQ files and streams as packets, like a card's: one for each block that separates reliably."""
+"""IQ files and streams as packets, like a card's: one per transmitter for each block that separates reliably.
+
+No blind method knows which transmitter is which, so they are named by strength: iq1, iq2, iq3.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -15,9 +18,7 @@ from firmware_bridge.live.replay import ReplaySource
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, Layout, Packets
 
-__all__ = ["SENDER", "IqCapture", "Waveform", "is_iq", "open_iq_source"]
-
-SENDER = "iq"
+__all__ = ["IqCapture", "is_iq", "open_iq_source"]
 
 
 def is_iq(source: str) -> bool:
@@ -29,7 +30,8 @@ class _PacketMaker:
     def __init__(self, waveform: Waveform, rate_hz: float, skipped: Counter[str]) -> None:
         self._separator, self._skipped = Separator(waveform), skipped
         bins = tuple(waveform.subcarriers.tolist())
-        self._layout = Layout(1, waveform.transmitters, bins, rate_hz / waveform.fft_size)
+        self._layout = Layout(1, 1, bins, rate_hz / waveform.fft_size)
+        self._senders = np.array([f"iq{rank + 1}" for rank in range(waveform.transmitters)])
 
     def __call__(self, block: Block) -> Batch:
         separation = self._separator.separate(block.samples)
@@ -37,13 +39,9 @@ class _PacketMaker:
             self._skipped[f"unreliable: {separation.doubt}"] += 1
             return []
         strongest_first = np.argsort(-np.linalg.norm(separation.channels, axis=1))
-        csi = separation.channels[strongest_first].astype(np.complex64)[None, None]
-        level_dbm = np.full(1, np.nan, np.float32)
-        return [
-            Packets(
-                self._layout, csi, np.array([block.time_s]), np.array([SENDER]), level_dbm, block.carrier_hz
-            )
-        ]
+        csi = separation.channels[strongest_first].astype(np.complex64)[:, None, None]
+        time_s, level_dbm = np.full(len(csi), block.time_s), np.full(len(csi), np.nan, np.float32)
+        return [Packets(self._layout, csi, time_s, self._senders, level_dbm, block.carrier_hz)]
 
 
 class IqCapture:

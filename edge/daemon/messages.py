@@ -15,7 +15,9 @@ def wall_clock() -> str:
 
 
 class Message(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True
+    )
 
     schema_number: Literal[1] = Field(default=1, alias="schema")
 
@@ -24,6 +26,8 @@ class Message(BaseModel):
 
 
 class Position(Message):
+    """target/ID/position. Metres in the survey's frame; `radius_m` is meant to hold the truth 90% of the time."""
+
     target: str
     node: str
     time: str
@@ -53,7 +57,32 @@ def position_of(fix: Fix, model: Model, name: str, seq: int) -> Position:
     )
 
 
+class Summary(Message):
+    """target/ID/summary: a slow, rounded position for Home Assistant."""
+
+    x: float
+    y: float
+
+
+class LinkChannel(BaseModel):
+    sender: str
+    subcarriers: list[int]
+    amplitude_db: list[list[list[float]]]  # [rx, tx, subcarrier]
+
+
+class Channel(Message):
+    """target/ID/channel: the channel head's answer. For IQ, also the newest separated channels."""
+
+    target: str
+    time: str
+    seq: int
+    links: list[LinkChannel]
+    separated: list[list[tuple[float, float]]] | None  # [transmitter, subcarrier] real and imaginary parts
+
+
 class State(Message):
+    """target/ID/state, retained. It holds while its node is online."""
+
     target: str
     node: str
     present: bool
@@ -62,6 +91,8 @@ class State(Message):
 
 
 class Event(Message):
+    """target/ID/event. It may come twice, with the same `id`."""
+
     type: EventType
     target: str
     zone: str | None
@@ -69,7 +100,27 @@ class Event(Message):
     id: str
 
 
+class Stats(Message):
+    """node/NAME/stats. Rates and latencies cover the time since the last one; drops, since the start."""
+
+    node: str
+    time: str
+    uptime_s: float
+    packets_per_s: dict[str, float]
+    missing_senders: list[str]
+    fixes: int
+    drops: dict[str, int]
+    events_waiting: int
+    latency_p50_ms: float | None
+    latency_p99_ms: float | None
+    rss_mib: float | None
+    unfamiliar_share: float | None
+    clock_synchronised: bool | None
+
+
 class Info(Message):
+    """node/NAME/info, retained."""
+
     node: str
     version: str
     model: str

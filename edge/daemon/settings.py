@@ -1,5 +1,7 @@
 """The daemon's settings: one TOML file, with flags on top."""
 
+import os
+import re
 import socket
 import tomllib
 from difflib import get_close_matches
@@ -12,11 +14,13 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from edge.preprocess.windows import DEFAULT_INTERVAL_S
 from firmware_bridge.errors import WavefixError
 
-_PATH_KEYS = ("model",)
+_PATH_KEYS = ("model", "source", "ca_file", "cert_file", "key_file", "password_file", "state_dir")
 
 
 class SettingsError(WavefixError):
     """A fault that restarting cannot cure."""
+
+    exit_status = 78  # EX_CONFIG, on which the systemd unit gives up
 
 
 def _topic_level(text: str) -> str:
@@ -37,7 +41,7 @@ def _topic_prefix(text: str) -> str:
 def _broker_url(text: str) -> str:
     url = urlsplit(text)
     if "@" in text:
-        raise ValueError("must hold no user name or password")
+        raise ValueError("must hold no user name or password; set `username` and `password_file`")
     if url.scheme not in ("mqtt", "mqtts") or not url.hostname or url.path.strip("/") or url.port == 0:
         raise ValueError("must be mqtt://HOST:PORT or mqtts://HOST:PORT")
     url.hostname.encode("idna")  # raises for a name that could never be looked up
@@ -48,20 +52,61 @@ def default_name() -> str:
     return socket.gethostname().partition(".")[0]
 
 
+def _credential(name: str) -> Path | None:
+    """A file that systemd has handed over with LoadCredential=."""
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    return Path(folder, name) if folder and Path(folder, name).exists() else None
+
+
+def _by_address(aliases: dict[str, str]) -> dict[str, str]:
+    """MAC addresses as captures spell them, however they were typed."""
+
+    def spelt(name: str) -> str:
+        digits = re.sub("[:.-]", "", name)
+        return bytes.fromhex(digits).hex(":") if re.fullmatch("[0-9a-fA-F]{12}", digits) else name
+
+    return {spelt(new): spelt(old) for new, old in aliases.items()}
+
+
+_TopicLevel = Annotated[str, AfterValidator(_topic_level)]
+_TopicPrefix = Annotated[str, AfterValidator(_topic_prefix)]
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     model: Path
     source: str = Field(min_length=1)
     broker: Annotated[str, AfterValidator(_broker_url)] = "mqtt://127.0.0.1:1883"
-    name: Annotated[str, AfterValidator(_topic_level)] = Field(default_factory=default_name)
-    base_topic: Annotated[str, AfterValidator(_topic_prefix)] = "wavefix"
+    name: _TopicLevel = Field(default_factory=default_name)
+    base_topic: _TopicPrefix = "wavefix"
     interval_s: float = Field(DEFAULT_INTERVAL_S, ge=0.01, le=60)
     track: bool = True
     speed: float = Field(1.0, ge=0)
     loop: bool = False
     ping: str | None = None
     ping_hz: float = 20.0
+    aliases: Annotated[dict[str, str], AfterValidator(_by_address)] = {}
+    username: str | None = None
+    password_file: Path | None = Field(default_factory=lambda: _credential("mqtt-password"))
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = Field(default_factory=lambda: _credential("mqtt-key"))
+    state_dir: Path | None = None
+    stats_interval_s: float = Field(10.0, ge=0.1)
+    publish_channel: bool = False
+    home_assistant: bool = False
+    home_assistant_prefix: _TopicPrefix = "homeassistant"
+    omlox_zone: str | None = None
+    omlox_provider: _TopicLevel | None = None
+
+    @property
+    def node_topic(self) -> str:
+        return f"{self.base_topic}/node/{self.name}"
+
+    @property
+    def target_topic(self) -> str:
+        return f"{self.base_topic}/target/{self.name}"
 
     @property
     def is_replay(self) -> bool:
@@ -97,7 +142,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path}: cannot be read: {error.strerror}.") from error
     except ValueError as error:
         raise SettingsError(f"{path}: not valid TOML in UTF-8: {error}.") from error
-    for key in (*_PATH_KEYS, "source"):
+    for key in _PATH_KEYS:
         if isinstance(value := values.get(key), str) and "://" not in value:
             values[key] = str(path.parent / value)
     return values

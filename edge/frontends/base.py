@@ -15,13 +15,14 @@ from firmware_bridge.packets import Layout
 Tensors = dict[str, Floats]  # by name, each [window, n]
 Network = Callable[[Tensors], Tensors]  # Keras while training, int8 TFLite on a board
 Tables = Mapping[str, NDArray[Any]]  # a front end's part of the model file
+LinkAmplitudes = tuple[str, list[int], Floats]  # sender, subcarriers, and dB [rx, tx, subcarrier]
 
 INPUT_LIMIT = 4.0  # inputs are clipped to this, which fixes the size of an int8 step
 
 
 @dataclass(frozen=True)
 class Reading:
-    logits: Floats  # [window, cell]
+    logits: Floats  # [window, cell + 1]; the last is for being off the surveyed floor
     misfit: Floats  # [window], from the channel head: larger is less like the survey
 
 
@@ -50,6 +51,9 @@ class FrontEnd(Protocol):
     def read(self, moments: Moments, network: Network) -> Reading: ...
 
     def channels(self, moments: Moments, network: Network) -> Channels: ...
+
+    def amplitudes(self, moments: Moments, network: Network) -> list[LinkAmplitudes]:
+        """The cleaned channel of each link heard in the one window of `moments`."""
 
     def channel_error(self, channels: NDArray[Any], truth: Moments) -> Floats:
         """[window] mean squared error of `channels` [window, n] against the channel of `truth` [1, link]."""

@@ -12,7 +12,7 @@ import numpy as np
 from edge.arrays import Complexes, Flags, Floats
 from edge.blind.mixing import mix
 from edge.blind.roots import moment_roots, sort_roots
-from edge.frontends.base import INPUT_LIMIT, Channels, Network, Reading, Tables
+from edge.frontends.base import INPUT_LIMIT, Channels, LinkAmplitudes, Network, Reading, Tables
 from edge.preprocess.delay import delay_axis
 from edge.preprocess.links import Link
 from edge.preprocess.moments import Moments
@@ -76,6 +76,12 @@ class BlindFrontEnd:
         """H^4 and G^4 [window, 2, subcarrier]."""
         roots = self._roots(moments)
         return Channels(roots, _decode(network({"fingerprint": encode(roots)})["expected"]))
+
+    def amplitudes(self, moments: Moments, network: Network) -> list[LinkAmplitudes]:
+        """One entry for the mixture, with the two channels as its transmitters, in no particular order."""
+        fourth = self.channels(moments, network).cleaned
+        senders, bins = "+".join(link.sender for link in self.links), delay_axis(self.links[0].layout).bins
+        return [(senders, bins.tolist(), 5 * np.log10(np.abs(fourth) + 1e-9))]
 
     def channel_error(self, channels: Complexes, truth: Moments) -> Floats:
         """In the better of the two orders, since no blind method can tell the senders apart."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.arrays import Flags, Floats
 from edge.frontends.antenna_phases import AntennaPhases
-from edge.frontends.base import INPUT_LIMIT, Channels, Network, Reading, Tables, Tensors
+from edge.frontends.base import INPUT_LIMIT, Channels, LinkAmplitudes, Network, Reading, Tables, Tensors
 from edge.preprocess.csi_moments import CsiMoments, csi_moments
 from edge.preprocess.links import Link
 from edge.preprocess.moments import Moments
@@ -126,6 +126,15 @@ class CsiFrontEnd:
             corrections.append(terms[:, :1] + shape)
         given = self._amplitudes_dbm(moments)
         return Channels(given, given - np.hstack(corrections))
+
+    def amplitudes(self, moments: Moments, network: Network) -> list[LinkAmplitudes]:
+        ends = np.cumsum([np.prod(link.layout.shape) for link in self.links])
+        responses = np.split(self.channels(moments, network).cleaned[0], ends[:-1])
+        return [
+            (link.sender, list(link.layout.subcarriers), response.reshape(link.layout.shape))
+            for link, response, heard in zip(self.links, responses, moments.heard[0], strict=True)
+            if heard
+        ]
 
     def channel_error(self, channels: Floats, truth: Moments) -> Floats:
         return np.nanmean(np.square(channels - self._amplitudes_dbm(truth)), axis=1)

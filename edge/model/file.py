@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -57,8 +58,8 @@ class Model:
     def front_end(self) -> FrontEnd:
         return FRONT_ENDS[self.manifest.frontend](self.manifest.links, self.tables)
 
-    def preprocessor(self) -> Preprocessor:
-        return Preprocessor(self.manifest.links, FRONT_ENDS[self.manifest.frontend].moments_for)
+    def preprocessor(self, aliases: Mapping[str, str] | None = None) -> Preprocessor:
+        return Preprocessor(self.manifest.links, FRONT_ENDS[self.manifest.frontend].moments_for, aliases)
 
     def estimator(self) -> Estimator:
         return Estimator(self.front_end(), self.network, self.cells, self.manifest.cell_m)

@@ -1,15 +1,15 @@
 """Running a fully int8 TFLite network on float arrays."""
 
-import platform
+from importlib.util import find_spec
 
 import numpy as np
 
 from edge.frontends.base import Tensors
 
-if platform.machine() == "armv7l":
-    from tflite_runtime.interpreter import Interpreter, OpResolverType
-else:
+if find_spec("ai_edge_litert"):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
+else:  # 32-bit ARM
+    from tflite_runtime.interpreter import Interpreter, OpResolverType
 
 
 class Int8Network:

@@ -37,6 +37,7 @@ class Calibration(_Record):
 
     radius_per_spread: float = Field(gt=0)
     unfamiliar_misfit: float
+    unfamiliar_elsewhere: float  # log odds
 
 
 class Measurements(_Record):

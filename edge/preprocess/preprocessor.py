@@ -1,6 +1,6 @@
 """Packets to moments, for all of a model's links at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -37,8 +37,10 @@ class Heard:
 
 
 class Preprocessor:
-    def __init__(self, links: Sequence[Link], moments_for: MomentsFor) -> None:
-        self.table = LinkTable(links)
+    def __init__(
+        self, links: Sequence[Link], moments_for: MomentsFor, aliases: Mapping[str, str] | None = None
+    ) -> None:
+        self.table = LinkTable(links, aliases)
         self._moments = [moments_for(link.layout) for link in links]
         self._has_rssi = [link.has_rssi for link in links]
         self._kind_of_link = np.array(

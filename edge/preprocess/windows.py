@@ -13,7 +13,7 @@ from firmware_bridge.packets import Batch
 
 INDEPENDENT_PACKETS = 10
 DEFAULT_INTERVAL_S = 0.2
-_FADE_S = 0.15  # older packets lose weight by this time constant: 15 cm at a walk
+_FADE_S = 0.1  # older packets lose weight by this time constant: 10 cm at a walk
 _MOST_WAITING_PACKETS = 8192  # reached only if a device's clock stands still
 _CLOCK_SLACK_S = 1e-6  # a packet on a tick's boundary must not fall either way by rounding
 

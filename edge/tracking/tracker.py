@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 
 FRESH_START_AFTER_S = 5.0
-_MEAN_STAY_S = (20.0, 10.0)  # still, walking
+_MEAN_STAY_S = (20.0, 30.0)  # still, walking
 _STILL_DRIFT = 0.002  # m^2/s
 _WALK_ACCELERATION = 0.25  # m^2/s^3
 _WALK_SPEED_VARIANCE = 0.5  # (m/s)^2 per axis, of someone who has just set off

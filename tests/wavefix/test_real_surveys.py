@@ -12,8 +12,10 @@ def trained(survey, model, *options):
     return json.loads(wavefix("evaluate", model, survey, "--json").stdout)
 
 
-def test_hummingboard_on_later_days(shared, tmp_path):
-    result = trained(shared / "surveys/hummingboard/survey.csv", tmp_path / "model", "--epochs", 6)
+def test_hummingboard_on_later_days(shared, hummingboard_model):
+    result = json.loads(
+        wavefix("evaluate", hummingboard_model, shared / "surveys/hummingboard/survey.csv", "--json").stdout
+    )
     assert result["mean_m"] < 0.3
     assert result["baselines"]["centre"]["mean_m"] == pytest.approx(0.71, abs=0.01)
     assert result["channel"]["head_error"] < result["channel"]["input_error"]

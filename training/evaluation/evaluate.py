@@ -88,7 +88,7 @@ def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Evaluati
             model, progress.track([each.recording for each in still], description="Channels")
         ),
         captures_without_fix=len(survey.test) - len(located),
-        warning=warning_if_guessing(overall, baselines["centre"], model.manifest.links),
+        warning=warning_if_guessing(overall, baselines["centre"], model.manifest),
     )
 
 

@@ -77,5 +77,9 @@ class BlindLessons:
         strength = 2 * _INPUT_NOISE * self._rng.random((count, 1), np.float32)
         roots += strength * self._rng.standard_normal(roots.shape, np.float32)
         return Examples(
-            {"fingerprint": roots}, self._xy[block], {"expected": clean}, {"expected": np.ones_like(clean)}
+            {"fingerprint": roots},
+            self._xy[block],
+            np.zeros(count, bool),
+            {"expected": clean},
+            {"expected": np.ones_like(clean)},
         )

@@ -13,7 +13,7 @@ from edge.arrays import Flags, Floats, Indices
 from edge.frontends.csi import CsiFrontEnd, shortness
 from edge.preprocess.csi_moments import csi_moments
 from edge.preprocess.links import Link
-from training.floor import Floor
+from training.floor import Floor, unsurveyed_places
 from training.lessons.base import Examples
 from training.lessons.coverage import chance_of_hearing
 from training.lessons.link_model import LinkModel
@@ -21,6 +21,7 @@ from training.survey.visits import Visits
 
 _PLACES_PER_CELL = 4
 _REAL_SHARE = 0.75  # of the examples, where every point was revisited
+_ELSEWHERE_SHARE = 0.2  # of the made-up examples
 _EXAMPLES_TO_MEASURE = 8192
 # Mishaps, by the share of examples that suffer each.
 _SILENT_SENDER = 0.2
@@ -39,6 +40,7 @@ class _Raw:
     noise: Floats
     packets: Floats  # [example, link], zero where not heard
     xy: Floats
+    elsewhere: Flags
 
 
 class CsiLessons:
@@ -53,7 +55,8 @@ class CsiLessons:
     def __init__(self, visits: Visits, floor: Floor, rng: np.random.Generator) -> None:
         self._visits, self._rng = visits, rng
         places = floor.cells.repeat(_PLACES_PER_CELL, axis=0)
-        self._places = places + floor.cell_m * rng.uniform(-0.5, 0.5, places.shape)
+        places += floor.cell_m * rng.uniform(-0.5, 0.5, places.shape)
+        self._places, self._surveyed = np.vstack([places, unsurveyed_places(floor, rng)]), len(places)
         self._chances = np.stack(
             [chance_of_hearing(visits, self._places, floor.spacing_m, in_one_window=each) for each in (0, 1)]  # type: ignore[arg-type]
         ).astype(np.float32)
@@ -75,7 +78,7 @@ class CsiLessons:
         self.front_end = CsiFrontEnd(visits.links, self._tables | self._measure_scales())
 
     def _measure_scales(self) -> dict[str, Floats]:
-        raw = self._draw_raw(_EXAMPLES_TO_MEASURE)
+        raw = self._draw_raw(_EXAMPLES_TO_MEASURE, elsewhere_share=0)
         link, term_link = self._tables["link"], self._tables["amplitude_link"]
         heard, term_heard = raw.packets[:, link] > 0, raw.packets[:, term_link] > 0
         centre, scale = _mean_and_deviation(raw.features, heard)
@@ -86,7 +89,9 @@ class CsiLessons:
         in_one_packet = _mean_and_deviation(residual, heard & (short[:, link] == 1))[1] ** 2
         # A moment that hardly depends on the place says little about whether the place is familiar.
         telling = (_mean_and_deviation(raw.expected, heard)[1] / scale) ** 2 + 1e-3
-        weight = telling / np.bincount(link, telling)[link] / np.maximum(unexplained, 0.01)
+        weight = (
+            telling / np.bincount(link, telling)[link] / np.maximum(unexplained, 0.01 + 0.1 * in_one_packet)
+        )
         excess = np.bincount(link, weight * (in_one_packet - unexplained), len(self._visits.links))
         usual_scatter = np.zeros(len(self._visits.links), np.float32)
         usual_scatter[list(self._models)] = [model.usual_scatter for model in self._models.values()]
@@ -102,7 +107,7 @@ class CsiLessons:
         }
 
     def draw(self, count: int) -> Examples:
-        raw, rng, front_end = self._draw_raw(count), self._rng, self.front_end
+        raw, rng, front_end = self._draw_raw(count, _ELSEWHERE_SHARE), self._rng, self.front_end
         tables, heard = front_end.tables, raw.packets > 0
         offset_db = (self._some(count, _LEVEL_OFFSET) * rng.normal(0, _LEVEL_OFFSET_DB, count))[:, None]
         raw.features[:, tables["column"] == 0] += offset_db
@@ -114,13 +119,14 @@ class CsiLessons:
         return Examples(
             front_end.inputs(raw.features, raw.amplitudes, heard, ~self._some(count, _BEARINGS_UNKNOWN)),
             raw.xy,
+            raw.elsewhere,
             # The head answers for one packet and the edge divides by their number; the weight does the same.
             {
                 "expected": front_end.standardised(raw.expected),
                 "noise": raw.noise * packets / tables["amplitude_noise"],
             },
             {
-                "expected": heard[:, tables["link"]].astype(np.float32),
+                "expected": (heard[:, tables["link"]] & ~raw.elsewhere[:, None]).astype(np.float32),
                 "noise": (packets > 0) / np.maximum(packets, 1) ** 2,
             },
         )
@@ -128,12 +134,14 @@ class CsiLessons:
     def _some(self, count: int, share: float) -> Flags:
         return self._rng.random(count) < share
 
-    def _draw_raw(self, count: int) -> _Raw:
+    def _draw_raw(self, count: int, elsewhere_share: float) -> _Raw:
         rng, visits = self._rng, self._visits
         is_real = self._some(count, _REAL_SHARE * len(self._revisits) / len(visits))
         real, made_up = np.flatnonzero(is_real), np.flatnonzero(~is_real)
         visit = rng.choice(self._revisits, len(real))
-        place = rng.integers(len(self._places), size=count)
+        elsewhere = self._some(count, elsewhere_share) & ~is_real
+        place = rng.integers(self._surveyed, size=count)
+        place[elsewhere] = rng.integers(self._surveyed, len(self._places), size=elsewhere.sum())
         xy = self._places[place]
         xy[real] = visits.xy[visit]
         rows = {link: visits.rows(link, visit) for link in self._models}
@@ -159,7 +167,7 @@ class CsiLessons:
                 amplitudes[examples, own_terms] = drawn.window[:, model.amplitude]
                 noise[examples, own_terms] = drawn.noise[:, model.amplitude]
                 packets[examples, link] = drawn.packets
-        return _Raw(features, expected, amplitudes, noise, packets, xy)
+        return _Raw(features, expected, amplitudes, noise, packets, xy, elsewhere)
 
     def _heard(self, chance: Floats) -> Flags:
         """[example, link], with now and then a sender silent, but never all of them."""

@@ -11,6 +11,7 @@ from training.simulator.card import NOISE_DBM, PACKETS_PER_S, SENT_DBM
 from training.simulator.site import Site
 
 _CARRIER_OFFSET_BINS = 0.2
+_WEAKER_DB = 8  # each further sender; equal ones in opposite corners would make opposite places look alike
 
 
 class Sdr:
@@ -27,7 +28,8 @@ class Sdr:
         senders = range(waveform.transmitters)
         channels = np.hstack([self._site.channels(sender, xy, 1, offsets_hz) for sender in senders])
         length = waveform.block_samples + waveform.symbol_samples
-        for block, channel in enumerate(channels * 10 ** (SENT_DBM / 20)):
+        sent_dbm = SENT_DBM - _WEAKER_DB * np.array(senders)[:, None]
+        for block, channel in enumerate(channels * 10 ** (sent_dbm / 20)):
             sent = rng.choice(waveform.constellation, (waveform.symbols + 2, *channel.shape))
             samples = modulate((sent * channel).sum(axis=1), waveform)
             samples = samples[rng.integers(waveform.symbol_samples) :][:length]

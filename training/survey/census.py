@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,9 +26,10 @@ def find_links(recordings: Iterable[Recording], waveform: Waveform | None) -> li
     captures: Counter[Link] = Counter()
     captures_of_sender: Counter[str] = Counter()
     packets: Counter[Link] = Counter()
+    carriers: dict[Link, set[float]] = defaultdict(set)
     all_places = set()
     for recording in recordings:
-        heard = _count_packets(open_capture(recording.file, waveform))
+        heard = _count_packets(open_capture(recording.file, waveform), carriers)
         of_sender: Counter[str] = Counter()
         for link, count in heard.items():
             of_sender[link.sender] += count
@@ -50,10 +52,12 @@ def find_links(recordings: Iterable[Recording], waveform: Waveform | None) -> li
             f"no sender is heard, with the same antennas and bandwidth, at {_FEWEST_PLACES} or more of the "
             f"survey's points. Check the captures with `wavefix {'separate' if waveform else 'inspect'}`."
         )
-    return sorted(links, key=lambda link: (-captures[link], -packets[link], link.sender))[:MAX_LINKS]
+    links.sort(key=lambda link: (-captures[link], -packets[link], link.sender))
+    return [replace(link, carriers_hz=tuple(sorted(carriers[link]))) for link in links[:MAX_LINKS]]
 
 
-def _count_packets(capture: AnyCapture) -> Counter[Link]:
+def _count_packets(capture: AnyCapture, carriers: dict[Link, set[float]]) -> Counter[Link]:
+    """Also adds each link's carriers to `carriers`."""
     counts: Counter[Link] = Counter()
     for batch in capture:
         for packets in batch:
@@ -66,5 +70,6 @@ def _count_packets(capture: AnyCapture) -> Counter[Link]:
                 )
             )
             for (sender, has_rssi), count in kinds.items():
-                counts[Link(sender, packets.layout, has_rssi)] += count
+                counts[link := Link(sender, packets.layout, has_rssi)] += count
+                carriers[link] |= {packets.carrier_hz} if packets.carrier_hz else set()
     return counts

@@ -33,30 +33,31 @@ def run(
 
     Example: wavefix run site.wavefix --source intel5300:// --broker mqtt://hub --name cart7
     """
-    stop = Event()
+    stop, reload = Event(), Event()
+    signal.signal(signal.SIGHUP, lambda *_: reload.set())
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
 
+    from edge.daemon.model_watch import ModelWatch
     from edge.daemon.service import Service
     from edge.daemon.settings import load_settings
     from edge.inputs import open_input
     from edge.locator import Locator
-    from edge.model.file import load_model
     from firmware_bridge.live.ping import Pinger
 
     flags = {"model": model, "source": source, "broker": broker, "name": name}
     settings = load_settings(config, flags | {"speed": speed, "loop": loop, "track": track})
-    loaded = load_model(settings.model)
+    models = ModelWatch(settings.model, reload)
     if settings.is_replay:  # a capture that does not fit is refused now, not after playing it
-        next(Locator(loaded).locate(Path(settings.source)))
+        next(Locator(models.model, aliases=settings.aliases).locate(Path(settings.source)))
     with ExitStack() as stack:
         packets = stack.enter_context(
             closing(
                 open_input(
-                    settings.source, loaded.manifest.waveform, speed=settings.speed, loop=settings.loop
+                    settings.source, models.model.manifest.waveform, speed=settings.speed, loop=settings.loop
                 )
             )
         )
         if settings.ping:
             stack.enter_context(closing(Pinger(settings.ping, settings.ping_hz))).start()
-        Service(settings, loaded, packets, stop).run()
+        Service(settings, models, packets, stop).run()

@@ -11,6 +11,7 @@ import typer
 
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import write_whole
+from wavefix.commands import waveform_options as iq
 
 _log = logging.getLogger(__name__)
 
@@ -27,23 +28,16 @@ def separate(
     aligned: Annotated[
         bool, typer.Option("--aligned", help="Each segment starts on a symbol, with no carrier offset.")
     ] = False,
-    transmitters: Annotated[int, typer.Option(help="How many send at once.")] = 2,
-    modulation: Annotated[str, typer.Option(metavar="qpsk|16qam|64qam")] = "qpsk",
-    fft_size: Annotated[int, typer.Option(help="Samples in a symbol, without its prefix.")] = 128,
-    cp: Annotated[int, typer.Option(help="Samples in the cyclic prefix.")] = 32,
-    symbols: Annotated[int, typer.Option(help="Symbols in a block.")] = 250,
-    occupied: Annotated[
-        str | None,
-        typer.Option(
-            metavar="RANGES", help="The bins in use, as in --occupied=-58:-2,2:58; all if left out."
-        ),
-    ] = None,
+    transmitters: iq.Transmitters = 2,
+    modulation: iq.Modulation = "qpsk",
+    fft_size: iq.FftSize = 128,
+    cp: iq.CyclicPrefix = 32,
+    symbols: iq.Symbols = 250,
+    occupied: iq.Occupied = None,
     sample_type: Annotated[
         str | None, typer.Option("--format", metavar="TYPE", help="Of raw samples: cf32, ci16, ci8, cu8.")
     ] = None,
-    sample_rate: Annotated[
-        float | None, typer.Option(metavar="HZ", help="If the recording gives none; else 312.5 kHz a bin.")
-    ] = None,
+    sample_rate: iq.SampleRate = None,
     decide: Annotated[bool, typer.Option("--decide", help="Also write the decided symbols.")] = False,
     plot: Annotated[
         Path | None, typer.Option(metavar="OUT.png", help="Draw a block's channels and constellations.")
@@ -55,7 +49,7 @@ def separate(
     from edge.blind.waveform import Waveform
     from firmware_bridge.iq.recording import Recording
 
-    waveform = Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate)  # type: ignore[arg-type]
+    waveform = Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate)
     if method is Method.MOMENTS and (transmitters, modulation) != (2, "qpsk"):
         raise WavefixError("--method moments is for two QPSK transmitters. Use --method ml.")
     if plot and not find_spec("matplotlib"):

@@ -69,5 +69,5 @@ def train(
         f"{measured.held_out.p90_m:.2f} m (answering the centre: {measured.centre.mean_m:.2f} m).\n"
         f"int8 answers lie {measured.int8_shift_m:.3f} m from Keras's, on average."
     )
-    if warning := warning_if_guessing(measured.held_out, measured.centre, manifest.links):
+    if warning := warning_if_guessing(measured.held_out, measured.centre, manifest):
         log.warning("%s", warning)

@@ -35,15 +35,19 @@ def test_iq_is_known_by_its_name():
     assert not any(map(is_iq, ["a.dat", "a.npz", "nexmon://0.0.0.0:5500", "esp32:///dev/a.cf32"]))
 
 
-def test_each_reliable_block_is_a_packet_with_the_strongest_first(recording, truth):
+def test_each_reliable_block_is_a_packet_per_transmitter_with_the_strongest_first(recording, truth):
     capture = IqCapture(recording, GUARDED)
     packets = [packets for (packets,) in capture]
     assert [each.time_s[0] for each in packets] == pytest.approx([0, 0.002, 2])
     assert capture.skipped == {"unreliable: no steady signal": 1}
     for each in packets:
-        assert each.layout == Layout(1, 2, tuple(GUARDED.subcarriers), 156_250)
-        assert (each.sender[0], each.carrier_hz, np.isnan(each.rssi_dbm[0])) == ("iq", 2.4e9, True)
-        assert error_db(each.csi[0, 0], truth[::-1], GUARDED, any_order=False) < -48
+        assert each.layout == Layout(1, 1, tuple(GUARDED.subcarriers), 156_250)
+        assert (each.sender.tolist(), each.carrier_hz, np.isnan(each.rssi_dbm[0])) == (
+            ["iq1", "iq2"],
+            2.4e9,
+            True,
+        )
+        assert error_db(each.csi[:, 0, 0], truth[::-1], GUARDED, any_order=False) < -48
 
 
 def test_a_replay_returns_after_an_unreliable_block_and_plays_on(recording):
@@ -70,4 +74,4 @@ def test_a_stream_gives_the_channels(rng, truth):
             for piece in np.array_split(samples, 9):
                 sink.send(piece.tobytes())
             wait_until(lambda: received, lambda: received.extend(source.read(0.05)))
-    assert error_db(received[0].csi[0, 0], truth, GUARDED) < -48
+    assert error_db(received[0].csi[:, 0, 0], truth, GUARDED) < -48

@@ -1,45 +1,34 @@
 """The daemon against a real Mosquitto."""
 
-import socket
-import struct
-import threading
-from contextlib import closing, contextmanager
+import shutil
+import signal
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from edge.daemon.service import Service
-from edge.daemon.settings import Settings
-from firmware_bridge.live.netlink import DEFAULT_GROUP, NetlinkSource
+from edge.model.file import save_model
+from firmware_bridge.live.source import Source
 from tests.commands import daemon, eventually, json_lines, wavefix
+from tests.edge.daemon.running import (
+    EVENT,
+    INFO,
+    POSITION,
+    STATE,
+    STATS,
+    STATUS,
+    configured,
+    in_thread,
+    netlink_datagrams,
+    on_a_socket,
+)
+from tests.signals import read_all, save
+from training.simulator.card import sender_address
 
-POSITION, EVENT, STATE = (f"wavefix/target/cart7/{leaf}" for leaf in ("position", "event", "state"))
-STATUS = "wavefix/node/cart7/status"
 
-
-def netlink_datagrams(content):
-    while content:
-        length = int.from_bytes(content[:2], "big")
-        body, content = content[2 : 2 + length], content[2 + length :]
-        connector = struct.pack("=IIIIHH", DEFAULT_GROUP, 1, 0, 0, length, 0)
-        yield struct.pack("=IHHII", 36 + length, 3, 0, 0, 0) + connector + body
-
-
-@contextmanager
-def live_daemon(model, model_file, broker):
-    """Yields the driver's end of the daemon's socket."""
-    driver, connector = socket.socketpair(type=socket.SOCK_DGRAM)
-    settings = Settings(model=model_file, source="intel5300://", broker=broker.url, name="cart7")
-    stop = threading.Event()
-    with driver, closing(NetlinkSource(connector, DEFAULT_GROUP)) as source:
-        thread = threading.Thread(target=Service(settings, model, source, stop).run)
-        thread.start()
-        try:
-            yield driver
-        finally:
-            stop.set()
-            thread.join()
+def changed(model, path, **manifest):
+    save_model(replace(model, manifest=model.manifest.model_copy(update=manifest)), path)
+    return path
 
 
 def xy(messages):
@@ -85,11 +74,10 @@ def test_a_file_reaches_a_subscriber_whole_with_events_that_pair_up(model, model
 
 
 def test_netlink_datagrams_give_the_files_positions_then_silence_gives_lost(
-    model, model_file, site, broker, located
+    model, site, broker, located, tmp_path
 ):
     heard = broker.subscribe()
-    impatient = replace(model, manifest=model.manifest.model_copy(update={"lost_after_s": 1.0}))
-    with live_daemon(impatient, model_file, broker) as driver:
+    with on_a_socket(changed(model, tmp_path / "impatient", lost_after_s=1.0), broker) as driver:
         eventually(lambda: heard.texts(STATUS))
         for datagram in netlink_datagrams((site / "walk.dat").read_bytes()):
             driver.send(datagram)
@@ -108,3 +96,53 @@ def test_status_goes_offline_however_it_ends(model_file, site, broker, ending, e
         getattr(process, ending)()
         assert process.wait(10) == exit_code
     eventually(lambda: heard.texts(STATUS) == ["online", "offline"])
+
+
+def test_a_new_model_is_taken_and_a_bad_one_is_not(model, model_file, site, broker, tmp_path):
+    heard, path = broker.subscribe(), shutil.copy(model_file, tmp_path / "model")
+
+    def models():
+        return list(dict.fromkeys(position["model"] for position in heard.payloads(POSITION)))
+
+    with daemon(*configured(tmp_path, path, site / "walk.dat", broker.url, speed=5)) as process:
+        eventually(models)
+        path.write_bytes(b"half a model")
+        process.send_signal(signal.SIGHUP)
+        assert "Keeping model" in next(line for line in process.stderr if "model" in line)
+        so_far = len(heard.texts(POSITION))
+        eventually(lambda: len(heard.texts(POSITION)) > so_far + 5)
+        changed(model, path, zones=[])
+        eventually(lambda: len(models()) == 2 and heard.payloads(EVENT)[-1]["type"] == "leave")
+    assert [info["model"] for info in heard.payloads(INFO)] == models()
+
+
+def test_an_alias_stands_in_for_a_replaced_sender(model_file, site, broker, located, tmp_path):
+    packets, heard = read_all(site / "walk.dat"), broker.subscribe()
+    replaced = np.where(packets.sender == sender_address(1), "aa:bb:cc:00:00:09", packets.sender)
+    capture = save(tmp_path / "walk.npz", replace(packets, sender=replaced))
+    aliases = {"AA-BB-CC-00-00-09": sender_address(1)}
+    wavefix(
+        "run", *configured(tmp_path, model_file, capture, broker.url, aliases=aliases, loop=False, speed=0)
+    )
+    eventually(lambda: "offline" in heard.texts(STATUS))
+    assert xy(heard.payloads(POSITION)) == pytest.approx(xy(located), abs=0.01)
+
+
+class Backlogged(Source):
+    """Always has the next packet ready, as a full socket has, while its clock falls ever farther behind."""
+
+    def __init__(self, packets):
+        self._packets, self._reads = packets, 0
+
+    def read(self, timeout_s):
+        self._reads += 1
+        return [replace(self._packets[:4], time_s=np.full(4, self._reads * 1e-6))]
+
+    def close(self):
+        pass
+
+
+def test_a_backlog_is_shed_and_counted(model_file, site, broker):
+    packets, heard = read_all(site / "walk.dat"), broker.subscribe()
+    with in_thread(model_file, broker, Backlogged(packets), stats_interval_s=0.2):
+        eventually(lambda: any(stats["drops"].get("overload") for stats in heard.payloads(STATS)), 60)

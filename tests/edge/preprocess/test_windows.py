@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -67,7 +68,7 @@ def test_the_newest_packets_count_most():
     time_s = np.arange(200) / 100
     _, _, level = table(tracked(), [[flat_packets(time_s, "a", np.where(time_s < 1, -40, -60))]])
     assert level[4, 0] == pytest.approx(-40)
-    assert -60 < level[5, 0] < -54
+    assert -60 < level[5, 0] < -55
     assert level[-1, 0] == pytest.approx(-60, abs=0.1)
 
 
@@ -92,6 +93,15 @@ def test_moments_add():
     both = summed(packets[:2]) + summed(packets[2:])
     assert both.count.tolist() == [[6, 0]]
     assert both.sums == pytest.approx(summed(packets).sums)
+
+
+def test_a_sender_on_another_channel_is_missing():
+    chooser = Preprocessor([Link("a", SMALL, True, (5180e6,))], csi_moments)
+    surveyed, unknown, moved = (
+        [replace(flat_packets([0]), carrier_hz=hertz)] for hertz in (5180e6, None, 5200e6)
+    )
+    assert [len(chooser.select(batch)) for batch in (surveyed, unknown, moved)] == [1, 1, 0]
+    assert "5200 MHz" in chooser.table.why_nothing_fits()
 
 
 def test_empty_and_unreadable_packets_are_counted_and_left_out():

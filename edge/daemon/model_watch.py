@@ -1,0 +1,54 @@
+"""Taking a new model without a restart."""
+
+import logging
+import time
+from pathlib import Path
+from threading import Event
+
+from edge.model.file import load_model
+from firmware_bridge.errors import WavefixError
+
+_CHECK_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class ModelWatch:
+    def __init__(self, path: Path, asked: Event) -> None:
+        """asked: set, as by SIGHUP, to load the file whether or not it looks changed."""
+        self._path, self._asked = path, asked
+        self._tried = self._seen = self._stamp()
+        self._checked_s = time.monotonic()
+        self.model = load_model(path)
+
+    def _stamp(self) -> tuple[int, ...]:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def changed(self) -> bool:
+        """Whether `model` has just been replaced. A bad file is logged once, and the old model stays."""
+        if not self._asked.is_set() and not self._has_settled_anew():
+            return False
+        self._asked.clear()
+        self._tried = self._stamp()
+        try:
+            model = load_model(self._path)
+            if model.manifest.waveform != self.model.manifest.waveform:
+                raise WavefixError(f"{self._path}: takes another kind of signal, which needs a restart.")
+        except WavefixError as error:
+            log.error("Keeping model %s: %s", self.model.id, error)
+            return False
+        old, self.model = self.model, model
+        log.info("Model %s is loaded.", model.id)
+        return model.id != old.id
+
+    def _has_settled_anew(self) -> bool:
+        """A copy in progress is left alone until it has looked the same twice."""
+        if time.monotonic() - self._checked_s < _CHECK_S:
+            return False
+        self._checked_s = time.monotonic()
+        before, self._seen = self._seen, self._stamp()
+        return before == self._seen != self._tried

@@ -1,0 +1,54 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from edge.daemon import event_store
+from edge.daemon.event_store import EventStore
+from edge.tracking.presence import Presence
+from firmware_bridge.errors import WavefixError
+
+
+def payloads(store):
+    return [payload for _, payload in store.after(0, 99)]
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "events")) as database:
+        database.executescript("""
+            CREATE TABLE events (number INTEGER PRIMARY KEY AUTOINCREMENT, payload TEXT NOT NULL);
+            CREATE TABLE facts (name TEXT PRIMARY KEY, value);
+            INSERT INTO events VALUES (7, 'a'), (8, 'b');
+            INSERT INTO facts VALUES ('present', 'yes'), ('zone', '101');
+            PRAGMA user_version = 1;""")
+    with closing(EventStore(tmp_path / "events")) as store:
+        assert (payloads(store), store.presence) == (["a", "b"], Presence(True, "101"))
+
+
+def test_past_its_limit_the_oldest_go_and_are_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr(event_store, "MAX_EVENTS", 3)
+    with closing(EventStore(tmp_path / "events")) as store:
+        for pair in ("ab", "cd", "ef"):
+            store.record(pair, Presence())
+        assert (payloads(store), store.dropped, len(store)) == (list("def"), 3, 3)
+
+
+def test_a_second_daemon_of_the_same_name_is_refused(tmp_path):
+    with closing(EventStore(tmp_path / "events")), pytest.raises(WavefixError, match="in use"):
+        EventStore(tmp_path / "events")
+
+
+def test_a_damaged_store_is_set_aside(tmp_path):
+    (tmp_path / "events").write_bytes(b"garbage" * 999)
+    with closing(EventStore(tmp_path / "events")) as store:
+        assert payloads(store) == []
+    assert (tmp_path / "events.damaged").read_bytes() == b"garbage" * 999
+
+
+def test_a_disk_that_fails_leaves_the_events_in_memory(tmp_path, caplog):
+    with closing(EventStore(tmp_path / "events")) as store:
+        store.record(["a"], Presence())
+        store._database.execute("PRAGMA query_only = 1")
+        store.record(["b"], Presence())
+        assert payloads(store) == ["a", "b"]
+    assert "will not survive a restart" in caplog.text
