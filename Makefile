@@ -28,6 +28,7 @@ benchmarks: install
 	$(BIN)/python -m benchmarks.decoding
 	$(BIN)/python -m benchmarks.pipeline
 	$(BIN)/python -m benchmarks.separation
+	$(BIN)/python -m benchmarks.soak
 
 # Never asks for a password: without the right to install, the broker tests skip and say why.
 mosquitto:

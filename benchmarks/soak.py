@@ -31,7 +31,9 @@ def _write_long_walk(walk: Path, path: Path, packets: int) -> None:
     with path.open("wb") as file:
         for number, strays in enumerate(np.array_split(np.arange(_STRAY_SENDERS), laps)):
             sender = lap.sender.copy()
-            sender[: len(strays)] = [(2**41 + 2**24 + int(each)).to_bytes(6, "big").hex(":") for each in strays]
+            sender[: len(strays)] = [
+                (2**41 + 2**24 + int(each)).to_bytes(6, "big").hex(":") for each in strays
+            ]
             time_s = (number * len(lap) + np.arange(len(lap))) / _PACKETS_PER_S
             file.write(intel5300_bytes(replace(lap, csi=lap.csi / 30, sender=sender, time_s=time_s), rng))
 
@@ -40,10 +42,26 @@ def main() -> None:
     packets = int(sys.argv[1]) if len(sys.argv) > 1 else 5_000_000
     with TemporaryDirectory() as scratch, Mosquitto(folder := Path(scratch)) as broker:
         wavefix("simulate", "-o", folder / "site", "--format", "intel5300")
-        wavefix("train", folder / "site/survey.csv", "-o", folder / "model", "--zones", folder / "site/zones.geojson", "--epochs", 3)
+        wavefix(
+            "train",
+            folder / "site/survey.csv",
+            "-o",
+            folder / "model",
+            "--zones",
+            folder / "site/zones.geojson",
+            "--epochs",
+            3,
+        )
         _write_long_walk(folder / "site/walk.dat", folder / "long.dat", packets)
         (folder / "wavefix.toml").write_text('stats_interval_s = 0.5\nstate_dir = "."\nname = "soak"\n')
-        options = ["--config", folder / "wavefix.toml", "--source", folder / "long.dat", "--broker", broker.url]
+        options = [
+            "--config",
+            folder / "wavefix.toml",
+            "--source",
+            folder / "long.dat",
+            "--broker",
+            broker.url,
+        ]
         heard = broker.subscribe()
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
             systemd.bind(str(folder / "notify"))
@@ -58,7 +76,8 @@ def main() -> None:
     warm = [each["rss_mib"] for each in stats if each["fixes"] * 0.2 * _PACKETS_PER_S >= _WARM_UP_PACKETS]
     print(
         f"Ready in {ready_s:.2f} s. {packets:,} packets in {seconds:.0f} s gave {positions:,} positions.\n"
-        f"Memory: {warm[0]:.1f} MiB after {_WARM_UP_PACKETS:,} packets, {warm[-1]:.1f} at the end, {max(warm):.1f} at most.\n"
+        f"Memory: {warm[0]:.1f} MiB after {_WARM_UP_PACKETS:,} packets, {warm[-1]:.1f} at the end, "
+        f"{max(warm):.1f} at most.\n"
         f"Left out: {stats[-1]['drops']}"
     )
 

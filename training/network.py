@@ -14,8 +14,8 @@ from training.lessons.base import Examples, Lessons
 
 BATCH = 256
 _ENCODER_UNITS = (256, 192, 128)
-_LEARNING_RATE, _WEIGHT_DECAY = 4e-3, 0.05
-_LOSS_WEIGHTS = {"expected": 4.0, "noise": 4.0}  # beside 1 for the position
+_LEARNING_RATE, _WEIGHT_DECAY = 4e-3, 0.5
+_LOSS_WEIGHTS = {"expected": 15.0, "noise": 4.0}  # beside 1 for the position
 _LABEL_BLUR_CELLS = 0.45  # spreads a position over its nearest cells, so that answers fall between them too
 _STEPS_PER_CALL = 20
 

@@ -16,11 +16,12 @@ from edge.preprocess.links import Link
 from training.floor import Floor, unsurveyed_places
 from training.lessons.base import Examples
 from training.lessons.coverage import chance_of_hearing
+from training.lessons.link_fit import LinkFit, choose_moments
 from training.lessons.link_model import LinkModel
 from training.survey.visits import Visits
 
 _PLACES_PER_CELL = 4
-_REAL_SHARE = 0.75  # of the examples, where every point was revisited
+_REAL_SHARE = 0.88  # of the examples, where every point was revisited
 _ELSEWHERE_SHARE = 0.2  # of the made-up examples
 _EXAMPLES_TO_MEASURE = 8192
 # Mishaps, by the share of examples that suffer each.
@@ -58,15 +59,19 @@ class CsiLessons:
         places += floor.cell_m * rng.uniform(-0.5, 0.5, places.shape)
         self._places, self._surveyed = np.vstack([places, unsurveyed_places(floor, rng)]), len(places)
         self._chances = np.stack(
-            [chance_of_hearing(visits, self._places, floor.spacing_m, in_one_window=each) for each in (0, 1)]  # type: ignore[arg-type]
+            [
+                chance_of_hearing(visits, self._places, floor.spacing_m, in_one_window=each)
+                for each in (False, True)
+            ]
         ).astype(np.float32)
         self._revisits = np.flatnonzero(visits.revisited)
         self._sender_of_link = np.unique([link.sender for link in visits.links], return_inverse=True)[1]
         # In cross-validation, a link may have been heard on held-out visits only.
+        known = [link for link, heard in enumerate(visits.of_link) if len(heard.visit)]
+        fits = [LinkFit(visits, link, self._places, floor.spacing_m) for link in known]
         self._models = {
-            link: LinkModel(visits, link, self._places, floor.spacing_m, rng)
-            for link, heard in enumerate(visits.of_link)
-            if len(heard.visit)
+            link: LinkModel(fit, shown, rng)
+            for link, fit, shown in zip(known, fits, choose_moments(fits), strict=True)
         }
         models = self._models.items()
         self._tables = {

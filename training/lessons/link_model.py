@@ -7,18 +7,14 @@ import numpy as np
 
 from edge.arrays import Flags, Floats, Indices
 from edge.preprocess.csi_moments import csi_moments
-from training.lessons.radio_map import fit_radio_map
-from training.survey.visits import Visits
+from training.lessons.link_fit import LinkFit
 
-_LEAST_EXPLAINED = 0.08  # of a moment's variance, at points left out of the map, for it to be worth showing
 _LEVEL_DRIFT_DB = 1.0  # of each sender, between the survey and its use
-_EXPLAINED_BY_CHANCE = 15.0
 _TAIL = 8  # degrees of freedom of the map's errors
-_POINTS_PER_MOMENT = 4
 _BANK = 8192
 # Other days will differ from the surveyed ones in ways that those few days do not show. So a real window gets
 # noise in every direction, of up to this many times the differences that were seen.
-_UNSEEN_DAYS = 3.5
+_UNSEEN_DAYS = 4.0
 # Furniture moves, and one kind of moment may come to look like another spot's. This share of each kind is taken
 # from any visit, which teaches the network to weigh the kinds against each other and against the level.
 _MISLEADING = 0.25
@@ -37,56 +33,35 @@ class Drawn:
 class LinkModel:
     """`columns` are the link's moments that it draws; `shown` and `amplitude` index into those."""
 
-    def __init__(self, visits: Visits, link: int, places: Floats, spacing_m: float, rng: np.random.Generator):
+    def __init__(self, fit: LinkFit, shown: Flags, rng: np.random.Generator) -> None:
         self._rng = rng
-        heard, self._groups = visits.of_link[link], csi_moments(visits.links[link].layout).groups
-        points, point = np.unique(visits.point[heard.visit], return_inverse=True)
-        at_point = np.zeros((len(points), heard.mean.shape[1]), np.float32)
-        np.add.at(at_point, point, heard.mean)
-        at_point /= np.bincount(point)[:, None]
-        radio_map = fit_radio_map(visits.points_xy[points], at_point, places, spacing_m)
-
-        runs = heard.runs - heard.mean[:, None]
-        map_error = heard.mean - radio_map.left_out[point]
-        jitter = np.mean(runs**2, axis=(0, 1))
-        explained = 1 - (np.mean(map_error**2, axis=0) + jitter) / (heard.mean.var(axis=0) + jitter + 1e-12)
-        # At a spot that is revisited exactly, even the fine detail that no map can follow says where one is.
-        revisited = visits.revisited[heard.visit]
-        shown = self._whole_bearings(
-            (explained > max(_LEAST_EXPLAINED, _EXPLAINED_BY_CHANCE / len(points))) | revisited.any()
-        )
-        shown[self._groups["level"]], shown[self._groups["energy"]] = True, False
-        amplitude = np.arange(len(shown)) < self._groups["shape"].stop
-        self.columns = np.flatnonzero(shown | amplitude)
-        self.shown, self.amplitude = (
-            np.flatnonzero(shown[self.columns]),
-            np.flatnonzero(amplitude[self.columns]),
-        )
-
-        edges = np.unique(np.searchsorted(self.columns, [group.stop for group in self._groups.values()]))
+        heard, moments = fit.heard, csi_moments(fit.layout)
+        amplitude = np.arange(len(shown)) < moments.groups["shape"].stop
+        self.columns = columns = np.flatnonzero(shown | amplitude)
+        self.shown, self.amplitude = np.flatnonzero(shown[columns]), np.flatnonzero(amplitude[columns])
+        edges = np.unique(np.searchsorted(columns, [group.stop for group in moments.groups.values()]))
         self._kinds = [slice(*span) for span in pairwise([0, *edges])]  # of `columns`; the level is the first
-        scatter = csi_moments(visits.links[link].layout).scatter(heard.runs, heard.run_packets)
+        scatter = moments.scatter(heard.runs, heard.run_packets)
         self.usual_scatter = float(scatter.sum() / max(np.count_nonzero(heard.run_packets > 1), 1))
-        self._map = np.ascontiguousarray(radio_map.values[:, self.columns])
-        self._visit_mean, self._point_mean = heard.mean[:, self.columns], at_point[point][:, self.columns]
-        self._runs, self._run_packets = runs[..., self.columns], heard.run_packets
-        self._map_errors = self._errors_like(map_error[:, self.columns], len(points))
-        self._day_changes = (self._visit_mean - self._point_mean)[revisited]
-        if revisited.any():
-            self._unseen_changes = self._rng.standard_normal((_BANK, len(self.columns)), np.float32)
-            self._unseen_changes *= self._size_of_changes()
 
-    def _whole_bearings(self, shown: Flags) -> Flags:
-        """A bearing is turned as a complex number, so both of its parts are shown or neither."""
-        bearing = self._groups["bearing"]
-        shown[bearing] = shown[bearing].reshape(-1, 2).any(axis=1).repeat(2)
-        return shown
+        self._map = np.ascontiguousarray(fit.values[:, columns])
+        self._visit_mean, self._point_mean = heard.mean[:, columns], fit.point_mean[:, columns]
+        self._runs, self._run_packets = (
+            heard.runs[..., columns] - self._visit_mean[:, None],
+            heard.run_packets,
+        )
+        self._map_errors = self._errors_like(fit.map_error[:, columns], fit.points)
+        self._day_changes = (self._visit_mean - self._point_mean)[fit.revisited]
+        if len(self._day_changes):
+            self._unseen_changes = (
+                rng.standard_normal((_BANK, len(columns)), np.float32) * self._size_of_changes()
+            )
 
     def _errors_like(self, errors: Floats, points: int) -> Floats:
         """[bank, moment] Student-t draws with the covariance of errors [visit, moment]."""
         covariance = errors.T.astype(np.float64) @ errors / len(errors)
         # Few points show correlations that are only chance, and the network would learn to exploit them.
-        shrinkage = max(0.03, len(covariance) / (len(covariance) + _POINTS_PER_MOMENT * points))
+        shrinkage = max(0.03, len(covariance) / (len(covariance) + 4 * points))
         covariance = (1 - shrinkage) * covariance + np.diag(shrinkage * np.diag(covariance) + 1e-8)
         covariance[0, 0] += _LEVEL_DRIFT_DB**2
         normal = self._rng.standard_normal((_BANK, len(covariance))) @ np.linalg.cholesky(covariance).T

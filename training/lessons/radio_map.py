@@ -22,7 +22,7 @@ _FEWEST_POINTS_TO_PLACE_SENDER = 20
 _FEWEST_POINTS = 4
 _EVIDENCE_FOR_A_SENDER = 10.0  # log likelihood; a search for a place gains less than this by chance
 _NEGLIGIBLE = 1e-7
-_SENDER_HEIGHT_M = 1.5  # above the receiver; keeps the bearing smooth underneath it
+_SENDER_HEIGHT_M = 2.0  # above the receiver; keeps the bearing smooth underneath it
 _NOISE_RATIOS = np.geomspace(0.003, 30, 14)
 
 Kernel = Callable[[Floats, Floats], Floats]

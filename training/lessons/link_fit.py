@@ -1,0 +1,58 @@
+"""One link's radio map, and which of its moments are worth showing to the network."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge.arrays import Flags, Floats
+from edge.preprocess.csi_moments import csi_moments
+from firmware_bridge.packets import Layout
+from training.lessons.radio_map import fit_radio_map
+from training.survey.visits import Visits
+
+# The share of a moment's variance that the map explains at left-out points, times their number, is about twice
+# the log odds that the pattern is real. A moment that passes by chance costs more than a weak one gives.
+_EVIDENCE = 15.0
+_LEAST_EXPLAINED = 0.03
+
+
+class LinkFit:
+    """`values` are [place, moment]; `point_mean` and `map_error` [visit that heard the link, moment]."""
+
+    def __init__(self, visits: Visits, link: int, places: Floats, spacing_m: float) -> None:
+        self.layout, self.heard = visits.links[link].layout, visits.of_link[link]
+        heard = self.heard
+        points, point = np.unique(visits.point[heard.visit], return_inverse=True)
+        at_point = np.zeros((len(points), heard.mean.shape[1]), np.float32)
+        np.add.at(at_point, point, heard.mean)
+        at_point /= np.bincount(point)[:, None]
+        radio_map = fit_radio_map(visits.points_xy[points], at_point, places, spacing_m)
+        self.points, self.values = len(points), radio_map.values
+        self.point_mean, self.map_error = at_point[point], heard.mean - radio_map.left_out[point]
+        self.revisited = visits.revisited[heard.visit]
+        jitter = np.mean((heard.runs - heard.mean[:, None]) ** 2, axis=(0, 1))
+        unexplained = np.mean(self.map_error**2, axis=0) + jitter
+        self.explained = 1 - unexplained / (heard.mean.var(axis=0) + jitter + 1e-12)
+
+
+def choose_moments(fits: Sequence[LinkFit]) -> list[Flags]:
+    """[moment] for each link. Links of one layout pool their evidence, which brings out weak patterns."""
+    alike: dict[Layout, list[LinkFit]] = defaultdict(list)
+    for fit in fits:
+        alike[fit.layout].append(fit)
+    chosen = []
+    for fit in fits:
+        # At a spot that is revisited exactly, even the fine detail that no map can follow says where one is.
+        shown = _beyond_chance([fit]) | _beyond_chance(alike[fit.layout]) | fit.revisited.any()
+        groups = csi_moments(fit.layout).groups
+        # A bearing is turned as a complex number, so both of its parts are shown or neither.
+        shown[groups["bearing"]] = shown[groups["bearing"]].reshape(-1, 2).any(axis=1).repeat(2)
+        shown[groups["level"]], shown[groups["energy"]] = True, False
+        chosen.append(shown)
+    return chosen
+
+
+def _beyond_chance(fits: Sequence[LinkFit]) -> Flags:
+    evidence = np.sum([fit.points * fit.explained for fit in fits], axis=0)
+    return evidence > max(_EVIDENCE, _LEAST_EXPLAINED * sum(fit.points for fit in fits))
