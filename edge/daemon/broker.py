@@ -48,9 +48,11 @@ class Broker:
         self._retained_lock = threading.Lock()
         self._unsent: deque[MQTTMessageInfo] = deque()
         self._complaint = ""
+        self._greeting: int | None = None
         self._client = client = _Client(CallbackAPIVersion.VERSION2, settings.node_topic)
         client.suppress_exceptions = True  # one in a callback would end the network thread for good
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_publish = self._on_publish
         client.on_error = lambda error: self._complain(_in_words(error))
         client.reconnect_delay_set(1, _LONGEST_RETRY_S)
         client.max_queued_messages_set(_MOST_UNACKNOWLEDGED)
@@ -113,10 +115,18 @@ class Broker:
             return
         log.info("Connected to %s.", self._url)
         self._complaint = ""
+        # After this callback paho resends what the last connection left unacknowledged. Anything newer must
+        # follow that, or a stale state would be the one retained; so all waits for this message's answer.
         with self._retained_lock:
-            for topic, payload in self._retained.items():
-                client.publish(topic, payload, qos=1, retain=True)
-            self.connected.set()
+            self._greeting = client.publish(*next(iter(self._retained.items())), qos=1, retain=True).mid
+
+    def _on_publish(self, client: Client, _data: Any, message_id: int, *_: Any) -> None:
+        if message_id == self._greeting:
+            self._greeting = None
+            with self._retained_lock:
+                for topic, payload in self._retained.items():
+                    client.publish(topic, payload, qos=1, retain=True)
+                self.connected.set()
 
     def _on_disconnect(self, *_: Any) -> None:
         if self.connected.is_set():

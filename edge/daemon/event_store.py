@@ -65,9 +65,8 @@ class EventStore:
                 raise WavefixError(f"{self._path}: in use by another wavefix of this name.") from error
             if error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
                 raise
-        log.error(
-            "%s is damaged, and was moved to %s.", self._path, self._path.replace(f"{self._path}.damaged")
-        )
+        aside = self._path.replace(f"{self._path}.damaged")
+        log.error("%s is damaged, and was moved to %s.", self._path, aside)
         return self._open(self._path)
 
     def _open(self, path: Path | str) -> sqlite3.Connection:

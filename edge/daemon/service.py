@@ -69,7 +69,7 @@ class Service:
         """A file can wait, so none of its positions need be lost to the first connection."""
         deadline_s = time.monotonic() + _BROKER_PATIENCE_S
         can_wait = self._settings.is_replay and not self._settings.loop
-        while not self._publisher.broker.connected.wait(0.2) and can_wait and not self._stop.is_set():
+        while not self._publisher.broker.connected.wait(0.5) and can_wait and not self._stop.is_set():
             self._watchdog.feed()
             if time.monotonic() > deadline_s:
                 raise WavefixError(

@@ -113,7 +113,7 @@ def test_a_new_model_is_taken_and_a_bad_one_is_not(model, model_file, site, brok
         eventually(lambda: len(heard.texts(POSITION)) > so_far + 5)
         changed(model, path, zones=[])
         eventually(lambda: len(models()) == 2 and heard.payloads(EVENT)[-1]["type"] == "leave")
-    assert [info["model"] for info in heard.payloads(INFO)] == models()
+    assert list(dict.fromkeys(info["model"] for info in heard.payloads(INFO))) == models()
 
 
 def test_an_alias_stands_in_for_a_replaced_sender(model_file, site, broker, located, tmp_path):

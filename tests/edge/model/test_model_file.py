@@ -39,7 +39,7 @@ def test_the_network_is_int8_throughout(model):
 
 @pytest.mark.parametrize("frontend", ["csi", "blind"])
 def test_a_stored_model_of_format_1_still_gives_its_positions(frontend):
-    fixes = Locator(load_model(STORED / f"{frontend}.wavefix"), track=False).locate(STORED / "walk.dat")
+    fixes = Locator(load_model(STORED / f"{frontend}.wavefix"), track=False).locate(STORED / "capture.dat")
     expected = json.loads((STORED / "positions.json").read_text())[frontend]
     assert np.array([(fix.x_m, fix.y_m) for fix in fixes]) == pytest.approx(np.array(expected), abs=0.1)
 
