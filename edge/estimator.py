@@ -9,7 +9,7 @@ from edge.frontends.base import FrontEnd, Network
 from edge.preprocess.moments import Moments
 
 _MEDIAN_STEPS = 4
-_WINDOWS_PER_PASS = 128  # bounds the [window, cell] arrays
+_WINDOWS_PER_PASS = 32  # bounds the [window, cell] arrays
 
 
 @dataclass(frozen=True)

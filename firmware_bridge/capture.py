@@ -26,7 +26,7 @@ DECODERS: tuple[type[Decoder], ...] = (
     Esp32Decoder,
 )
 _HEAD_BYTES = (2**11, 2**18)  # the longer look is for a file that starts with damage or a long boot log
-_CHUNK_BYTES = 2**19
+_CHUNK_BYTES = 2**17  # larger ones decode little faster, and cost a board memory
 
 
 class Capture:

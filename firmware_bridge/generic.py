@@ -24,7 +24,7 @@ MAX_PACKET_BYTES = 2**20
 _REQUIRED = ("csi", "subcarriers", "time_s", "sender")
 _OPTIONAL = ("rssi_dbm", "spacing_hz", "carrier_hz")
 _PER_PACKET = ("time_s", "sender", "rssi_dbm")
-_BATCH_BYTES = 2**20
+_BATCH_BYTES = 2**18
 _MAC_ADDRESS = re.compile(r"[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){5}")
 # zipfile raises RuntimeError for a password or an unknown method; numpy reads its headers as Python source.
 _UNREADABLE = (ValueError, TypeError, EOFError, RuntimeError, SyntaxError, TokenError, BadZipFile, zlib.error)

@@ -25,7 +25,7 @@ def grow(
     channels: Complexes,
     noise: float,
     paths: Complexes,
-    rng: np.random.Generator,
+    rng: "np.random.Generator",
 ) -> Complexes | None:
     """Labelled channels [subcarrier, transmitter] from those [transmitter] of subcarrier `seed`.
 
@@ -65,7 +65,7 @@ def grow(
 
 
 def seeds(
-    mixture: Mixture, table: Floats, fits: Fits, noise: float, rng: np.random.Generator
+    mixture: Mixture, table: Floats, fits: Fits, noise: float, rng: "np.random.Generator"
 ) -> Iterator[tuple[int, Complexes, float]]:
     """Subcarriers to grow from, with their channels and the noise: of `fits` if any is right, then by search."""
     power = table[:, 2].mean(axis=1)

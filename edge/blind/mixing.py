@@ -8,7 +8,7 @@ SYMBOLS = 250
 _QPSK = np.exp(1j * np.pi * (0.25 + 0.5 * np.arange(4))).astype(np.complex64)
 
 
-def mix(channels: Complexes, snr_db: float | Floats, rng: np.random.Generator) -> Complexes:
+def mix(channels: Complexes, snr_db: float | Floats, rng: "np.random.Generator") -> Complexes:
     """Send random QPSK through channels [..., 2, subcarrier]; returns [..., symbol, subcarrier].
 
     snr_db: one figure or [...], total received power over noise.

@@ -74,7 +74,7 @@ def moment_starts(mixture: Mixture, received: Complexes, turns: tuple[float, ...
     return np.stack(starts)
 
 
-def tournament(mixture: Mixture, table: Floats, least_noise: float, rng: np.random.Generator) -> Fits:
+def tournament(mixture: Mixture, table: Floats, least_noise: float, rng: "np.random.Generator") -> Fits:
     """One subcarrier's best fit from many random starts, the worse of which drop out after each round.
 
     table: [1, 4, symbol]. The starts have the subcarrier's power, and lie near its fourth moment.

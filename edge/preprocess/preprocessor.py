@@ -11,7 +11,7 @@ from edge.preprocess.links import Link, LinkTable
 from edge.preprocess.moments import Moments
 from firmware_bridge.packets import Batch, Layout, Packets
 
-_VALUES_PER_PASS = 2**16  # keeps the temporary arrays in a small processor's cache
+_VALUES_PER_PASS = 2**14  # keeps the temporary arrays in a small processor's cache
 
 
 class PacketMoments(Protocol):
