@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -46,8 +47,8 @@ class Mosquitto(ExitStack):
         )
         eventually(self._answers)
 
-    def kill(self):
-        self._process.kill()
+    def kill(self, how=signal.SIGKILL):
+        self._process.send_signal(how)
         self._process.wait()
 
     def _answers(self):

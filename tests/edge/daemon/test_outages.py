@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import sqlite3
 import time
 from contextlib import closing
@@ -25,9 +26,7 @@ def stored(folder):
 def test_no_recorded_event_is_lost_or_reordered(model_file, site, tmp_path, state_folder):
     rng, recorded = random.Random(0), []
     # The broker keeps what it has acknowledged, as one that building systems rely on must.
-    durable = (
-        f"persistence true\npersistence_location {tmp_path}/\nautosave_on_changes true\nautosave_interval 1\n"
-    )
+    durable = f"persistence true\npersistence_location {tmp_path}/\n"
     with Mosquitto(tmp_path, durable + "max_queued_messages 0\n") as broker:
         heard = broker.subscribe("-c", "-i", "lasting")
         arguments = configured(tmp_path, model_file, site / "walk.dat", broker.url, speed=8)
@@ -36,7 +35,8 @@ def test_no_recorded_event_is_lost_or_reordered(model_file, site, tmp_path, stat
                 assert "Connected" in process.stderr.readline()
                 for _ in range(2):
                     time.sleep(rng.uniform(0, 1.3))
-                    broker.kill()
+                    # Under SIGKILL, Mosquitto itself can lose what it has just acknowledged.
+                    broker.kill(signal.SIGTERM)
                     time.sleep(rng.uniform(0, 0.3))
                     broker.start()
                 time.sleep(rng.uniform(0, 0.5))
@@ -51,7 +51,8 @@ def test_no_recorded_event_is_lost_or_reordered(model_file, site, tmp_path, stat
         assert not stored(state_folder)
         eventually(lambda: heard.payloads(EVENT)[-1]["type"] == "lost")
     events = list({event["id"]: event for event in heard.payloads(EVENT)}.values())
-    assert len(recorded) > RESTARTS
+    assert recorded
+    assert len(events) > 2 * RESTARTS
     assert len(set(heard.texts(EVENT))) == len(events)  # a repeat is the same to the letter
     assert [event["time"] for event in events] == sorted(event["time"] for event in events)
     opened = []
