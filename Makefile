@@ -10,7 +10,7 @@ $(UV):
 	.tools/bin/python -m pip install --quiet "uv>=0.14,<0.15"
 
 install: $(UV)
-	$(UV) sync --locked --all-extras --python $(PYTHON)
+	$(UV) sync --locked --all-extras --compile-bytecode --python $(PYTHON)
 
 demo: install
 	$(BIN)/wavefix demo

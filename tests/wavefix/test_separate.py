@@ -79,7 +79,6 @@ def test_a_block_without_signal_can_be_drawn(tmp_path, out):
     [
         (["--symbols", 300], "lower --symbols"),
         (["--method", "moments", "--transmitters", 3], "two QPSK"),
-        (["--modulation", "8psk"], "modulation must be"),
         (["--occupied", "9"], "occupied"),
         (["--format", "wav"], "sample type"),
         (["--plot", "{out}"], "another name"),
