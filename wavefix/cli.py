@@ -3,23 +3,23 @@
 import logging
 import os
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from firmware_bridge.errors import WavefixError
-from wavefix.commands.demo import demo
-from wavefix.commands.evaluate import evaluate
-from wavefix.commands.inspect import inspect
-from wavefix.commands.locate import locate
-from wavefix.commands.run import run
-from wavefix.commands.separate import separate
-from wavefix.commands.simulate import simulate
-from wavefix.commands.train import train
+
+_COMMANDS = (
+    *("demo", "doctor", "survey", "train", "evaluate", "run", "map"),
+    *("locate", "profile", "inspect", "simulate", "separate", "study"),
+)
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, simulate, inspect, train, evaluate, locate, run, separate):
-    app.command()(command)
+for name in _COMMANDS:
+    if find_spec(f"wavefix.commands.{name}"):
+        app.command()(getattr(import_module(f"wavefix.commands.{name}"), name))
 
 
 def _print_version(wanted: bool) -> None:

@@ -8,7 +8,11 @@ from firmware_bridge.errors import WavefixError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_MODULES_OF_EXTRA = {"train": ("scipy", "tensorflow"), "demo": ("scipy", "tensorflow", "amqtt")}
+_MODULES_OF_EXTRA = {
+    "web": ("aiohttp",),
+    "train": ("scipy", "tensorflow"),
+    "demo": ("scipy", "tensorflow", "amqtt"),
+}
 
 
 def require_extra(extra: str, command: str) -> None:
