@@ -31,9 +31,18 @@ class _NodeReader(threading.Thread):
         self._descriptor = self._open()
 
     def _open(self) -> int:
+        import fcntl  # Windows lacks it, and must still read files
+
         if stat.S_ISREG(os.stat(self._path).st_mode):  # noqa: PTH116
             raise OSError(errno.ENODEV, "This is a file, which needs no atheros:// before it")
-        return os.open(self._path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        try:
+            # Two readers would each get half of the records.
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            os.close(descriptor)
+            raise
+        return descriptor
 
     def run(self) -> None:
         try:
@@ -86,9 +95,10 @@ class AtherosSource(DeviceSource):
         opened.callback(self._reader.stop)
 
     def _remedy(self, error: OSError) -> str:
-        if error.errno == errno.EACCES:
-            return "Give the user read access to the node"
-        return "Check that the CSI Tool's ath9k driver is loaded"
+        return {
+            errno.EACCES: "Give the user read access to the node",
+            errno.EAGAIN: "Close the other program that has the node open",
+        }.get(error.errno or 0, "Check that the CSI Tool's ath9k driver is loaded")
 
     def _receive(self, timeout_s: float) -> Batch:
         arrivals = self._reader.arrivals

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
@@ -24,11 +24,21 @@ class Feed(Protocol):
     def feed(self, data: bytes, *, final: bool = False) -> Batch: ...
 
 
+class Fault(NamedTuple):
+    error: OSError
+    remedy: str
+
+    @property
+    def cause(self) -> str:
+        return self.error.strerror or str(self.error)
+
+
 class DeviceSource(Source):
     """Opens the device at once. Any OSError closes it, is logged once, and leads to attempts to reopen it."""
 
     def __init__(self, name: str, decoder: Feed) -> None:
         self.name, self.decoder = name, decoder
+        self.fault: Fault | None = None  # the latest, until packets come again
         self._opened: ExitStack | None = None
         self._retry_at_s = 0.0  # this and the next two on the monotonic clock
         self._heard_at_s = self._silent_at_s = time.monotonic()
@@ -58,6 +68,7 @@ class DeviceSource(Source):
             if batch := self._attempt(max(0.0, deadline_s - time.monotonic())):
                 if self._logged_faults:
                     self._logged_faults.clear()
+                    self.fault = None
                     _log.info("%s: packets are arriving.", self.name)
                 return self._with_outages_timed(batch)
             self._silent_at_s = time.monotonic()
@@ -91,10 +102,10 @@ class DeviceSource(Source):
     def _give_up_for_now(self, error: OSError) -> None:
         self.close()
         self._retry_at_s = time.monotonic() + RETRY_S
-        remedy = self._remedy(error)
-        if remedy not in self._logged_faults:
-            self._logged_faults.add(remedy)
-            _log.warning("%s: %s. %s; trying again meanwhile.", self.name, error.strerror or error, remedy)
+        self.fault = fault = Fault(error, self._remedy(error))
+        if fault.remedy not in self._logged_faults:
+            self._logged_faults.add(fault.remedy)
+            _log.warning("%s: %s. %s; trying again meanwhile.", self.name, fault.cause, fault.remedy)
 
     def _with_outages_timed(self, batch: Batch) -> Batch:
         """A device that restarts cannot say how long it was away, and old packets would pass for recent."""

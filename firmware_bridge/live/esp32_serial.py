@@ -1,10 +1,11 @@
 """An ESP32's live feed: its console, on a serial port."""
 
 import errno
+import fcntl
 import os
 import select
 import termios
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import serial
 
@@ -14,32 +15,55 @@ from firmware_bridge.packets import Batch
 
 DEFAULT_BAUD = 921_600
 _MAX_BYTES_PER_READ = 2**16
+_REMEMBERED_BYTES = 2048
 
 
 class Esp32Source(DeviceSource):
     def __init__(self, path: str, baud: int) -> None:
-        self._path, self._baud = path, baud
+        self.path, self.baud = path, baud
+        self.bytes_read, self.latest_bytes = 0, b""  # these tell a silent board from a garbled one
         super().__init__(f"esp32://{path}", Esp32Decoder())
 
     def _open(self, opened: ExitStack) -> None:
         try:
             # DTR and RTS stay asserted, as Linux opens them: clearing DTR first would reset the board.
             self._port = opened.enter_context(
-                serial.Serial(self._path, self._baud, timeout=0, exclusive=True)
+                serial.Serial(self.path, self.baud, timeout=0, exclusive=True)
             )
         except serial.SerialException as error:
             raise OSError(error.errno, os.strerror(error.errno) if error.errno else str(error)) from error
         except (ValueError, termios.error) as error:
-            raise OSError(errno.EINVAL, f"The port cannot be set to {self._baud} baud") from error
+            raise OSError(errno.EINVAL, f"The port cannot be set to {self.baud} baud") from error
+        # The lock stops only programs that ask for it; this stops the rest, unless they run as root.
+        fcntl.ioctl(self._port, termios.TIOCEXCL)
+        opened.callback(self._share_port)
+
+    def _share_port(self) -> None:
+        with suppress(OSError):  # it may be unplugged
+            fcntl.ioctl(self._port, termios.TIOCNXCL)
+
+    def switch_baud(self, baud: int) -> bool:
+        """Whether the port took the rate. It stays open, since opening it can restart the board."""
+        try:
+            self._port.baudrate = baud
+            self._port.reset_input_buffer()
+        except (OSError, ValueError, termios.error):
+            return False
+        self.baud, self.bytes_read, self.latest_bytes = baud, 0, b""
+        return True
 
     def _remedy(self, error: OSError) -> str:
         return {
             errno.EACCES: "Add the user to the port's group, usually dialout",
             errno.EAGAIN: "Close the other program that has the port open",
+            errno.EBUSY: "Close the other program that has the port open",
             errno.EINVAL: "Give the firmware's rate with ?baud=",
         }.get(error.errno or 0, "Check that the board is plugged in at this path")
 
     def _receive(self, timeout_s: float) -> Batch:
         if not select.select([self._port], [], [], timeout_s)[0]:
             return []
-        return self.decoder.feed(self._port.read(_MAX_BYTES_PER_READ))
+        data = self._port.read(_MAX_BYTES_PER_READ)
+        self.bytes_read += len(data)
+        self.latest_bytes = (self.latest_bytes + data)[-_REMEMBERED_BYTES:]
+        return self.decoder.feed(data)
