@@ -1,16 +1,18 @@
 """The default front end: level, amplitudes and second-order moments of a card's CSI."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
 
-from edge.arrays import Flags, Floats
+from edge.arrays import Flags, Floats, Indices
 from edge.frontends.antenna_phases import AntennaPhases
 from edge.frontends.base import INPUT_LIMIT, Channels, LinkAmplitudes, Network, Reading, Tables, Tensors
 from edge.preprocess.csi_moments import CsiMoments, csi_moments
 from edge.preprocess.links import Link
 from edge.preprocess.moments import Moments
+from edge.preprocess.operands import row, scalar
 from firmware_bridge.packets import Layout
 
 # A window as far from the survey's expectation as training thought usual has a misfit near 0. Above this one,
@@ -18,6 +20,11 @@ from firmware_bridge.packets import Layout
 _MISFIT_WORTH_A_SEARCH = 0.0
 _COST_OF_A_SEARCH = 0.25
 _PHASE_REFINEMENTS = 2
+_MISFIT_FLOOR = scalar(
+    0.2
+)  # of the usual distance: a link that fits very well must not hide those that do not
+_LOWEST, _HIGHEST = scalar(-INPUT_LIMIT), scalar(INPUT_LIMIT)
+_TINY, _HALF, _ONE, _ONE_AND_A_HALF, _THREE = map(scalar, (1e-30, 0.5, 1, 1.5, 3))
 
 
 class CsiFrontEnd:
@@ -40,76 +47,113 @@ class CsiFrontEnd:
 
     def __init__(self, links: Sequence[Link], tables: Tables) -> None:
         self.links, self.tables = tuple(links), tables
-        self._link, self._column = tables["link"], tables["column"]
-        self._centre, self._scale = tables["centre"], tables["scale"]
+        # A window's `values` are its features, then its amplitude terms.
+        link, column, centre, scale = (
+            np.concatenate([tables[name], tables[f"amplitude_{name}"]])
+            for name in ("link", "column", "centre", "scale")
+        )
+        self._features = features = len(tables["link"])
+        self._link, self._centre, self._scale = link, row(centre), row(scale)
+        self._feature_centre, self._feature_scale = row(tables["centre"]), row(tables["scale"])
+        self._places = cache(lambda width: link * width + column)  # among a window's sums, link after link
+        self.phases = AntennaPhases(
+            links, link[:features], column[:features], tables["weight"] / scale[:features] ** 2
+        )
+        # A window's `presence` is 1 or 0 for each link's being heard, then for its bearings' being known.
+        self._to_presence = np.hstack([np.eye(len(links)), np.ones((len(links), 1))]).astype(np.float32)
+        self._without_bearings = row([1] * len(links) + [0])
+        self._gate = link.copy()
+        self._gate[self.phases.features] = len(links)
         # [feature, link], so that one product sums each link's weighted residuals
-        self._weights = (self._link[:, None] == np.arange(len(links))) * tables["weight"][:, None]
-        self.phases = AntennaPhases(links, self._link, self._column, tables["weight"] / self._scale**2)
-        reversals = [csi_moments(link.layout).reversed_antennas() for link in links]
-        chosen = list(zip(self._link, self._column, strict=True))
-        self._reversed_column = np.array([reversals[link][0][column] for link, column in chosen])
-        self._reversed_sign = np.array([reversals[link][1][column] for link, column in chosen])
+        weight = tables["weight"][:, None] * (1 - _MISFIT_FLOOR)
+        self._weights = (link[:features, None] == np.arange(len(links))) * weight
+        self._excess, self._sum_of_links = (
+            row(tables["single_packet_excess"]),
+            np.ones(len(links), np.float32),
+        )
+        reversals = [csi_moments(each.layout).reversed_antennas() for each in links]
+        chosen = list(zip(link[:features], column[:features], strict=True))
+        reversed_column = np.array([*(reversals[of][0][index] for of, index in chosen), *column[features:]])
+        self._reversed_places = cache(lambda width: link * width + reversed_column)
+        self._reversed_sign = row(
+            [reversals[of][1][index] for of, index in chosen] + [1] * (len(link) - features)
+        )
 
     def answerable(self, moments: Moments) -> Flags:
-        return moments.count.max(axis=-1) > 0
+        return np.array([any(counts) for counts in moments.count.tolist()], bool)
 
     def inputs(self, features: Floats, amplitudes: Floats, heard: Flags, bearings_known: Flags) -> Tensors:
         """The network's inputs from raw features and amplitude terms [window, n] and heard [window, link]."""
-        shown = heard[:, self._link]
-        shown[:, self.phases.features] &= bearings_known[:, None]
-        amplitudes = (amplitudes - self.tables["amplitude_centre"]) / self.tables["amplitude_scale"]
-        fingerprint = [self.standardised(features) * shown, heard, bearings_known[:, None]]
-        return {
-            "fingerprint": np.concatenate(fingerprint, axis=1, dtype=np.float32),
-            "channel": _clipped(amplitudes) * heard[:, self.tables["amplitude_link"]],
-        }
+        presence = np.column_stack([heard, bearings_known]).astype(np.float32)
+        return self._inputs(self._standard(np.hstack([features, amplitudes], dtype=np.float32)), presence)
 
     def standardised(self, features: Floats) -> Floats:
-        return _clipped((features - self._centre) / self._scale)
+        return _clipped((features - self._feature_centre) / self._feature_scale)
+
+    def _standard(self, values: Floats) -> Floats:
+        return (values - self._centre) / self._scale
+
+    def _inputs(self, standard: Floats, presence: Floats) -> Tensors:
+        shown = _clipped(standard) * presence.take(self._link, 1) * presence.take(self._gate, 1)
+        return {
+            "fingerprint": np.concatenate([shown[:, : self._features], presence], 1),
+            "channel": shown[:, self._features :],
+        }
+
+    def _means(self, moments: Moments, places: Callable[[int], Indices]) -> Floats:
+        """[window, value], zero for a link that was not heard."""
+        windows, _, width = moments.sums.shape
+        packets = np.maximum(moments.count, _TINY).take(self._link, 1)
+        return moments.sums.reshape(windows, -1).take(places(width), 1) / packets
+
+    def _presence(self, count: Floats) -> Floats:
+        return np.sign(count.dot(self._to_presence))
 
     def read(self, moments: Moments, network: Network) -> Reading:
-        features, amplitudes = self._chosen(moments)
-        count = moments.count
-        answer = network(self.inputs(features, amplitudes, count > 0, np.ones(len(count), bool)))
-        logits, misfit = answer["position"], self._misfit(features, answer, count)
+        values, presence = self._means(moments, self._places), self._presence(moments.count)
+        standard = self._standard(values)
+        answer = network(self._inputs(standard, presence))
+        reading = Reading(answer["position"], self._misfit(standard, answer, moments.count))
         # With one link, any bearing could be explained away as a phase offset.
-        doubted = np.flatnonzero((misfit > _MISFIT_WORTH_A_SEARCH) & ((count > 0).sum(axis=1) > 1))
-        if len(doubted) and len(self.phases.features):
-            turned_round = moments[doubted].means[:, self._link, self._reversed_column] * self._reversed_sign
-            for candidate in (features[doubted], turned_round):
-                again = self._read_with_new_phases(candidate, amplitudes[doubted], count[doubted], network)
+        doubted = [
+            window
+            for window, misfit in enumerate(reading.misfit.tolist())
+            if misfit > _MISFIT_WORTH_A_SEARCH and np.count_nonzero(moments.count[window]) > 1
+        ]
+        if doubted and len(self.phases.features):
+            turned_round = self._means(moments, self._reversed_places) * self._reversed_sign
+            candidates = np.concatenate([values.take(doubted, 0), turned_round.take(doubted, 0)])
+            again = self._read_with_new_phases(candidates, moments.count.take(doubted * 2, 0), network)
+            for window, logits, misfit in zip(doubted * 2, again.logits, again.misfit.tolist(), strict=True):
                 # A search makes anything fit somewhat better, so what it finds is held to a stricter standard.
-                searched = again.misfit + _COST_OF_A_SEARCH
-                better = searched < misfit[doubted]
-                logits[doubted[better]], misfit[doubted[better]] = again.logits[better], searched[better]
-        return Reading(logits, misfit)
+                if misfit + _COST_OF_A_SEARCH < reading.misfit[window]:
+                    reading.logits[window], reading.misfit[window] = logits, misfit + _COST_OF_A_SEARCH
+        return reading
 
-    def _read_with_new_phases(
-        self, features: Floats, amplitudes: Floats, count: Floats, network: Network
-    ) -> Reading:
+    def _read_with_new_phases(self, values: Floats, count: Floats, network: Network) -> Reading:
         """Locate without bearings, turn the antennas to match the bearings expected there, and try again."""
-        heard, known = count > 0, np.ones(len(count), bool)
-        answer = network(self.inputs(features, amplitudes, heard, ~known))
+        presence = self._presence(count)
+        answer = network(self._inputs(self._standard(values), presence * self._without_bearings))
         for _ in range(_PHASE_REFINEMENTS):
-            features = self.phases.turned_towards(features, self._centre + self._scale * answer["expected"])
-            answer = network(self.inputs(features, amplitudes, heard, known))
-        return Reading(answer["position"], self._misfit(features, answer, count))
+            values = self.phases.turned_towards(
+                values, self._feature_centre + self._feature_scale * answer["expected"]
+            )
+            standard = self._standard(values)
+            answer = network(self._inputs(standard, presence))
+        return Reading(answer["position"], self._misfit(standard, answer, count))
 
-    def _misfit(self, features: Floats, answer: Tensors, count: Floats) -> Floats:
+    def _misfit(self, standard: Floats, answer: Tensors, count: Floats) -> Floats:
         """Mean over links of the log of the distance from what the survey would expect."""
-        distance = np.square((features - self._centre) / self._scale - answer["expected"]) @ self._weights
-        usual = 1 + self.tables["single_packet_excess"] * shortness(count)
-        return (np.log(0.2 + 0.8 * distance / usual) * (count > 0)).sum(axis=1) / (count > 0).sum(axis=1)
-
-    def _chosen(self, moments: Moments) -> tuple[Floats, Floats]:
-        means = moments.means
-        amplitudes = means[:, self.tables["amplitude_link"], self.tables["amplitude_column"]]
-        return means[:, self._link, self._column], amplitudes
+        residual, heard = standard[:, : self._features] - answer["expected"], np.sign(count)
+        distance = (residual * residual).dot(self._weights) / (_ONE + self._excess * shortness(count))
+        return (np.log(_MISFIT_FLOOR + distance) * heard).dot(self._sum_of_links) / heard.dot(
+            self._sum_of_links
+        )
 
     def channels(self, moments: Moments, network: Network) -> Channels:
         """Amplitude responses in dBm, link after link; NaN for a link that was not heard."""
-        heard = moments.heard
-        answer = network(self.inputs(*self._chosen(moments), heard, np.ones(len(heard), bool)))
+        standard = self._standard(self._means(moments, self._places))
+        answer = network(self._inputs(standard, self._presence(moments.count)))
         link_of_term = self.tables["amplitude_link"]
         # The head estimates one packet's noise; a mean of several holds that much less of it.
         noise = (
@@ -152,8 +196,8 @@ def shortness(packets: Floats) -> Floats:
 
     More than three count as three: a receiver that stands quite still does not average its fades away.
     """
-    return 1.5 / np.minimum(np.maximum(packets, 1), 3) - 0.5
+    return _ONE_AND_A_HALF / np.minimum(np.maximum(packets, _ONE), _THREE) - _HALF
 
 
 def _clipped(values: Floats) -> Floats:
-    return np.minimum(np.maximum(values, -INPUT_LIMIT), INPUT_LIMIT)
+    return np.minimum(np.maximum(values, _LOWEST), _HIGHEST)

@@ -4,7 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats, Indices
+from edge.arrays import Complexes, Floats
+from edge.preprocess.operands import scalar
 from firmware_bridge.packets import Layout
 
 STEPS_PER_TAP = 8  # a tap is the delay that the bandwidth resolves: 28 ns at 40 MHz
@@ -18,28 +19,33 @@ class DelayAxis:
         self.tones = slice(None, None, -(-len(layout.subcarriers) // _MOST_TONES))
         self.bins = np.array(layout.subcarriers[self.tones])
         gaps = np.diff(self.bins)
-        self._gap = int(np.bincount(gaps).argmax())
-        self._regular = (gaps == self._gap).astype(np.float32)
+        gap = int(np.bincount(gaps).argmax())
+        # [chain x tone]: whether the next tone is the usual gap away
+        self._regular = np.tile([*(gaps == gap), False], layout.rx * layout.tx).astype(np.complex64)
         self._span = int(self.bins[-1] - self.bins[0])
         self.tap_s = 1 / (self._span * layout.spacing_hz)
-        # A table, since a complex exponential per packet and tone would cost more than all the rest.
-        self._reach = STEPS_PER_TAP * (min(self._span // self._gap, 2 * _MOST_TONES) // 2 + 1)
-        steps = np.arange(-self._reach, self._reach + 1)
-        self._ramps = np.ascontiguousarray(self.steering(steps / STEPS_PER_TAP).T, np.complex64)
+        reach = STEPS_PER_TAP * (min(self._span // gap, 2 * _MOST_TONES) // 2 + 1)
+        self._ramps = self.ramps(np.arange(-reach, reach + 1) / STEPS_PER_TAP)
+        self._steps_per_radian = scalar(STEPS_PER_TAP * self._span / (2 * np.pi * gap))
+        self._middle = scalar(reach + 0.5)  # with the half that makes truncation round
 
     def steering(self, taps: Floats) -> Complexes:
         """[tone, delay]: `channel @ steering` is the impulse response at these delays."""
         return np.exp(2j * np.pi * np.outer(self.bins, taps) / self._span)
 
-    def advanced(self, csi: Complexes, steps: Indices) -> Complexes:
-        """csi [packet, chain, tone], with each packet's delay of `steps` [packet] moved to zero."""
-        return csi * self._ramps.take(steps + self._reach, axis=0, mode="clip")[:, None]
+    def ramps(self, taps: Floats) -> Complexes:
+        """[delay, 1, tone]: a packet's channel times one of them has that delay moved to zero.
+
+        A table, since a complex exponential per packet and tone would cost more than all the rest.
+        """
+        return np.ascontiguousarray(self.steering(taps).T[:, None], np.complex64)
 
     def centred(self, csi: Complexes) -> Complexes:
         """csi [packet, chain, tone], with each packet's mean delay moved to zero."""
-        turn = np.angle((csi[..., 1:].conj() * csi[..., :-1]).sum(axis=1) @ self._regular)
-        steps = turn * (STEPS_PER_TAP * self._span / (2 * np.pi * self._gap))
-        return self.advanced(csi, np.rint(steps).astype(np.intp))
+        tones = csi.reshape(len(csi), -1)
+        turn = (tones.conj()[:, 1:] * tones[:, :-1]).dot(self._regular[: tones.shape[1] - 1])
+        step = np.arctan2(turn.imag, turn.real) * self._steps_per_radian + self._middle
+        return csi * self._ramps.take(step.astype(np.intp), 0, mode="clip")
 
 
 @lru_cache(maxsize=16)

@@ -1,12 +1,13 @@
 """Which packets a model can use."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Flags, Indices
+from edge.arrays import Indices
 from firmware_bridge.packets import Layout, Packets
 
 _MOST_STRANGERS_REMEMBERED = 8
@@ -34,11 +35,10 @@ class Link:
         return f"{self.layout}{carriers and f' at {carriers} MHz'}, {'with' if self.has_rssi else 'without'} RSSI"
 
 
-def carries_signal(packets: Packets) -> Flags:
-    """[packet]: false where the CSI is all zero, or not finite."""
-    values = np.ascontiguousarray(packets.csi).reshape(len(packets), -1).view(np.float32)
-    energy = np.einsum("pv,pv->p", values, values)
-    return np.isfinite(energy) & (energy > 1e-30)
+def carries_signal(packets: Packets) -> list[bool]:
+    """[packet]: false where the CSI is all zero, not finite, or too large to square."""
+    magnitudes = np.abs(packets.csi).reshape(len(packets.csi), -1)
+    return [1e-15 < peak < 1e17 for peak in np.maximum.reduce(magnitudes, 1).tolist()]
 
 
 class LinkTable:
@@ -50,7 +50,7 @@ class LinkTable:
         self.senders = tuple(dict.fromkeys(link.sender for link in links))
         self.sender_of_link = np.array([self.senders.index(link.sender) for link in links])
         self.used = 0
-        self._counts = np.zeros(len(links), np.int64)
+        self._counts = dict.fromkeys(self.senders, 0)
         self.unused: Counter[str] = Counter()  # by reason
         self._strangers: dict[Link, None] = {}
         self._by_layout: dict[Layout, dict[str, int]] = {}
@@ -58,41 +58,42 @@ class LinkTable:
             self._by_layout.setdefault(link.layout, {})[link.sender] = index
         for known in self._by_layout.values():
             known |= {new: known[old] for new, old in (aliases or {}).items() if old in known}
-        self._needs_rssi = np.array([link.has_rssi for link in links])
 
     def match(self, packets: Packets) -> tuple[Packets, Indices]:
         """The usable packets, and the link of each."""
-        known = self._by_layout.get(packets.layout, {})
-        if packets.carrier_hz is not None:
-            known = {
-                sender: index
-                for sender, index in known.items()
-                if self.links[index].is_on(packets.carrier_hz)
-            }
-        link = np.array([known.get(sender, -1) for sender in packets.sender.tolist()])
-        has_rssi = np.isfinite(packets.rssi_dbm)
-        fits = (link >= 0) & (has_rssi | ~self._needs_rssi[link])
-        usable = fits & carries_signal(packets)
-        used = int(np.count_nonzero(usable))
-        self.used += used
-        self._counts += np.bincount(link[usable], minlength=len(self.links))
-        if used == len(packets):
-            return packets, link
-        self.unused["empty CSI"] += int(np.count_nonzero(fits)) - used
-        for sender, with_rssi in zip(packets.sender[~fits].tolist(), has_rssi[~fits].tolist(), strict=True):
-            surveyed = sender in self.senders
-            self.unused["other antennas, bandwidth or channel" if surveyed else "unknown sender"] += 1
-            # A surveyed sender in the wrong layout explains more than any number of passers-by.
-            if len(self._strangers) < _MOST_STRANGERS_REMEMBERED * (1 + surveyed):
-                carriers_hz = (packets.carrier_hz,) if packets.carrier_hz else ()
-                self._strangers[Link(sender, packets.layout, with_rssi, carriers_hz)] = None
-        return packets[usable], link[usable]
+        known, carrier_hz = self._by_layout.get(packets.layout, {}), packets.carrier_hz
+        if carrier_hz is not None:
+            known = {sender: index for sender, index in known.items() if self.links[index].is_on(carrier_hz)}
+        senders, levels = packets.sender.tolist(), packets.rssi_dbm.tolist()
+        signal = carries_signal(packets) if known else []
+        rows, links = [], []
+        for row, (sender, rssi_dbm) in enumerate(zip(senders, levels, strict=True)):
+            index, has_rssi = known.get(sender), math.isfinite(rssi_dbm)
+            if index is None or (self.links[index].has_rssi and not has_rssi):
+                self._turn_away(sender, packets, has_rssi)
+            elif signal[row]:
+                rows.append(row)
+                links.append(index)
+                self._counts[self.links[index].sender] += 1
+            else:
+                self.unused["empty CSI"] += 1
+        self.used += len(rows)
+        return packets if len(rows) == len(senders) else packets[np.array(rows, np.intp)], np.array(
+            links, np.intp
+        )
+
+    def _turn_away(self, sender: str, packets: Packets, has_rssi: bool) -> None:
+        surveyed = sender in self._counts
+        self.unused["other antennas, bandwidth or channel" if surveyed else "unknown sender"] += 1
+        # A surveyed sender in the wrong layout explains more than any number of passers-by.
+        if len(self._strangers) < _MOST_STRANGERS_REMEMBERED * (1 + surveyed):
+            carriers_hz = (packets.carrier_hz,) if packets.carrier_hz else ()
+            self._strangers[Link(sender, packets.layout, has_rssi, carriers_hz)] = None
 
     def take_counts(self) -> dict[str, int]:
         """Usable packets from each sender since the last call."""
-        counts = np.bincount(self.sender_of_link, self._counts).astype(int).tolist()
-        self._counts[:] = 0
-        return dict(zip(self.senders, counts, strict=True))
+        counts, self._counts = self._counts, dict.fromkeys(self.senders, 0)
+        return counts
 
     def why_nothing_fits(self) -> str:
         for heard in self._strangers:

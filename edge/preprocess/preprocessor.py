@@ -1,14 +1,16 @@
 """Packets to moments, for all of a model's links at once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats, Indices
+from edge.arrays import Complexes, Flags, Floats, Indices
 from edge.preprocess.links import Link, LinkTable
 from edge.preprocess.moments import Moments
+from edge.preprocess.operands import joined
 from firmware_bridge.packets import Batch, Layout, Packets
 
 _VALUES_PER_PASS = 2**14  # keeps the temporary arrays in a small processor's cache
@@ -27,12 +29,12 @@ MomentsFor = Callable[[Layout], PacketMoments]
 
 @dataclass(frozen=True)
 class Heard:
-    """Usable packets of one layout, with the link [packet] of each."""
+    """Usable packets whose links have one kind of moments, with the link [packet] of each."""
 
     packets: Packets
     link: Indices
 
-    def __getitem__(self, rows: slice) -> "Heard":
+    def __getitem__(self, rows: slice | Flags) -> "Heard":
         return Heard(self.packets[rows], self.link[rows])
 
 
@@ -42,57 +44,53 @@ class Preprocessor:
     ) -> None:
         self.table = LinkTable(links, aliases)
         self._moments = [moments_for(link.layout) for link in links]
-        self._has_rssi = [link.has_rssi for link in links]
-        self._kind_of_link = np.array(
-            [
-                next(
-                    i for i, other in enumerate(links) if _same_moments(link, other)
-                )  # the first of its kind
-                for link in links
-            ]
-        )
+        # Links of one kind have the same moments. A kind is numbered as its first link.
+        kinds = [(link.layout, link.has_rssi) for link in links]
+        self._kind = [kinds.index(kind) for kind in kinds]
         self.width = max(moments.width for moments in self._moments)
 
     def select(self, batch: Batch) -> list[Heard]:
-        matched = [Heard(*self.table.match(packets)) for packets in batch]
-        return [heard for heard in matched if len(heard.link)]
+        groups = []
+        for packets in batch:
+            heard = Heard(*self.table.match(packets))
+            kinds = [self._kind[link] for link in heard.link.tolist()]
+            distinct = set(kinds)
+            groups += [heard] if len(distinct) == 1 else [heard[np.equal(kinds, kind)] for kind in distinct]
+        return groups
 
     def packet_moments(self, groups: Sequence[Heard]) -> Floats:
         """[packet, moment] for the groups' packets, one group after another."""
-        link = np.concatenate([heard.link for heard in groups])
-        kinds = self._kind_of_link[link]
-        rows = np.zeros((len(link), self.width), np.float32)
-        for kind in set(kinds.tolist()):
-            # A live source leaves many small groups; joined, they cost one pass.
-            layout, moments = self.table.links[kind].layout, self._moments[kind]
-            alike = np.array([heard.packets.layout == layout for heard in groups])
-            chosen = [heard.packets for heard, same in zip(groups, alike, strict=True) if same]
-            places = np.flatnonzero(alike.repeat([len(heard.link) for heard in groups]))
-            csi = np.concatenate([packets.csi for packets in chosen])
-            rssi_dbm = np.concatenate([packets.rssi_dbm for packets in chosen])
-            wanted = np.flatnonzero(kinds[places] == kind)
-            step = max(1, _VALUES_PER_PASS // csi[0].size)
-            for start in range(0, len(wanted), step):
-                some = wanted[start : start + step]
-                levels = rssi_dbm[some] if self._has_rssi[kind] else None
-                rows[places[some], : moments.width] = moments(csi[some], levels)
-        return rows
+        rows = [self._moments_of([heard]) for heard in groups]
+        return joined([np.pad(some, ((0, 0), (0, self.width - some.shape[1]))) for some in rows])
 
-    def sum_windows(self, groups: Sequence[Heard], window: Indices, windows: int) -> Moments:
+    def sum_windows(self, groups: Sequence[Heard], window: Sequence[int] | Indices, windows: int) -> Moments:
         """Moments [window, link], given the window [packet] of the groups' packets, one after another."""
-        links = len(self.table.links)
-        slot = window * links + np.concatenate([heard.link for heard in groups])
-        count = np.bincount(slot, minlength=windows * links)
-        filled = np.flatnonzero(count)
-        rows = self.packet_moments(groups)[np.argsort(slot, kind="stable")]
-        sums = np.zeros((windows * links, self.width), np.float32)
+        # A live source leaves many small groups; joined by kind, they cost one pass.
+        kinds: dict[int, tuple[list[Heard], list[tuple[int, int]]]] = {}
         start = 0
-        for index, packets in zip(filled.tolist(), count[filled].tolist(), strict=True):
-            # Several times quicker than `np.add.reduceat`, which walks down the columns.
-            np.add.reduce(rows[start : start + packets], out=sums[index])
-            start += packets
-        return Moments(count.reshape(windows, links).astype(np.float32), sums.reshape(windows, links, -1))
+        for heard in groups:
+            link = heard.link.tolist()
+            alike, slots = kinds.setdefault(self._kind[link[0]], ([], []))
+            alike.append(heard)
+            slots += zip(window[start : start + len(link)], link, strict=True)
+            start += len(link)
+        count = np.zeros((windows, len(self._kind)), np.float32)
+        sums = np.zeros((windows, len(self._kind), self.width), np.float32)
+        for alike, slots in kinds.values():
+            moments, members = self._moments_of(alike), defaultdict(list)
+            for packet, slot in enumerate(slots):
+                members[slot].append(packet)
+            for slot, packets in members.items():
+                count[slot] = len(packets)
+                np.add.reduce(moments.take(packets, 0), out=sums[slot][: moments.shape[1]])
+        return Moments(count, sums)
 
-
-def _same_moments(link: Link, other: Link) -> bool:
-    return link.layout == other.layout and link.has_rssi == other.has_rssi
+    def _moments_of(self, alike: Sequence[Heard]) -> Floats:
+        """[packet, moment] of groups of one kind, in that kind's own width."""
+        link = alike[0].link[0]
+        moments, has_rssi = self._moments[link], self.table.links[link].has_rssi
+        csi = joined([heard.packets.csi for heard in alike])
+        rssi_dbm = joined([heard.packets.rssi_dbm for heard in alike])
+        step = max(1, _VALUES_PER_PASS * len(csi) // csi.size)
+        passes = [slice(start, start + step) for start in range(0, len(csi), step)]
+        return joined([moments(csi[some], rssi_dbm[some] if has_rssi else None) for some in passes])
