@@ -21,16 +21,22 @@ class Estimates:
     misfit: Floats
     elsewhere: Floats  # log odds of being off the surveyed floor
     cell: Indices  # the nearest
+    floor: Indices
+    floor_chance: Floats  # the belief in that floor, among all
 
 
 class Estimator:
-    def __init__(self, front_end: FrontEnd, network: Network, cells: Floats, cell_m: float) -> None:
+    def __init__(
+        self, front_end: FrontEnd, network: Network, cells: Floats, cell_floor: Indices, cell_m: float
+    ) -> None:
         self.front_end, self._network = front_end, network
         # Surveys in map coordinates have millions of metres of offset, more than float32 can resolve.
         self._origin = cells.mean(axis=0)
         self._cells = (cells - self._origin).astype(np.float32)
         self._x, self._y = np.ascontiguousarray(self._cells.T)
         self._cell_variance = np.float32(cell_m**2 / 6)
+        self._floors = np.unique(cell_floor)
+        self._cells_of_floor = (self._floors[:, None] == cell_floor).astype(np.float32)
 
     def __call__(self, moments: Moments) -> Estimates:
         """moments: [window, link], at least one window and all answerable."""
@@ -38,12 +44,15 @@ class Estimator:
         passes = [self._estimate(moments[start : start + _WINDOWS_PER_PASS]) for start in starts]
         return Estimates(*(passes[0] if len(passes) == 1 else map(np.concatenate, zip(*passes, strict=True))))
 
-    def _estimate(self, moments: Moments) -> tuple[Floats, Floats, Floats, Floats, Indices]:
+    def _estimate(self, moments: Moments) -> tuple[Floats, Floats, Floats, Floats, Indices, Indices, Floats]:
         reading = self.front_end.read(moments, self._network)
         likeliest = reading.logits[:, :-1].max(axis=1, keepdims=True)
         belief = np.exp(reading.logits[:, :-1] - likeliest)
         total = belief.sum(axis=1, keepdims=True)
-        belief /= total
+        on_floor = belief @ self._cells_of_floor.T
+        floor, within = on_floor.argmax(axis=1), on_floor.max(axis=1, keepdims=True)
+        own_cells = self._cells_of_floor[floor]
+        belief *= own_cells / within
         elsewhere = reading.logits[:, -1] - (likeliest + np.log(total))[:, 0]
         # The spatial median has the least expected distance to the truth; unlike the mean, it does not fall
         # between two likely places. Weiszfeld's iteration finds it.
@@ -57,7 +66,9 @@ class Estimator:
             (belief * distance).sum(axis=1),
             reading.misfit,
             elsewhere,
-            distance.argmin(axis=1),
+            (own_cells / distance).argmax(axis=1),
+            self._floors[floor],
+            (within / total)[:, 0],
         )
 
     def _distances(self, xy: Floats) -> Floats:

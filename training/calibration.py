@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Floats
+from edge.arrays import Flags, Floats
 from edge.estimator import Estimates, Estimator
 from edge.model.manifest import Calibration
 from training.survey.visits import RUN_PACKETS, Visits
@@ -22,6 +22,7 @@ _RUNS = np.flatnonzero(RUN_PACKETS >= 2)[::2]  # windows of 2 to 10 packets
 class Trial:
     estimates: Estimates
     true_xy: Floats  # [window, 2]
+    floor_right: Flags  # [window]
 
     @property
     def errors_m(self) -> Floats:
@@ -34,7 +35,10 @@ def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
     visit = some.repeat(len(_RUNS))
     moments = visits.windows(visit, np.tile(_RUNS, len(some)))
     answerable = estimator.front_end.answerable(moments)
-    return Trial(estimator(moments[answerable]), visits.xy[visit[answerable]]) if answerable.any() else None
+    if not answerable.any():
+        return None
+    estimates, visit = estimator(moments[answerable]), visit[answerable]
+    return Trial(estimates, visits.xy[visit], estimates.floor == visits.floor[visit])
 
 
 def calibrate(trials: list[Trial]) -> Calibration:

@@ -47,11 +47,12 @@ class Trainee:
             on_progress(_STEPS_PER_CALL)
 
     def _draw_batches(self) -> Any:
-        """Inputs, positions in cell widths, elsewhere, targets and weights, each [step, example, n]."""
+        """Inputs, positions in cell widths, floors, elsewhere, targets and weights, each [step, example, n]."""
         examples = self._lessons.draw(_STEPS_PER_CALL * BATCH)
         parts = (
             examples.inputs,
             self._in_cells(examples.xy),
+            examples.floor,
             examples.elsewhere,
             examples.targets,
             examples.weights,
@@ -74,16 +75,17 @@ class Trainee:
         optimizer = keras.optimizers.AdamW(schedule, weight_decay=_WEIGHT_DECAY, beta_2=0.99)
         variables = self.model.trainable_variables
         optimizer.build(variables)
-        cells = self._in_cells(self._floor.cells)
+        cells, cell_floor = self._in_cells(self._floor.cells), self._floor.cell_floor.astype(np.float32)
         # -|xy - cell|^2 / 2 blur^2, less the part that is the same for every cell
         towards, offset = (
             cells.T / _LABEL_BLUR_CELLS**2,
             np.sum(cells**2, axis=1) / (2 * _LABEL_BLUR_CELLS**2),
         )
 
-        def joint_loss(inputs: Any, xy: Any, elsewhere: Any, targets: Any, weights: Any) -> Any:
+        def joint_loss(inputs: Any, xy: Any, floor: Any, elsewhere: Any, targets: Any, weights: Any) -> Any:
             outputs = self.model(inputs)
-            labels = tf.concat([tf.nn.softmax(xy @ towards - offset) * (1 - elsewhere), elsewhere], axis=1)
+            nearness = tf.where(floor == cell_floor, xy @ towards - offset, -np.inf)
+            labels = tf.concat([tf.nn.softmax(nearness) * (1 - elsewhere), elsewhere], axis=1)
             loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(labels, outputs["position"]))
             for name, target in targets.items():
                 loss += _LOSS_WEIGHTS[name] * tf.reduce_mean(

@@ -15,13 +15,12 @@ from converter.int8 import to_int8
 from edge.arrays import Floats
 from edge.blind.waveform import Waveform
 from edge.estimator import Estimator
-from edge.inputs import open_capture
 from edge.model.file import FRONT_ENDS, Model
 from edge.model.interpreter import Int8Network
 from edge.model.manifest import FrontEndName, Manifest, Measurements, Zone
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import INDEPENDENT_PACKETS
-from edge.tracking.zones import ZoneMap
+from edge.tracking.zones import BuildingZones
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
 from training.calibration import Trial, calibrate, try_on
@@ -61,6 +60,10 @@ def train_model(
     """Train on the survey's `train` rows. The same survey, settings and seed give the same model."""
     if not survey.train:
         raise WavefixError(f"{survey.path}: has no train rows.")
+    if survey.has_boards and (frontend != "csi" or waveform):
+        raise WavefixError(
+            f"{survey.path}: has several receivers, which needs cards' CSI and --frontend csi."
+        )
     lessons_type = _LESSONS[frontend]
     with threadpool_limits(1):
         links = lessons_type.choose_links(
@@ -71,16 +74,18 @@ def train_model(
         visits = read_visits(recordings, waveform, preprocessor, lessons_type.kept_moments)
         points = visits.points_xy
         folds, held_out_by = make_folds(visits, np.random.default_rng(seed))
-        if len(points) < (2 if held_out_by == "sessions" else _FEWEST_POINTS) or not folds:
+        if (most := np.unique(visits.points_floor, return_counts=True)[1].max()) < (
+            2 if held_out_by == "sessions" else _FEWEST_POINTS
+        ) or not folds:
             raise WavefixError(
-                f"{survey.path}: has {len(points)} different position(s) to train on, too few to hold any out "
+                f"{survey.path}: has {most} different position(s) to train on, too few to hold any out "
                 f"and measure the error. Survey at least {_FEWEST_POINTS}."
             )
-        if zones and not any(ZoneMap(zones).names_at(points)):
+        if zones and not any(BuildingZones(zones, survey.floors).names_at(points, visits.points_floor)):
             raise WavefixError(
                 "no surveyed point lies in any zone. Zones are in metres, in the survey's frame."
             )
-        floor = lay_out_floor(points)
+        floor = lay_out_floor(points, visits.points_floor)
         epochs = epochs or round(_EPOCHS * max(1, len(floor.cells) / _CELLS_FOR_EPOCHS))
         lessons, trainee, trials = _train_side_by_side(
             lessons_type, visits, floor, folds, epochs, seed, progress
@@ -90,16 +95,22 @@ def train_model(
         tables = lessons.front_end.tables
         # A fresh front end each, so that both networks get the same inputs from one that draws noise.
         in_keras, in_int8 = (
-            try_on(Estimator(FRONT_ENDS[frontend](links, tables), network, floor.cells, floor.cell_m), visits)
+            try_on(
+                Estimator(
+                    FRONT_ENDS[frontend](links, tables), network, floor.cells, floor.cell_floor, floor.cell_m
+                ),
+                visits,
+            )
             for network in (trainee, Int8Network(tflite))
         )
     if not (trials and in_keras and in_int8):
         raise WavefixError(f"{survey.path}: too few points hear the model's senders to measure its error.")
     true_xy, centre = np.concatenate([trial.true_xy for trial in trials]), points.mean(axis=0)
+    floor_right = np.concatenate([trial.floor_right for trial in trials])
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
     manifest = Manifest(
         site=survey.path.resolve().parent.name,
-        floor=survey.floor,
+        locates="tags" if survey.has_boards else "receiver",
         frontend=frontend,
         waveform=waveform,
         links=links,
@@ -113,17 +124,19 @@ def train_model(
             held_out=summarise(np.concatenate([trial.errors_m for trial in trials])),
             held_out_by=held_out_by,
             centre=summarise(np.linalg.norm(true_xy - centre, axis=1)),
+            floor_right=floor_right.mean() if len(survey.floors) > 1 else None,
             int8_shift_m=check_int8(
                 in_keras.estimates.xy, in_int8.estimates.xy, in_int8.true_xy, floor.cell_m
             ),
         ),
     )
-    covered = chance_of_hearing(visits, floor.cells, floor.spacing_m) > _COVERED
+    covered = chance_of_hearing(visits, floor.cells, floor.cell_floor, floor.spacing_m) > _COVERED
     model = Model(
         manifest,
         tflite,
         tables,
         floor.cells,
+        floor.cell_floor,
         covered,
         _sample_packets(survey, waveform, preprocessor),
         np.zeros(2),
@@ -168,7 +181,8 @@ def _train_side_by_side(
     def cross_validate(index: int, advance: Callable[[int], None]) -> Trial | None:
         lessons, trainee = teach(visits[folds[index].learn], fold_steps, 1 + index, advance)
         return try_on(
-            Estimator(lessons.front_end, trainee, floor.cells, floor.cell_m), visits[folds[index].test]
+            Estimator(lessons.front_end, trainee, floor.cells, floor.cell_floor, floor.cell_m),
+            visits[folds[index].test],
         )
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -190,7 +204,7 @@ def _sample_packets(survey: Survey, waveform: Waveform | None, preprocessor: Pre
     """About one window, a group per link, from whichever of a few captures hears the most links."""
     best: Batch = []
     for recording in survey.train[:: -(-len(survey.train) // 8)]:
-        groups = next(filter(None, map(preprocessor.select, open_capture(recording.file, waveform))), [])
+        groups = next(filter(None, map(preprocessor.select, recording.open(waveform))), [])
         samples = [
             heard.packets[np.flatnonzero(heard.link == link)[:INDEPENDENT_PACKETS]]
             for heard in groups

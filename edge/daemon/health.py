@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.daemon.messages import Stats, wall_clock
-from edge.locator import Fix
+from edge.fix import Fix
 from edge.preprocess.links import LinkTable
 
 _TIMESYNCD = Path("/run/systemd/timesync")

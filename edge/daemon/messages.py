@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from edge.locator import Fix, Quality
+from edge.fix import Fix, Quality
 from edge.model.file import Model
 from edge.tracking.presence import EventType
 
@@ -51,7 +51,7 @@ def position_of(fix: Fix, model: Model, name: str, seq: int) -> Position:
         y=round(fix.y_m, 3),
         radius_m=round(fix.radius_m, 3),
         zone=fix.zone,
-        floor=model.manifest.floor,
+        floor=fix.floor,
         quality=fix.quality,
         model=model.id,
     )
@@ -139,6 +139,6 @@ def info_of(model: Model, name: str, version: str) -> Info:
         model=model.id,
         site=manifest.site,
         extent=(round(low[0], 3), round(low[1], 3), round(high[0], 3), round(high[1], 3)),
-        floors=[manifest.floor],
-        zones=[zone.name for zone in manifest.zones if zone.name],
+        floors=model.floors,
+        zones=list(dict.fromkeys(zone.name for zone in manifest.zones if zone.name)),
     )

@@ -24,7 +24,7 @@ from edge.daemon.messages import (
 from edge.daemon.omlox import omlox_message
 from edge.daemon.outbox import Outbox
 from edge.daemon.settings import Settings
-from edge.locator import Fix
+from edge.fix import Fix
 from edge.model.file import Model
 from edge.tracking.presence import Change
 

@@ -15,7 +15,8 @@ from edge.daemon.model_watch import ModelWatch
 from edge.daemon.publisher import Publisher
 from edge.daemon.settings import Settings
 from edge.daemon.systemd import Watchdog, notify
-from edge.locator import Fix, Locator
+from edge.fix import Fix
+from edge.locator import Locator
 from edge.preprocess.windows import TrackedWindower
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.source import Source
@@ -36,7 +37,6 @@ class Service:
         self._health, self._watchdog, self._backlog = Health(settings.name), Watchdog(), Backlog()
         self._heard_s, self._flush_s = time.monotonic(), math.inf
         self._newest: Batch = []
-        self._last_fix: Fix | None = None
         self._explained = False
         self._locator = self._new_locator()
         self._publisher = Publisher(settings, models.model)
@@ -119,13 +119,11 @@ class Service:
         return math.inf if closes_in_s is None or not self._pace else closes_in_s / self._pace
 
     def _publish(self, fixes: list[Fix], read_s: float) -> None:
-        lost_after_s = self._models.model.manifest.lost_after_s
         for fix in fixes:
             # A replay faster than life skips over silences that the monotonic clock never sees.
-            if self._settings.track and self._last_fix and fix.time_s - self._last_fix.time_s > lost_after_s:
+            if fix.after_loss:
                 self._publisher.send_lost()
             self._publisher.send_fix(fix)
-            self._last_fix = fix
         if fixes:
             self._health.note(fixes, time.monotonic() - read_s)
         if fixes and self._settings.publish_channel:
@@ -134,7 +132,7 @@ class Service:
     def _publish_channel(self) -> None:
         links = [
             LinkChannel(sender=sender, subcarriers=bins, amplitude_db=values.astype(float).round(2).tolist())
-            for sender, bins, values in self._locator.latest_channels()
+            for sender, bins, values in self._locator.fixer.latest_channels()
         ]
         separated = None
         if self._models.model.manifest.waveform:

@@ -5,15 +5,17 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from pydantic import ValidationError
+from pydantic_core import to_json
 
-from edge.arrays import Flags, Floats
+from edge.arrays import Flags, Floats, Indices
 from edge.estimator import Estimator
 from edge.frontends.base import FrontEnd, Tables
 from edge.frontends.blind import BlindFrontEnd
@@ -22,11 +24,13 @@ from edge.model.interpreter import Int8Network
 from edge.model.manifest import FORMAT_VERSION, Manifest
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import IndependentWindower
+from edge.tracking.zones import BuildingZones
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import write_whole
 from firmware_bridge.packets import Batch, Packets
 
 MAX_UNPACKED_BYTES = 256 * 2**20
+_ATTACHMENTS = "attachments/"
 FRONT_ENDS: dict[str, type[FrontEnd]] = {"csi": CsiFrontEnd, "blind": BlindFrontEnd}
 # Processors round int8 arithmetic differently by a step, which moves a fix by a small part of its radius.
 _SELF_TEST_SHARE_OF_RADIUS = 0.5
@@ -34,8 +38,9 @@ _SELF_TEST_SHARE_OF_RADIUS = 0.5
 
 @dataclass(frozen=True)
 class Model:
-    """cells: [cell, 2], metres, one per logit. covered: [cell, link], where the survey heard each link.
+    """cells: [cell, 2], metres, one per logit, each on its `cell_floor` [cell].
 
+    covered: [cell, link], where the survey heard each link.
     samples: one window of packets from the survey; sample_xy: the position that they gave when it was made.
     """
 
@@ -43,13 +48,23 @@ class Model:
     tflite: bytes
     tables: Tables
     cells: Floats
+    cell_floor: Indices
     covered: Flags
     samples: Batch
     sample_xy: Floats
+    earlier_id: str | None = None  # of a model from an earlier format, whose manifest has since been migrated
 
     @cached_property
     def id(self) -> str:
-        return hashlib.sha256(self.tflite + self.manifest.model_dump_json().encode()).hexdigest()[:8]
+        return self.earlier_id or _id_of(self.tflite, self.manifest.model_dump_json().encode())
+
+    @cached_property
+    def floors(self) -> list[int]:
+        return np.unique(self.cell_floor).tolist()
+
+    @cached_property
+    def zones(self) -> BuildingZones:
+        return BuildingZones(self.manifest.zones, self.floors)
 
     @cached_property
     def network(self) -> Int8Network:
@@ -62,7 +77,7 @@ class Model:
         return Preprocessor(self.manifest.links, FRONT_ENDS[self.manifest.frontend].moments_for, aliases)
 
     def estimator(self) -> Estimator:
-        return Estimator(self.front_end(), self.network, self.cells, self.manifest.cell_m)
+        return Estimator(self.front_end(), self.network, self.cells, self.cell_floor, self.manifest.cell_m)
 
     def locate_samples(self) -> tuple[Floats, float]:
         """The position and radius, in metres, that the sample packets give on this machine."""
@@ -73,8 +88,13 @@ class Model:
         return estimates.xy[0], float(estimates.spread_m[0]) * self.manifest.calibration.radius_per_spread
 
 
-def save_model(model: Model, path: Path) -> None:
-    arrays = {"cells": model.cells, "covered": model.covered, "sample_xy": model.sample_xy}
+def _id_of(tflite: bytes, manifest_json: bytes) -> str:
+    return hashlib.sha256(tflite + manifest_json).hexdigest()[:8]
+
+
+def save_model(model: Model, path: Path, attachments: Mapping[str, bytes] | None = None) -> None:
+    """attachments: files that travel with the model but that a board never loads, such as floor plans."""
+    arrays = {name: getattr(model, name) for name in ("cells", "cell_floor", "covered", "sample_xy")}
     arrays |= {f"frontend/{name}": table for name, table in model.tables.items()}
     links = [(link.sender, link.layout) for link in model.manifest.links]
     for packets in model.samples:
@@ -87,6 +107,11 @@ def save_model(model: Model, path: Path) -> None:
     for name, array in arrays.items():
         np.save(buffer := io.BytesIO(), array)
         members[f"{name}.npy"] = buffer.getvalue()
+    members |= {_ATTACHMENTS + name: content for name, content in (attachments or {}).items()}
+    if sum(map(len, members.values())) > MAX_UNPACKED_BYTES:
+        raise WavefixError(
+            f"{path}: would hold over {MAX_UNPACKED_BYTES // 2**20} MiB. Use smaller floor plans."
+        )
     with write_whole(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in members.items():
             # A bare ZipInfo has a fixed date, so the same model is the same file.
@@ -95,10 +120,28 @@ def save_model(model: Model, path: Path) -> None:
 
 def load_model(path: Path) -> Model:
     """Open a model, and check that it answers here as it did where it was trained."""
-    try:
-        model = _from_members(_read_members(path), path)
+    with _opening(path):
+        model = _from_members(_read_members(path, attachments=False), path)
         xy, radius_m = model.locate_samples()
         shift_m = float(np.linalg.norm(xy - model.sample_xy))
+    if not shift_m <= _SELF_TEST_SHARE_OF_RADIUS * radius_m:
+        raise WavefixError(
+            f"{path}: fails its self-test: its sample packets are placed {shift_m:.2f} m from where they were "
+            "in training. The file was altered, or this machine's TFLite runtime computes it wrongly."
+        )
+    return model
+
+
+def read_attachments(path: Path) -> dict[str, bytes]:
+    with _opening(path):
+        members = _read_members(path, attachments=True)
+    return {name.removeprefix(_ATTACHMENTS): content for name, content in members.items()}
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise WavefixError(f"{path}: cannot be read: {error.strerror}.") from error
     except (
@@ -113,12 +156,6 @@ def load_model(path: Path) -> Model:
         raise WavefixError(
             f"{path}: damaged, or not a wavefix model: {_cause(error)}. Copy it again, or train a new one."
         ) from error
-    if not shift_m <= _SELF_TEST_SHARE_OF_RADIUS * radius_m:
-        raise WavefixError(
-            f"{path}: fails its self-test: its sample packets are placed {shift_m:.2f} m from where they were "
-            "in training. The file was altered, or this machine's TFLite runtime computes it wrongly."
-        )
-    return model
 
 
 def _cause(error: Exception) -> str:
@@ -130,29 +167,33 @@ def _cause(error: Exception) -> str:
     )
 
 
-def _read_members(path: Path) -> dict[str, bytes]:
+def _read_members(path: Path, *, attachments: bool) -> dict[str, bytes]:
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                     raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES // 2**20} MiB")
-                return {name: archive.read(name) for name in archive.namelist()}
+                wanted = [name for name in archive.namelist() if name.startswith(_ATTACHMENTS) == attachments]
+                return {name: archive.read(name) for name in wanted}
         except OSError as error:  # a damaged directory sends zipfile seeking before the file's start
             raise zipfile.BadZipFile(str(error)) from error
 
 
 def _from_members(members: dict[str, bytes], path: Path) -> Model:
-    version = json.loads(members["manifest.json"])["format_version"]
+    stored = json.loads(members["manifest.json"])
+    version = stored["format_version"]
     if version > FORMAT_VERSION:
         raise WavefixError(
             f"{path}: has model format {version}, but this wavefix reads up to {FORMAT_VERSION}. Upgrade wavefix."
         )
-    manifest = Manifest.model_validate_json(members["manifest.json"])
+    manifest = Manifest.model_validate_json(json.dumps(stored | {"format_version": FORMAT_VERSION}))
     arrays = {
         name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
         for name, content in members.items()
         if name.endswith(".npy")
     }
+    if version == 1:  # one floor, named in the manifest
+        arrays["cell_floor"] = np.full(len(arrays["cells"]), stored["floor"])
     samples = []
     for index, link in enumerate(manifest.links):
         if f"samples/{index}/csi" in arrays:
@@ -169,7 +210,9 @@ def _from_members(members: dict[str, bytes], path: Path) -> Model:
         members["model.tflite"],
         tables,
         arrays["cells"],
+        arrays["cell_floor"],
         arrays["covered"],
         samples,
         arrays["sample_xy"],
+        _id_of(members["model.tflite"], to_json(stored)) if version < FORMAT_VERSION else None,
     )

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from edge.blind.waveform import Waveform
 from edge.preprocess.links import Link
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 FrontEndName = Literal["csi", "blind"]
 Point = tuple[float, float]  # x, y in metres
@@ -23,6 +23,7 @@ class Zone(_Record):
     name: str | None  # None for the surveyed points that are in no zone
     polygons: list[list[list[Point]]] = []  # [polygon, ring, corner]; rings after the first are holes
     points: list[Point] = []
+    floor: int | None = None  # None for every floor
 
 
 class Errors(_Record):
@@ -44,14 +45,18 @@ class Measurements(_Record):
     held_out: Errors  # cross-validated on the training rows
     held_out_by: str
     centre: Errors  # of always answering the survey's centre, on the same windows
+    floor_right: float | None = None  # share of the held-out windows, where there are several floors
     int8_shift_m: float  # mean distance between the int8 and the Keras answers
 
 
 class Manifest(_Record):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     site: str
-    floor: int
+    locates: Literal["receiver", "tags"] = (
+        "receiver"  # for tags, each link's "sender" is a board that hears them
+    )
     frontend: FrontEndName
+    network: str = "dense"
     waveform: Waveform | None  # of the IQ samples that it takes; None if it takes a card's CSI
     links: list[Link] = Field(min_length=1)
     hold_s: list[float]  # per link: how long its last packets stand in for new ones

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from edge.locator import Fix
+from edge.fix import Fix
 
 EventType = Literal["enter", "leave", "lost", "found"]
 Change = tuple[EventType, str | None]  # with the zone entered or left

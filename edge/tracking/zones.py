@@ -49,6 +49,24 @@ class ZoneMap:
         return np.full(len(xy), -1)
 
 
+class BuildingZones:
+    def __init__(self, zones: Sequence[Zone], floors: Sequence[int]) -> None:
+        self._maps = {
+            floor: ZoneMap([zone for zone in zones if zone.floor in (floor, None)]) for floor in floors
+        }
+
+    def on(self, floor: int) -> ZoneMap:
+        return self._maps.get(floor) or ZoneMap([])
+
+    def names_at(self, xy: Floats, floor: Indices) -> list[str | None]:
+        """xy: [position, 2], metres; floor: [position]."""
+        names = np.full(len(xy), None)
+        for number, zone_map in self._maps.items():
+            if (there := floor == number).any():
+                names[there] = zone_map.names_at(xy[there])
+        return names.tolist()
+
+
 def _area(corners: Floats) -> float:
     x, y = (corners - corners[0]).T
     return abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from edge.arrays import Floats
-from edge.inputs import open_capture
 from edge.model.manifest import Manifest
 from edge.preprocess.csi_moments import csi_moments
 from edge.preprocess.preprocessor import Preprocessor
@@ -60,7 +59,7 @@ class NearestNeighbours:
             if isinstance(place, Walk)
             else IndependentWindower(self._preprocessor)
         )
-        for windows in windower.cut(open_capture(recording.file, self._manifest.waveform)):
+        for windows in windower.cut(recording.open(self._manifest.waveform)):
             kept, true_xy = recording.truth(windows.end_s)
             moments = windows.moments[kept]
             means = moments.means

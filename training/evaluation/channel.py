@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 from pydantic import BaseModel
 
-from edge.inputs import open_capture
 from edge.model.file import Model
 from edge.preprocess.moments import Moments
 from edge.preprocess.windows import IndependentWindower
@@ -28,9 +27,7 @@ def score_channel(model: Model, still: Iterable[Recording]) -> ChannelScore | No
     before, after = [], []
     for recording in still:
         windows = next(
-            IndependentWindower(preprocessor, WINDOW_PACKETS).cut(
-                open_capture(recording.file, model.manifest.waveform)
-            ),
+            IndependentWindower(preprocessor, WINDOW_PACKETS).cut(recording.open(model.manifest.waveform)),
             None,
         )
         if windows is None:

@@ -10,10 +10,11 @@ import numpy as np
 from rich.progress import Progress
 
 from edge.arrays import Floats
-from edge.locator import Fix, Locator, NoFitError, Quality
+from edge.fix import Fix, Quality
+from edge.locator import Locator, NoFitError
 from edge.model.file import Model
 from edge.model.manifest import Errors
-from edge.tracking.zones import ZoneMap
+from edge.tracking.zones import BuildingZones
 from firmware_bridge.errors import WavefixError
 from training.evaluation.baselines import NearestNeighbours
 from training.evaluation.channel import ChannelScore, score_channel
@@ -38,6 +39,7 @@ class Evaluation(Errors):
     mean_radius_m: float
     quality: dict[Quality, float]  # shares of fixes
     zone_right: float | None
+    floor_right: float | None
     channel: ChannelScore | None
     captures_without_fix: int
     warning: str | None
@@ -64,8 +66,10 @@ def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Evaluati
     errors_m = np.concatenate([each.errors_m for each in located])
     true_xy = np.concatenate([each.true_xy for each in located])
     radius_m = np.array([fix.radius_m for fix in fixes])
-    zone_map = ZoneMap(model.manifest.zones)
-    right_zone = [fix.zone == zone for fix, zone in zip(fixes, zone_map.names_at(true_xy), strict=True)]
+    true_floor = np.array([each.recording.floor for each in located for _ in each.fixes])
+    true_zones = model.zones.names_at(true_xy, true_floor)
+    right_zone = [fix.zone == zone for fix, zone in zip(fixes, true_zones, strict=True)]
+    right_floor = true_floor == [fix.floor for fix in fixes]
     qualities = Counter(fix.quality for fix in fixes)
 
     baselines = {"centre": summarise(np.linalg.norm(true_xy - model.manifest.centre, axis=1))}
@@ -78,12 +82,13 @@ def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Evaluati
     return Evaluation(
         **overall.model_dump(),
         still=summarise(np.concatenate([each.errors_m for each in still])) if still else None,
-        moving=_score_walks(moving, zone_map) if moving else None,
+        moving=_score_walks(moving, model.zones) if moving else None,
         baselines=baselines,
         radius_holds=float(np.mean(errors_m <= radius_m)),
         mean_radius_m=radius_m.mean(),
         quality={quality: qualities[quality] / len(fixes) for quality in get_args(Quality)},
         zone_right=float(np.mean(right_zone)) if model.manifest.zones else None,
+        floor_right=float(np.mean(right_floor)) if len(model.floors) > 1 else None,
         channel=score_channel(
             model, progress.track([each.recording for each in still], description="Channels")
         ),
@@ -96,7 +101,8 @@ def _locate_all(model: Model, survey: Survey, progress: Progress) -> list[_Locat
     located, misfits = [], []
     for recording in progress.track(survey.test, description="Locating"):
         try:
-            fixes = list(Locator(model, track=isinstance(recording.place, Walk)).locate(recording.file))
+            locator = Locator(model, track=isinstance(recording.place, Walk))
+            fixes = list(locator.locate_capture(recording.open(model.manifest.waveform), recording.file))
         except NoFitError as error:
             misfits.append(error)
             continue
@@ -111,12 +117,14 @@ def _locate_all(model: Model, survey: Survey, progress: Progress) -> list[_Locat
     return located
 
 
-def _score_walks(walks: list[_Located], zone_map: ZoneMap) -> Walks:
+def _score_walks(walks: list[_Located], building: BuildingZones) -> Walks:
     def changes(zones: list[str | None]) -> int:
         return sum(before != after for before, after in pairwise(zones))
 
     return Walks(
         **summarise(np.concatenate([walk.errors_m for walk in walks])).model_dump(),
         zone_changes=sum(changes([fix.zone for fix in walk.fixes]) for walk in walks),
-        true_zone_changes=sum(changes(zone_map.names_at(walk.true_xy)) for walk in walks),
+        true_zone_changes=sum(
+            changes(building.on(walk.recording.floor).names_at(walk.true_xy)) for walk in walks
+        ),
     )

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from edge.arrays import Flags, Floats
+from edge.arrays import Flags, Floats, Indices
 from edge.frontends.base import FrontEnd, Tensors
 from edge.preprocess.links import Link
 from training.floor import Floor
@@ -17,6 +17,7 @@ from training.survey.visits import Visits
 class Examples:
     inputs: Tensors
     xy: Floats  # [example, 2], metres
+    floor: Indices  # [example]
     elsewhere: Flags  # [example], true where that is off the surveyed floor
     targets: Tensors  # for the channel head's outputs
     weights: Tensors  # of each target value in the loss; zero where there is nothing to learn

@@ -62,6 +62,7 @@ class BlindLessons:
             )
             passes.append(sort_roots(moment_roots(mix(pairs, rng.uniform(*_SNR_RANGE_DB, len(some)), rng))))
         self._roots, self._xy = encode(np.concatenate(passes)), visits.xy[visit]
+        self._floor = visits.floor[visit]
         # The answer's order follows the roots', which is all that the network can know of it.
         orders = np.stack([encode(fourth[visit]), encode(fourth[visit, ::-1])])
         self._clean = orders[
@@ -79,6 +80,7 @@ class BlindLessons:
         return Examples(
             {"fingerprint": roots},
             self._xy[block],
+            self._floor[block],
             np.zeros(count, bool),
             {"expected": clean},
             {"expected": np.ones_like(clean)},

@@ -18,6 +18,7 @@ from training.lessons.base import Examples
 from training.lessons.coverage import chance_of_hearing
 from training.lessons.link_fit import LinkFit, choose_moments
 from training.lessons.link_model import LinkModel
+from training.lessons.tag_power import TagPowers
 from training.survey.visits import Visits
 
 _PLACES_PER_CELL = 4
@@ -41,6 +42,7 @@ class _Raw:
     noise: Floats
     packets: Floats  # [example, link], zero where not heard
     xy: Floats
+    floor: Indices
     elsewhere: Flags
 
 
@@ -57,18 +59,23 @@ class CsiLessons:
         self._visits, self._rng = visits, rng
         places = floor.cells.repeat(_PLACES_PER_CELL, axis=0)
         places += floor.cell_m * rng.uniform(-0.5, 0.5, places.shape)
-        self._places, self._surveyed = np.vstack([places, unsurveyed_places(floor, rng)]), len(places)
+        outside, outside_floor = unsurveyed_places(floor, rng)
+        self._places, self._surveyed = np.vstack([places, outside]), len(places)
+        self._place_floor = np.concatenate([floor.cell_floor.repeat(_PLACES_PER_CELL), outside_floor])
         self._chances = np.stack(
             [
-                chance_of_hearing(visits, self._places, floor.spacing_m, in_one_window=each)
+                chance_of_hearing(
+                    visits, self._places, self._place_floor, floor.spacing_m, in_one_window=each
+                )
                 for each in (False, True)
             ]
         ).astype(np.float32)
         self._revisits = np.flatnonzero(visits.revisited)
+        self._revisit_chance = (weight := visits.weight[self._revisits]) / weight.sum()
         self._sender_of_link = np.unique([link.sender for link in visits.links], return_inverse=True)[1]
         # In cross-validation, a link may have been heard on held-out visits only.
         known = [link for link, heard in enumerate(visits.of_link) if len(heard.visit)]
-        fits = [LinkFit(visits, link, self._places, floor.spacing_m) for link in known]
+        fits = [LinkFit(visits, link, self._places, self._place_floor, floor.spacing_m) for link in known]
         self._models = {
             link: LinkModel(fit, shown, rng)
             for link, fit, shown in zip(known, fits, choose_moments(fits), strict=True)
@@ -124,6 +131,7 @@ class CsiLessons:
         return Examples(
             front_end.inputs(raw.features, raw.amplitudes, heard, ~self._some(count, _BEARINGS_UNKNOWN)),
             raw.xy,
+            raw.floor,
             raw.elsewhere,
             # The head answers for one packet and the edge divides by their number; the weight does the same.
             {
@@ -143,18 +151,21 @@ class CsiLessons:
         rng, visits = self._rng, self._visits
         is_real = self._some(count, _REAL_SHARE * len(self._revisits) / len(visits))
         real, made_up = np.flatnonzero(is_real), np.flatnonzero(~is_real)
-        visit = rng.choice(self._revisits, len(real))
+        visit = rng.choice(self._revisits, len(real), p=self._revisit_chance) if len(real) else real
         elsewhere = self._some(count, elsewhere_share) & ~is_real
         place = rng.integers(self._surveyed, size=count)
         place[elsewhere] = rng.integers(self._surveyed, len(self._places), size=elsewhere.sum())
-        xy = self._places[place]
-        xy[real] = visits.xy[visit]
+        xy, floor = self._places[place], self._place_floor[place]
+        xy[real], floor[real] = visits.xy[visit], visits.floor[visit]
         rows = {link: visits.rows(link, visit) for link in self._models}
         chance = self._chances[rng.integers(2, size=count), place]
         chance[real] = 0
         for link, (which, _) in rows.items():
             chance[real[which], link] = 1
         heard = self._heard(chance)
+        powers = TagPowers(visits, count, rng) if visits.of_tag else None
+        newly_heard = powers.newly_heard(heard) & ~is_real[:, None] if powers else np.zeros_like(heard)
+        heard |= newly_heard
 
         features, expected = np.zeros((2, count, len(self._tables["link"])), np.float32)
         amplitudes, noise = np.zeros((2, count, len(self._tables["amplitude_link"])), np.float32)
@@ -172,7 +183,19 @@ class CsiLessons:
                 amplitudes[examples, own_terms] = drawn.window[:, model.amplitude]
                 noise[examples, own_terms] = drawn.noise[:, model.amplitude]
                 packets[examples, link] = drawn.packets
-        return _Raw(features, expected, amplitudes, noise, packets, xy, elsewhere)
+        raw = _Raw(features, expected, amplitudes, noise, packets, xy, floor, elsewhere)
+        if powers:
+            self._change_power(raw, powers, newly_heard)
+        return raw
+
+    def _change_power(self, raw: _Raw, powers: TagPowers, newly_heard: Flags) -> None:
+        """What is expected moves with the tag's power too, or any other tag would be unfamiliar."""
+        links, level = list(self._models), self._tables["column"] == 0
+        change_db = powers.level_changes(raw.expected[:, level], newly_heard[:, links])
+        raw.features[:, level] += change_db
+        raw.expected[:, level] += change_db
+        raw.amplitudes[:, self._tables["amplitude_column"] == 0] += change_db
+        raw.packets[:, links] *= ~powers.too_faint(raw.features[:, level], raw.packets[:, links] > 0)
 
     def _heard(self, chance: Floats) -> Flags:
         """[example, link], with now and then a sender silent, but never all of them."""

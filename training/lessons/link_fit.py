@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.arrays import Flags, Floats
+from edge.arrays import Flags, Floats, Indices
 from edge.preprocess.csi_moments import csi_moments
 from firmware_bridge.packets import Layout
 from training.lessons.radio_map import fit_radio_map
@@ -15,21 +15,31 @@ from training.survey.visits import Visits
 # the log odds that the pattern is real. A moment that passes by chance costs more than a weak one gives.
 _EVIDENCE = 15.0
 _LEAST_EXPLAINED = 0.03
+_MOSTLY_REVISITED = 0.25  # of the visits; a few points surveyed again do not change what a map can use
 
 
 class LinkFit:
     """`values` are [place, moment]; `point_mean` and `map_error` [visit that heard the link, moment]."""
 
-    def __init__(self, visits: Visits, link: int, places: Floats, spacing_m: float) -> None:
+    def __init__(
+        self, visits: Visits, link: int, places: Floats, place_floor: Indices, spacing_m: float
+    ) -> None:
         self.layout, self.heard = visits.links[link].layout, visits.of_link[link]
         heard = self.heard
         points, point = np.unique(visits.point[heard.visit], return_inverse=True)
         at_point = np.zeros((len(points), heard.mean.shape[1]), np.float32)
-        np.add.at(at_point, point, heard.mean)
-        at_point /= np.bincount(point)[:, None]
-        radio_map = fit_radio_map(visits.points_xy[points], at_point, places, spacing_m)
-        self.points, self.values = len(points), radio_map.values
-        self.point_mean, self.map_error = at_point[point], heard.mean - radio_map.left_out[point]
+        weight = visits.weight[heard.visit].astype(np.float32)
+        np.add.at(at_point, point, weight[:, None] * heard.mean)
+        at_point /= np.bincount(point, weight)[:, None]
+        # On a floor where the link was never heard, it can only be as at its weakest.
+        self.values = np.tile(at_point[at_point[:, 0].argmin()], (len(places), 1))
+        left_out, xy, floor = np.empty_like(at_point), visits.points_xy[points], visits.points_floor[points]
+        for number in np.unique(floor):
+            own, there = floor == number, place_floor == number
+            radio_map = fit_radio_map(xy[own], at_point[own], places[there], spacing_m)
+            self.values[there], left_out[own] = radio_map.values, radio_map.left_out
+        self.points = len(points)
+        self.point_mean, self.map_error = at_point[point], heard.mean - left_out[point]
         self.revisited = visits.revisited[heard.visit]
         jitter = np.mean((heard.runs - heard.mean[:, None]) ** 2, axis=(0, 1))
         unexplained = np.mean(self.map_error**2, axis=0) + jitter
@@ -44,7 +54,8 @@ def choose_moments(fits: Sequence[LinkFit]) -> list[Flags]:
     chosen = []
     for fit in fits:
         # At a spot that is revisited exactly, even the fine detail that no map can follow says where one is.
-        shown = _beyond_chance([fit]) | _beyond_chance(alike[fit.layout]) | fit.revisited.any()
+        shown = _beyond_chance([fit]) | _beyond_chance(alike[fit.layout])
+        shown |= fit.revisited.mean() > _MOSTLY_REVISITED
         groups = csi_moments(fit.layout).groups
         # A bearing is turned as a complex number, so both of its parts are shown or neither.
         shown[groups["bearing"]] = shown[groups["bearing"]].reshape(-1, 2).any(axis=1).repeat(2)

@@ -18,15 +18,25 @@ def sender_address(sender: int) -> str:
 
 
 class Card:
-    """Each antenna has its own fixed gain and phase; each packet a random phase, timing and gain."""
+    """Each antenna has its own fixed gain and phase; each packet a random phase, timing and gain.
 
-    def __init__(self, site: Site, layout: Layout, rng: np.random.Generator) -> None:
-        self._site, self._layout, self._rng = site, layout, rng
+    In `reverse` there is a card at each sender's place, and what moves is a tag. Packets then carry the
+    address of the card that heard them.
+    """
+
+    def __init__(
+        self, site: Site, layout: Layout, rng: np.random.Generator, *, reverse: bool = False
+    ) -> None:
+        self._site, self._layout, self._rng, self._reverse = site, layout, rng, reverse
         self._offsets_hz = np.array(layout.subcarriers) * layout.spacing_hz
-        gains = 10 ** (rng.normal(0, _ANTENNA_GAIN_DB, layout.rx) / 20)
-        self._antennas = (gains * np.exp(2j * np.pi * rng.random(layout.rx)))[:, None]
-        self._drift_db = np.zeros(len(site.senders_xy))
-        self.heading_rad = 0.0
+        senders = len(site.senders_xy)
+        shape = (senders if reverse else 1, layout.rx, 1)
+        antennas = 10 ** (rng.normal(0, _ANTENNA_GAIN_DB, shape) / 20) * np.exp(
+            2j * np.pi * rng.random(shape)
+        )
+        self._antennas = np.broadcast_to(antennas, (senders, layout.rx, 1))
+        self._drift_db = np.zeros(senders)
+        self.heading_rad, self.floor, self.sent_dbm = 0.0, 0, SENT_DBM
 
     def start_new_day(self) -> None:
         """Every sender's level drifts a little."""
@@ -37,12 +47,24 @@ class Card:
         rng, senders = self._rng, len(self._drift_db)
         places, place = np.unique(xy, axis=0, return_inverse=True)
         channels = [
-            self._site.channels(sender, places, self._layout.rx, self._offsets_hz, self.heading_rad)
+            self._site.channels(
+                sender,
+                places,
+                self._layout.rx,
+                self._offsets_hz,
+                self.heading_rad,
+                floor=self.floor,
+                reverse=self._reverse,
+            )
             for sender in range(senders)
         ]
         sender: Indices = np.tile(np.arange(senders), len(xy))
         csi = np.stack(channels, axis=1)[place.ravel()].reshape(len(sender), self._layout.rx, -1)
-        csi = csi * self._antennas * (10 ** ((SENT_DBM + self._drift_db[sender]) / 20))[:, None, None]
+        csi = (
+            csi
+            * self._antennas[sender]
+            * (10 ** ((self.sent_dbm + self._drift_db[sender]) / 20))[:, None, None]
+        )
         level_dbm = 10 * np.log10(np.mean(np.abs(csi) ** 2, axis=(1, 2)))
         heard = np.flatnonzero((level_dbm > NOISE_DBM + _LEAST_SNR_DB) & (rng.random(len(csi)) > _LOSS))
         csi = csi[heard]

@@ -1,4 +1,4 @@
-"""Radio propagation on a rectangular floor of equal rooms.
+"""Radio propagation on rectangular floors of equal rooms.
 
 Every path has a fixed origin (the sender, one of its mirror images, or a piece of furniture), so a second visit
 to a place finds the same channel, and nearby places find related ones.
@@ -9,14 +9,14 @@ from itertools import product
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats
+from edge.arrays import Complexes, Flags, Floats
 from edge.model.manifest import Zone
 
 LIGHT_M_PER_S = 299_792_458.0
 CARRIER_HZ = 5.2e9
 SENDER_ABOVE_RECEIVER_M = 1.5
 _WAVELENGTH_M = LIGHT_M_PER_S / CARRIER_HZ
-_ROOM_M = 5.0
+_ROOM_M, _STOREY_M = 5.0, 3.2
 _REFLECTIONS = 3
 _MOST_PATHS = 40  # the strongest at each place
 _PLACES_PER_PASS = 256
@@ -30,6 +30,7 @@ class Materials:
     partition_reflection: float = 0.3
     partition_transmission: float = 0.63
     furniture_m: float = 0.25  # the share that is scattered, as it arrives one metre on
+    slab_transmission: float = 0.25
 
 
 class Site:
@@ -39,13 +40,19 @@ class Site:
         senders: int,
         rng: np.random.Generator,
         materials: Materials | None = None,
+        floors: int = 1,
     ) -> None:
+        """senders: on each floor."""
         self.size_m = np.array(size_m)
         self.rooms = np.maximum(np.rint(self.size_m / _ROOM_M), 1).astype(int)
         self.room_m = self.size_m / self.rooms
         self._materials = materials or Materials()
         self.senders_xy = self._spread_out(senders, rng)
         self._furniture = rng.random((3 * self.rooms.prod(), 2)) * self.size_m
+        self.senders_xy = np.vstack(
+            [self.senders_xy, *(self._spread_out(senders, rng) for _ in range(1, floors))]
+        )
+        self.floors, self.senders_floor = floors, np.arange(floors).repeat(senders)
 
     def _spread_out(self, count: int, rng: np.random.Generator) -> Floats:
         """Each next place is the candidate farthest from those already taken."""
@@ -61,24 +68,35 @@ class Site:
         corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
         return [
             Zone(
-                name=f"room-{row + 1}-{column + 1}",
+                name=f"room-{row + 1}-{column + 1}" + f"-floor-{floor}" * (self.floors > 1),
+                floor=floor if self.floors > 1 else None,
                 polygons=[[((corners + np.array([column, row])) * self.room_m).tolist()]],
             )
-            for row, column in product(range(self.rooms[1]), range(self.rooms[0]))
+            for floor, row, column in product(range(self.floors), range(self.rooms[1]), range(self.rooms[0]))
         ]
 
     def channels(
-        self, sender: int, xy: Floats, antennas: int, offsets_hz: Floats, heading_rad: float = 0
+        self,
+        sender: int,
+        xy: Floats,
+        antennas: int,
+        offsets_hz: Floats,
+        heading_rad: float = 0,
+        *,
+        floor: int = 0,
+        reverse: bool = False,
     ) -> Complexes:
         """Amplitude gain [place, antenna, tone] to a line of antennas, half a wavelength apart, at xy [place, 2].
 
-        At a heading of zero the line runs along y.
+        At a heading of zero the line runs along y. In `reverse` the line is at the sender's place, and hears
+        one antenna at xy.
         """
         along = np.array([-np.sin(heading_rad), np.cos(heading_rad)])
         passes = []
         for start in range(0, len(xy), _PLACES_PER_PASS):
+            some = xy[start : start + _PLACES_PER_PASS]
             gain, length_m, arrival = self._paths(
-                self.senders_xy[sender], xy[start : start + _PLACES_PER_PASS]
+                self.senders_xy[sender], some, int(self.senders_floor[sender]) - floor, reverse
             )
             at_antennas = np.pi * (arrival @ along)[:, None] * np.arange(antennas)[:, None]
             weights = gain[:, None] * np.exp(
@@ -88,21 +106,34 @@ class Site:
             passes.append(weights.astype(np.complex64) @ (np.cos(turn) + np.complex64(1j) * np.sin(turn)))
         return np.concatenate(passes)
 
-    def _paths(self, sender: Floats, xy: Floats) -> tuple[Floats, Floats, Floats]:
+    def _paths(
+        self, sender: Floats, xy: Floats, floors_up: int, reverse: bool
+    ) -> tuple[Floats, Floats, Floats]:
         """Gain [place, path], length [place, path] and the direction that each comes from [place, path, 2]."""
-        origins, gains, lead_m = self._origins(sender, xy)
+        origins, gains, lead_m, mirrored = self._origins(sender, xy)
         offset = origins - xy[:, None]
-        last_leg_m = np.sqrt(np.sum(offset**2, axis=2) + SENDER_ABOVE_RECEIVER_M**2)
+        last_leg_m = np.sqrt(
+            np.sum(offset**2, axis=2) + (SENDER_ABOVE_RECEIVER_M + floors_up * _STOREY_M) ** 2
+        )
         gain = (
             gains * self._through_partitions(origins, xy[:, None]) * _WAVELENGTH_M / (4 * np.pi * last_leg_m)
         )
+        gain *= self._materials.slab_transmission ** abs(floors_up)
+        direction = offset / last_leg_m[..., None]
+        if reverse:
+            images = len(mirrored)
+            direction[:, :images] *= np.where(mirrored, 1, -1)
+            direction[:, images:] = (origins[images:] - sender) / lead_m[images:, None]
         kept = np.arange(len(xy))[:, None], np.argsort(-np.abs(gain), axis=1)[:, :_MOST_PATHS]
-        return gain[kept], (lead_m + last_leg_m)[kept], (offset / last_leg_m[..., None])[kept]
+        return gain[kept], (lead_m + last_leg_m)[kept], direction[kept]
 
-    def _origins(self, sender: Floats, xy: Floats) -> tuple[Floats, Floats, Floats]:
-        """Where paths seem to start [path, 2], their gain there [place, path], and the way already gone [path]."""
+    def _origins(self, sender: Floats, xy: Floats) -> tuple[Floats, Floats, Floats, Flags]:
+        """Where paths seem to start [path, 2], their gain there [place, path], and the way already gone [path].
+
+        The sender's images come before the furniture; last is along which axes each is mirrored [image, 2].
+        """
         made_of = self._materials
-        origins, gains = [], []
+        origins, gains, mirrored = [], [], []
         # Unfolded at the outer walls, the floor repeats; a reflected path is a straight line to a mirror image.
         # `_through_partitions` will take each wall on that line for a partition, which is undone here.
         bounce = -made_of.outer_wall_reflection / made_of.partition_transmission
@@ -112,9 +143,11 @@ class Site:
                     np.multiply(copy, self.size_m) + np.where(np.mod(copy, 2), self.size_m - sender, sender)
                 )
                 gains.append(np.full(len(xy), bounce**bounces))
+                mirrored.append(np.mod(copy, 2) == 1)
         for axis in range(2):
             for wall_m in np.arange(1, self.rooms[axis]) * self.room_m[axis]:
                 origins.append(np.where(np.arange(2) == axis, 2 * wall_m - sender, sender))
+                mirrored.append(np.arange(2) == axis)
                 same_side = (xy[:, axis] < wall_m) == (sender[axis] < wall_m)
                 gains.append(same_side * -made_of.partition_reflection / made_of.partition_transmission)
         lead_m = np.sqrt(np.sum((self._furniture - sender) ** 2, axis=1) + SENDER_ABOVE_RECEIVER_M**2)
@@ -123,6 +156,7 @@ class Site:
             np.vstack([origins, self._furniture]),
             np.hstack([np.transpose(gains), np.broadcast_to(scattered, (len(xy), len(scattered)))]),
             np.concatenate([np.zeros(len(origins)), lead_m]),
+            np.array(mirrored),
         )
 
     def _through_partitions(self, start: Floats, end: Floats) -> Floats:

@@ -2,8 +2,9 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -15,13 +16,15 @@ from firmware_bridge.devices.intel5300 import SUBCARRIERS_40_MHZ
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.generic import write_generic
 from firmware_bridge.iq.sigmf_files import write_sigmf
-from firmware_bridge.packets import Layout
-from training.simulator.card import PACKETS_PER_S, Card
+from firmware_bridge.packets import Layout, Packets
+from training.simulator.card import PACKETS_PER_S, Card, sender_address
 from training.simulator.intel5300_bytes import intel5300_bytes
 from training.simulator.sdr import Sdr
 from training.simulator.site import CARRIER_HZ, Site
 
 MAX_POINTS = 20_000
+TAG_ADDRESS = "02:00:00:01:00:01"
+_CLOCKS_APART_S = 100.0  # from one board to the next
 _WALK_M_PER_S, _LONGEST_WALK_S = 1.0, 120
 _SWAY_M, _PACKETS_PER_SPOT = 0.03, 3  # whoever holds the receiver does not hold it quite still
 _HT40_SUBCARRIERS = (*range(-58, -1), *range(2, 59))
@@ -41,18 +44,28 @@ class Plan:
     packets: int = 20  # per sender and point
     format: Literal["npz", "intel5300", "sigmf"] = "npz"
     seed: int = 0
+    floors: int = 1
+    boards: bool = False  # in the places of the senders, hearing a tag
+    test_power_db: float = 0.0  # of what is sent on the day of the test, beside the survey's
 
 
 def simulate_survey(folder: Path, plan: Plan, track: Track = iter) -> Path:
     """Write a survey whole, or not at all; returns its CSV. `track` wraps the long loop, to show progress."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise WavefixError(f"{folder}: already exists. Name a new or empty folder.")
-    if np.prod(np.rint(np.array(plan.size_m) / plan.spacing_m)) + plan.test_points > MAX_POINTS:
+    if (
+        plan.floors * (np.prod(np.rint(np.array(plan.size_m) / plan.spacing_m)) + plan.test_points)
+        > MAX_POINTS
+    ):
         raise WavefixError(f"that would be over {MAX_POINTS} points. Use a wider spacing or a smaller floor.")
+    if plan.format == "sigmf" and (plan.floors > 1 or plan.boards or plan.test_power_db):
+        raise WavefixError(
+            "--format sigmf simulates one radio on one floor, at one power. Use another format."
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder) as scratch:
-            _write_survey(Path(scratch), plan, track)
+            _Surveyor(Path(scratch), plan).survey(track)
             for made in list(Path(scratch).iterdir()):
                 made.rename(folder / made.name)
     except OSError as error:
@@ -60,55 +73,107 @@ def simulate_survey(folder: Path, plan: Plan, track: Track = iter) -> Path:
     return folder / "survey.csv"
 
 
-def _write_survey(folder: Path, plan: Plan, track: Track) -> None:
-    rng = np.random.default_rng(plan.seed)
-    site = Site(plan.size_m, plan.senders, rng)
-    card = Card(site, Layout(plan.antennas, 1, _SUBCARRIERS.get(plan.format, _HT40_SUBCARRIERS)), rng)
+def board_name(board: int) -> str:
+    return f"board-{board + 1}"
 
-    def record(name: str, xy: Floats) -> str:
-        path = folder / f"{name}{_SUFFIXES[plan.format]}"
-        path.parent.mkdir(exist_ok=True)
-        if plan.format == "sigmf":
-            sdr = Sdr(site, rng)
-            write_sigmf(path, sdr.record(xy), sdr.waveform.assumed_rate_hz, CARRIER_HZ)
-        elif plan.format == "intel5300":
-            path.write_bytes(intel5300_bytes(card.record(xy), rng))
-        else:
-            with path.open("wb") as file:
-                write_generic(file, card.record(xy))
-        return path.relative_to(folder).as_posix()
 
-    counts = np.maximum(np.rint(site.size_m / plan.spacing_m), 1).astype(int)
-    grid = (np.indices(counts).reshape(2, -1).T + 0.5) * site.size_m / counts
-    rows: list[Sequence[object]] = [("file", "x", "y", "split", "path")]
-    for index, xy in enumerate(track(list(grid.round(3)))):
-        spots = xy + rng.uniform(-_SWAY_M, _SWAY_M, (-(-plan.packets // _PACKETS_PER_SPOT), 2))
-        rows.append(
-            (
-                record(f"train/{index:04}", spots.repeat(_PACKETS_PER_SPOT, axis=0)[: plan.packets]),
-                *xy,
-                "train",
-                "",
+class _Surveyor:
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self._folder, self._plan = folder, plan
+        self._rng = np.random.default_rng(plan.seed)
+        self._site = Site(plan.size_m, plan.senders, self._rng, floors=plan.floors)
+        layout = Layout(plan.antennas, 1, _SUBCARRIERS.get(plan.format, _HT40_SUBCARRIERS))
+        self._card = Card(self._site, layout, self._rng, reverse=plan.boards)
+        self._rows: list[dict[str, object]] = []
+
+    def survey(self, track: Track) -> None:
+        plan, rng, site, card = self._plan, self._rng, self._site, self._card
+        counts = np.maximum(np.rint(site.size_m / plan.spacing_m), 1).astype(int)
+        grid = (np.indices(counts).reshape(2, -1).T + 0.5) * site.size_m / counts
+        for index, (card.floor, xy) in enumerate(track(list(product(range(plan.floors), grid.round(3))))):
+            spots = xy + rng.uniform(-_SWAY_M, _SWAY_M, (-(-plan.packets // _PACKETS_PER_SPOT), 2))
+            self._stand(
+                f"train/{index:04}", spots.repeat(_PACKETS_PER_SPOT, axis=0)[: plan.packets], xy, "train"
             )
+        card.start_new_day()
+        card.sent_dbm += plan.test_power_db
+        for index, xy in enumerate(
+            rng.uniform(grid[0], grid[-1], (plan.floors * plan.test_points, 2)).round(3)
+        ):
+            card.floor = index // plan.test_points
+            self._stand(f"test/{index:04}", np.tile(xy, (plan.packets, 1)), xy, "test")
+        for card.floor in range(plan.floors):
+            self._walk(f"walk-floor-{card.floor}" if card.floor else "walk")
+        columns = [
+            "file",
+            "x",
+            "y",
+            "split",
+            "path",
+            *["floor"] * (plan.floors > 1),
+            *["receiver"] * plan.boards,
+        ]
+        _write_csv(
+            self._folder / "survey.csv",
+            [columns, *([row.get(name, "") for name in columns] for row in self._rows)],
         )
-    card.start_new_day()
-    for index, xy in enumerate(rng.uniform(grid[0], grid[-1], (plan.test_points, 2)).round(3)):
-        rows.append((record(f"test/{index:04}", np.tile(xy, (plan.packets, 1))), *xy, "test", ""))
-    time_s, path = _walk_through_rooms(site, rng)
-    rows.append((record("walk", path), "", "", "test", "walk.csv"))
-    _write_csv(
-        folder / "walk.csv", [("time_s", "x", "y"), *np.column_stack([time_s, path]).round(3).tolist()]
-    )
-    _write_csv(folder / "survey.csv", rows)
-    features = [
-        {
-            "type": "Feature",
-            "properties": {"name": zone.name},
-            "geometry": {"type": "Polygon", "coordinates": zone.polygons[0]},
-        }
-        for zone in site.zones()
-    ]
-    (folder / "zones.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+        features = [
+            {
+                "type": "Feature",
+                "properties": zone.model_dump(include={"name", "floor"}, exclude_none=True),
+                "geometry": {"type": "Polygon", "coordinates": zone.polygons[0]},
+            }
+            for zone in site.zones()
+        ]
+        (self._folder / "zones.geojson").write_text(
+            json.dumps({"type": "FeatureCollection", "features": features})
+        )
+
+    def _stand(self, name: str, spots: Floats, xy: Floats, split: str) -> None:
+        self._rows += [row | {"x": xy[0], "y": xy[1], "split": split} for row, _ in self._record(name, spots)]
+
+    def _walk(self, name: str) -> None:
+        time_s, xy = _walk_through_rooms(self._site, self._rng)
+        for row, ahead_s in self._record(name, xy):
+            path = Path(str(row["file"])).with_suffix(".csv")
+            waypoints = np.column_stack([time_s + ahead_s, xy]).round(3).tolist()
+            _write_csv(self._folder / path, [("time_s", "x", "y"), *waypoints])
+            self._rows.append(row | {"split": "test", "path": path.as_posix()})
+
+    def _record(self, name: str, xy: Floats) -> Iterator[tuple[dict[str, object], float]]:
+        """For each file: the start of its row, and how far its clock is ahead."""
+        if self._plan.format == "sigmf":
+            sdr, row = Sdr(self._site, self._rng), self._new_row(name)
+            write_sigmf(
+                self._folder / str(row["file"]), sdr.record(xy), sdr.waveform.assumed_rate_hz, CARRIER_HZ
+            )
+            yield row, 0.0
+            return
+        packets = self._card.record(xy)
+        if not self._plan.boards:
+            yield self._write(name, packets), 0.0
+            return
+        for board in range(len(self._site.senders_xy)):
+            if len(heard := packets[packets.sender == sender_address(board)]):
+                ahead_s = board % 40 * _CLOCKS_APART_S  # an Intel 5300's clock wraps after 4,295 s
+                own = replace(heard, time_s=heard.time_s + ahead_s, sender=np.full(len(heard), TAG_ADDRESS))
+                yield (
+                    self._write(f"{name}-{board_name(board)}", own) | {"receiver": board_name(board)},
+                    ahead_s,
+                )
+
+    def _new_row(self, name: str) -> dict[str, object]:
+        (self._folder / name).parent.mkdir(exist_ok=True)
+        return {"file": name + _SUFFIXES[self._plan.format], "floor": self._card.floor}
+
+    def _write(self, name: str, packets: Packets) -> dict[str, object]:
+        row = self._new_row(name)
+        with (self._folder / str(row["file"])).open("wb") as file:
+            if self._plan.format == "intel5300":
+                file.write(intel5300_bytes(packets, self._rng))
+            else:
+                write_generic(file, packets)
+        return row
 
 
 def _walk_through_rooms(site: Site, rng: np.random.Generator) -> tuple[Floats, Floats]:

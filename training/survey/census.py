@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from edge.blind.waveform import Waveform
-from edge.inputs import AnyCapture, open_capture
 from edge.preprocess.links import Link, carries_signal
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.live.replay import Playable
 from training.survey.survey import Recording, Walk
 
 MAX_LINKS = 128
@@ -29,18 +29,18 @@ def find_links(recordings: Iterable[Recording], waveform: Waveform | None) -> li
     carriers: dict[Link, set[float]] = defaultdict(set)
     all_places = set()
     for recording in recordings:
-        heard = _count_packets(open_capture(recording.file, waveform), carriers)
+        heard = _count_packets(recording.open(waveform), carriers)
         of_sender: Counter[str] = Counter()
         for link, count in heard.items():
             of_sender[link.sender] += count
         captures_of_sender.update(of_sender.keys())
         packets += heard
-        all_places.add(recording.place)
+        all_places.add(place := (recording.place, recording.floor))
         for link, count in heard.items():
             if count >= _SHARE_OF_PACKETS * of_sender[link.sender]:
                 captures[link] += 1
                 walked = isinstance(recording.place, Walk) and count >= _FEWEST_PACKETS_ON_A_WALK
-                places_of_link[link] |= {(recording.place, i) for i in range(_FEWEST_PLACES if walked else 1)}
+                places_of_link[link] |= {(place, i) for i in range(_FEWEST_PLACES if walked else 1)}
     links = [
         link
         for link, places in places_of_link.items()
@@ -56,7 +56,7 @@ def find_links(recordings: Iterable[Recording], waveform: Waveform | None) -> li
     return [replace(link, carriers_hz=tuple(sorted(carriers[link]))) for link in links[:MAX_LINKS]]
 
 
-def _count_packets(capture: AnyCapture, carriers: dict[Link, set[float]]) -> Counter[Link]:
+def _count_packets(capture: Playable, carriers: dict[Link, set[float]]) -> Counter[Link]:
     """Also adds each link's carriers to `carriers`."""
     counts: Counter[Link] = Counter()
     for batch in capture:

@@ -1,15 +1,22 @@
 """The survey: which capture was recorded where."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from edge.arrays import Floats, Indices
+from edge.blind.waveform import Waveform
+from edge.inputs import open_capture
+from edge.names import sender_spelling, topic_level
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.live.replay import Playable
+from training.survey.boards import BoardFile, BoardsCapture
 from training.survey.table import Row, Table
 
+MAX_FLOORS = 64
 _HELD_OUT_ONE_IN = 5
 
 
@@ -26,6 +33,17 @@ class Recording:
     is_test: bool = False
     session: str = ""
     zone: str = ""
+    floor: int = 0
+    boards: tuple[
+        BoardFile, ...
+    ] = ()  # where several heard a tag; `file` and `place` are then the first one's
+
+    @property
+    def files(self) -> list[Path]:
+        return [each.file for each in self.boards] or [self.file]
+
+    def open(self, waveform: Waveform | None) -> Playable:
+        return BoardsCapture(self.boards) if self.boards else open_capture(self.file, waveform)
 
     def truth(self, time_s: Floats) -> tuple[Indices, Floats]:
         """Which of these times on the capture's clock have a known position, and those positions [time, 2]."""
@@ -49,7 +67,14 @@ class Recording:
 class Survey:
     path: Path
     recordings: list[Recording]
-    floor: int
+
+    @property
+    def has_boards(self) -> bool:
+        return any(recording.boards for recording in self.recordings)
+
+    @property
+    def floors(self) -> list[int]:
+        return sorted({recording.floor for recording in self.recordings})
 
     @property
     def train(self) -> list[Recording]:
@@ -66,12 +91,14 @@ def read_survey(path: Path) -> Survey:
         raise WavefixError(f"{path}: needs columns x and y, in metres; it has {', '.join(table.columns)}.")
     if not table.rows:
         raise WavefixError(f"{path}: lists no captures.")
-    if len({row["receiver"].lower() for row in table.rows}) > 1:
-        raise WavefixError(f"{path}: has several receivers, but a model serves one. Survey each apart.")
-    floors = {table.number(row, "floor") for row in table.rows if row["floor"]} or {0.0}
-    if len(floors) > 1 or not min(floors).is_integer():
-        raise WavefixError(f"{path}: a model covers one floor, so floor must be one whole number throughout.")
-    spellings: dict[str, str] = {}  # "Lab" and "lab" are one zone, under the name that came first
+    has_boards = len({row["receiver"].casefold() for row in table.rows}) > 1
+    floors = {_floor(table, row) for row in table.rows if row["floor"]} or {0}
+    if len(floors) > MAX_FLOORS:
+        raise WavefixError(
+            f"{path}: has over {MAX_FLOORS} floors. Make a model for each part of the building."
+        )
+    zones: dict[str, str] = {}  # "Lab" and "lab" are one zone, under the name that came first; so are boards
+    boards: dict[str, str] = {}
     by_file: dict[Path, tuple[Row, Recording]] = {}
     for row in table.rows:
         recording = Recording(
@@ -79,14 +106,51 @@ def read_survey(path: Path) -> Survey:
             _place(table, row, path.parent),
             _is_test(row),
             row["session"].casefold(),
-            spellings.setdefault(row["zone"].casefold(), row["zone"]),
+            zones.setdefault(row["zone"].casefold(), row["zone"]),
+            _floor(table, row) if len(floors) > 1 else min(floors),
         )
+        if has_boards:
+            board = boards.setdefault(row["receiver"].casefold(), row["receiver"])
+            recording = replace(recording, boards=(_board_file(row, board, recording),))
         first_row, first = by_file.setdefault(recording.file.resolve(), (row, recording))
         if first != recording and first_row.cells != row.cells:
             raise WavefixError(f"{row.where}: {row['file']} is already listed otherwise ({first_row.where}).")
     recordings = [recording for _, recording in by_file.values()]
+    recordings = _recorded_together(recordings) if has_boards else recordings
     has_split = any(row["split"] for row in table.rows)
-    return Survey(path, recordings if has_split else _with_points_held_out(recordings), int(floors.pop()))
+    return Survey(path, recordings if has_split else _with_points_held_out(recordings))
+
+
+def _floor(table: Table, row: Row) -> int:
+    if not (floor := table.number(row, "floor")).is_integer() or abs(floor) > 1000:
+        raise WavefixError(f"{row.where}: floor is {row['floor']!r}. Write a whole number, such as 0 or -1.")
+    return int(floor)
+
+
+def _board_file(row: Row, board: str, recording: Recording) -> BoardFile:
+    try:
+        topic_level(board)
+    except ValueError as error:
+        raise WavefixError(f"{row.where}: receiver is the board's --name, so it {error}.") from error
+    place = recording.place
+    path_s = (float(place.time_s[0]), float(place.time_s[-1])) if isinstance(place, Walk) else None
+    return BoardFile(board, recording.file, sender_spelling(row["tag"]), path_s)
+
+
+def _recorded_together(rows: list[Recording]) -> list[Recording]:
+    """Join the boards' rows of one place. Where a board has several there, its first goes with the others' first."""
+    joined: dict[object, Recording] = {}
+    repeats: Counter[object] = Counter()
+    for row in rows:
+        place = row.place.xy.tobytes() if isinstance(row.place, Walk) else row.place
+        stay = (place, row.floor, row.session, row.is_test)
+        repeats[stay, row.boards[0].board] += 1
+        key = (stay, repeats[stay, row.boards[0].board])
+        first = joined.get(key)
+        joined[key] = (
+            replace(first, boards=first.boards + row.boards, zone=first.zone or row.zone) if first else row
+        )
+    return list(joined.values())
 
 
 def _is_test(row: Row) -> bool:

@@ -11,12 +11,13 @@ import numpy as np
 
 from edge.arrays import Flags, Floats, Indices
 from edge.blind.waveform import Waveform
-from edge.inputs import AnyCapture, open_capture
 from edge.preprocess.links import Link
 from edge.preprocess.moments import Moments
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import INDEPENDENT_PACKETS
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.live.replay import Playable
+from training.survey.recency import recency
 from training.survey.survey import Recording, Walk
 
 # Packets in each run kept of a visit. They vary as live windows do, between slow senders and fast ones.
@@ -45,6 +46,9 @@ class Visits:
     point: Indices  # [visit]
     session: Indices  # [visit]
     xy: Floats  # [visit, 2], metres; the same for all visits to a point
+    floor: Indices  # [visit]
+    recency: Floats  # [visit], how much it counts beside other visits to its point
+    of_tag: bool  # the links are boards that heard a tag
 
     def __len__(self) -> int:
         return len(self.point)
@@ -57,12 +61,23 @@ class Visits:
             kept = (heard.mean, heard.runs, heard.run_packets, heard.share, heard.gap_s)
             of_link.append(LinkVisits(renumbered[heard.visit[rows]], *(array[rows] for array in kept)))  # type: ignore[arg-type]
         point = np.unique(self.point[keep], return_inverse=True)[1]
-        return Visits(self.links, of_link, point, self.session[keep], self.xy[keep])
+        rest = (self.session[keep], self.xy[keep], self.floor[keep], self.recency[keep])
+        return Visits(self.links, of_link, point, *rest, self.of_tag)
 
     @property
     def points_xy(self) -> Floats:
         """[point, 2]"""
         return self.xy[np.unique(self.point, return_index=True)[1]]
+
+    @property
+    def points_floor(self) -> Indices:
+        """[point]"""
+        return self.floor[np.unique(self.point, return_index=True)[1]]
+
+    @property
+    def weight(self) -> Floats:
+        """[visit]: newer ones weigh more. At each point they average 1, so that no place becomes likelier."""
+        return self.recency / (np.bincount(self.point, self.recency) / np.bincount(self.point))[self.point]
 
     @property
     def revisited(self) -> Flags:
@@ -103,11 +118,9 @@ def read_visits(
     point_ids: dict[object, int] = {}
     session_ids: dict[str, int] = {}
     point: list[int] = []
-    session, xy = [], []
+    session, xy, floor, named_session = [], [], [], []
     for recording in recordings:
-        time_s, link, moments = _read_packets(
-            open_capture(recording.file, waveform), preprocessor, max(widths)
-        )
+        time_s, link, moments = _read_packets(recording.open(waveform), preprocessor, max(widths))
         if not len(time_s):
             log.warning("%s: left out, as it has no packet from the survey's usual senders.", recording.file)
             continue
@@ -118,20 +131,31 @@ def read_visits(
                 share = min(1.0, INDEPENDENT_PACKETS * len(own) / busiest)
                 gap_s = np.quantile(np.diff(time_s[own]), 0.95) if len(own) > 1 else np.nan
                 summaries[index].append((len(point), *_summary(moments[own, : widths[index]]), share, gap_s))
-            point.append(point_ids.setdefault(key, len(point_ids)))
+            point.append(point_ids.setdefault((key, recording.floor), len(point_ids)))
             # A second pass of a walk crosses other spots in a square, so it is no revisit.
             name = "" if isinstance(recording.place, Walk) else recording.session
             session.append(session_ids.setdefault(name, len(session_ids)))
             xy.append(place)
+            floor.append(recording.floor)
+            named_session.append(recording.session)
     if unheard := [link.sender for link, rows in zip(links, summaries, strict=True) if not rows]:
         raise WavefixError(f"{unheard[0]} is heard only outside the times of the survey's paths.")
     centres = np.column_stack([np.bincount(point, axis) / np.bincount(point) for axis in np.array(xy).T])
     of_link = [LinkVisits(*map(np.array, zip(*rows, strict=True))) for rows in summaries]
-    return Visits(links, of_link, np.array(point), np.array(session), centres[point])
+    return Visits(
+        links,
+        of_link,
+        np.array(point),
+        np.array(session),
+        centres[point],
+        np.array(floor),
+        recency(named_session),
+        bool(recording.boards),
+    )
 
 
 def _read_packets(
-    capture: AnyCapture, preprocessor: Preprocessor, width: int
+    capture: Playable, preprocessor: Preprocessor, width: int
 ) -> tuple[Floats, Indices, Floats]:
     """Time [packet], link [packet] and moments [packet, width] of the usable packets."""
     links: list[Indices] = [np.empty(0, np.intp)]

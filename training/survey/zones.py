@@ -1,9 +1,10 @@
 """A site's zones, from a GeoJSON file or from the survey's own column."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from edge.model.manifest import Point, Zone
 from firmware_bridge.errors import WavefixError
@@ -11,6 +12,7 @@ from training.survey.survey import Survey, Walk
 
 MAX_CORNERS = 100_000
 
+_WHOLE = TypeAdapter(int)
 _Ring = Annotated[list[Annotated[list[FiniteFloat], Field(min_length=2)]], Field(min_length=3)]
 _Rings = Annotated[list[_Ring], Field(min_length=1)]
 
@@ -28,6 +30,7 @@ class _MultiPolygon(BaseModel):
 class _Properties(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
     name: str = Field(min_length=1, validation_alias=AliasChoices("name", "Name", "NAME"))
+    floor: object = Field(None, validation_alias=AliasChoices("floor", "Floor", "FLOOR"))
 
 
 class _Feature(BaseModel):
@@ -39,7 +42,8 @@ class _Collection(BaseModel):
     features: list[_Feature] = Field(min_length=1)
 
 
-def read_zones(path: Path) -> list[Zone]:
+def read_zones(path: Path, floors: Sequence[int] = (0,)) -> list[Zone]:
+    """floors: the survey's. Zones of other floors are left out."""
     try:
         collection = _Collection.model_validate_json(path.read_text("utf-8-sig"))
     except OSError as error:
@@ -53,25 +57,48 @@ def read_zones(path: Path) -> list[Zone]:
             f"{path}: {place}: {first['msg']}. Zones are a GeoJSON FeatureCollection of polygons in metres, "
             "each with a property `name`."
         ) from error
-    outlines: dict[str, list[list[list[Point]]]] = {}
-    for feature in collection.features:
+    outlines: dict[tuple[str, int | None], list[list[list[Point]]]] = {}
+    for feature, floor in zip(collection.features, _floors_of(collection, floors, path), strict=True):
         shape = feature.geometry
         for rings in [shape.coordinates] if isinstance(shape, _Polygon) else shape.coordinates:
             polygon = [[(corner[0], corner[1]) for corner in ring] for ring in rings]
-            outlines.setdefault(feature.properties.name, []).append(polygon)
+            outlines.setdefault((feature.properties.name, floor), []).append(polygon)
     if sum(len(ring) for zone in outlines.values() for polygon in zone for ring in polygon) > MAX_CORNERS:
         raise WavefixError(f"{path}: has over {MAX_CORNERS} corners. Simplify the outlines.")
-    return [Zone(name=name, polygons=polygons) for name, polygons in outlines.items()]
+    return [
+        Zone(name=name, polygons=polygons, floor=floor)
+        for (name, floor), polygons in outlines.items()
+        if floor is None or floor in floors
+    ]
+
+
+def _floors_of(collection: _Collection, surveyed: Sequence[int], path: Path) -> list[int | None]:
+    floors: list[int | None] = []
+    for properties in (feature.properties for feature in collection.features):
+        try:
+            floors.append(
+                None if properties.floor in (None, "") else _WHOLE.validate_python(properties.floor)
+            )
+        except ValidationError as error:
+            if len(surveyed) > 1:
+                raise WavefixError(
+                    f"{path}: the floor of {properties.name} is {properties.floor!r}. Write the survey's number."
+                ) from error
+            floors.append(None)
+    # A survey of one floor need not say which, whatever its zones call it.
+    return floors if len(surveyed) > 1 or surveyed[0] in floors else [None] * len(floors)
 
 
 def zones_from_survey(survey: Survey) -> list[Zone]:
-    points: dict[str, dict[Point, None]] = {}
+    points: dict[tuple[str, int], dict[Point, None]] = {}
     for recording in survey.train:
         place = recording.place
         if isinstance(place, Walk) and not recording.zone:
             continue  # a walk without a name may cross any zones
         for x, y in place.xy.tolist() if isinstance(place, Walk) else [place]:
-            points.setdefault(recording.zone, {})[x, y] = None
-    if not any(points):
+            points.setdefault((recording.zone, recording.floor), {})[x, y] = None
+    if not any(name for name, _ in points):
         return []
-    return [Zone(name=name or None, points=list(places)) for name, places in points.items()]
+    return [
+        Zone(name=name or None, points=list(places), floor=floor) for (name, floor), places in points.items()
+    ]

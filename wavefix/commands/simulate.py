@@ -15,7 +15,9 @@ def simulate(
     ],
     width: Annotated[float, typer.Option(min=2, max=500, help="Of the floor, along x, in metres.")] = 15,
     depth: Annotated[float, typer.Option(min=2, max=500, help="Along y. Rooms are about 5 m square.")] = 10,
-    senders: Annotated[int | None, typer.Option(min=1, max=128, help="[default: 4; for sigmf 2]")] = None,
+    senders: Annotated[
+        int | None, typer.Option(min=1, max=128, help="On each floor. [default: 4; for sigmf 2]")
+    ] = None,
     antennas: Annotated[int, typer.Option(min=1, max=3, help="Of the receiver.")] = 3,
     spacing: Annotated[float, typer.Option(min=0.05, help="Between training points, in metres.")] = 1,
     test_points: Annotated[int, typer.Option(min=0, help="At random places, on another day.")] = 40,
@@ -29,9 +31,17 @@ def simulate(
             "--format", help="intel5300 is that card's own bytes; sigmf is raw IQ, all senders at once."
         ),
     ] = "npz",
+    floors: Annotated[int, typer.Option(min=1, max=64, help="All alike, numbered from 0.")] = 1,
+    boards: Annotated[
+        bool,
+        typer.Option("--boards", help="Boards in the places of the senders, hearing a tag that is carried."),
+    ] = False,
+    test_power: Annotated[
+        float, typer.Option(min=-40, max=40, help="dB more power in the test rows, as from another tag.")
+    ] = 0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
-    """Write a survey of a simulated floor: training points, test points, a walk and zones.
+    """Write a survey of a simulated building: training points, test points, a walk and zones.
 
     Example: wavefix simulate -o survey --format intel5300
     """
@@ -39,7 +49,19 @@ def simulate(
 
     usual_senders, usual_packets = (2, 3) if file_format == "sigmf" else (4, 20)
     senders, packets = senders or usual_senders, packets or usual_packets
-    plan = Plan((width, depth), senders, antennas, spacing, test_points, packets, file_format, seed)
+    plan = Plan(
+        (width, depth),
+        senders,
+        antennas,
+        spacing,
+        test_points,
+        packets,
+        file_format,
+        seed,
+        floors,
+        boards,
+        test_power,
+    )
     with progress_bars() as progress:
         survey = simulate_survey(output, plan, partial(progress.track, description="Simulating"))
     print(survey)

@@ -46,8 +46,12 @@ def train(
     waveform = (
         Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate) if has_iq else None
     )
-    outlines = read_zones(zones) if zones else None
-    inputs = [survey, *([zones] if zones else []), *(recording.file for recording in surveyed.recordings)]
+    outlines = read_zones(zones, surveyed.floors) if zones else None
+    inputs = [
+        survey,
+        *([zones] if zones else []),
+        *(file for each in surveyed.recordings for file in each.files),
+    ]
     if output.exists() and any(map(output.samefile, inputs)):
         raise WavefixError(f"{output}: this is part of the survey. Choose another name for the model.")
     if output.is_dir() or not os.access(output.parent, os.W_OK):
@@ -63,11 +67,16 @@ def train(
     manifest, measured = model.manifest, model.manifest.measured
     senders = len({link.sender for link in manifest.links})
     print(
-        f"Wrote {output}: model {model.id}, {output.stat().st_size / 1024:.0f} KiB, {senders} sender(s), "
+        f"Wrote {output}: model {model.id}, {output.stat().st_size / 1024:.0f} KiB, "
+        f"{senders} {'board' if surveyed.has_boards else 'sender'}(s), "
         f"{len(model.cells)} cells of {manifest.cell_m:.2f} m.\n"
         f"On {measured.held_out_by} held out of training: mean error {measured.held_out.mean_m:.2f} m, 90% within "
         f"{measured.held_out.p90_m:.2f} m (answering the centre: {measured.centre.mean_m:.2f} m).\n"
         f"int8 answers lie {measured.int8_shift_m:.3f} m from Keras's, on average."
     )
+    if measured.floor_right is not None:
+        print(
+            f"Of {len(model.floors)} floors, the right one was given in {measured.floor_right:.1%} of those fixes."
+        )
     if warning := warning_if_guessing(measured.held_out, measured.centre, manifest):
         log.warning("%s", warning)

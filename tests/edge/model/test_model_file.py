@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.locator import Locator
-from edge.model.file import load_model, save_model
+from edge.model.file import load_model, read_attachments, save_model
 from firmware_bridge.errors import WavefixError
 
 STORED = Path(__file__).parent / "format_1"
@@ -44,6 +44,23 @@ def test_a_stored_model_of_format_1_still_gives_its_positions(frontend):
     assert np.array([(fix.x_m, fix.y_m) for fix in fixes]) == pytest.approx(np.array(expected), abs=0.1)
 
 
+def test_a_stored_model_of_format_1_keeps_its_id_and_floor(tmp_path):
+    assert load_model(STORED / "csi.wavefix").id == "47833895"
+    upstairs = altered(
+        STORED / "csi.wavefix",
+        tmp_path / "m",
+        "manifest.json",
+        lambda text: text.replace(b'"floor": 0', b'"floor": 4'),
+    )
+    assert {fix.floor for fix in Locator(load_model(upstairs)).locate(STORED / "capture.dat")} == {4}
+
+
+def test_attachments_travel_with_a_model_without_changing_it(model, tmp_path):
+    save_model(model, tmp_path / "m", {"plans/0.npy": b"no array"})
+    assert read_attachments(tmp_path / "m") == {"plans/0.npy": b"no array"}
+    assert load_model(tmp_path / "m").id == model.id
+
+
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
@@ -52,7 +69,7 @@ def test_a_stored_model_of_format_1_still_gives_its_positions(frontend):
         ("manifest.json", lambda content: content[:-20], "damaged"),
         ("manifest.json", lambda _: b"[]", "damaged"),
         ("manifest.json", lambda content: content.replace(b'"cell_m"', b'"cell"'), "cell_m"),
-        ("manifest.json", lambda content: content.replace(b'version": 1', b'version": 2'), "Upgrade wavefix"),
+        ("manifest.json", lambda content: content.replace(b'version": 2', b'version": 3'), "Upgrade wavefix"),
         ("cells.npy", lambda _: npy(np.array([print], object)), "damaged"),
         ("cells.npy", lambda content: npy(np.load(io.BytesIO(content)) + 5), "self-test"),
         ("frontend/link.npy", lambda _: npy(np.array([99])), "damaged"),

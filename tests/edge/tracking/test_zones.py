@@ -1,7 +1,7 @@
 import numpy as np
 from matplotlib.path import Path
 
-from edge.locator import Fix
+from edge.fix import Fix
 from edge.model.manifest import Zone
 from edge.tracking.presence import Presence
 from edge.tracking.zones import ZoneKeeper, ZoneMap
@@ -70,7 +70,7 @@ def test_every_enter_has_its_leave_and_unfamiliar_fixes_move_nothing():
     presence = Presence()
 
     def see(zone, quality="good"):
-        return presence.see(Fix(0, 0, 0, 1, zone, quality, ()))
+        return presence.see(Fix(0, 0, 0, 0, 1, zone, quality, ()))
 
     assert see("west") == [("found", None), ("enter", "west")]
     assert see("west") == see("east", "unfamiliar") == []

@@ -1,0 +1,64 @@
+"""One target from fix to fix: its floor, its track and its zone."""
+
+import math
+
+import numpy as np
+
+from edge.fix import Fix
+from edge.tracking.tracker import FRESH_START_AFTER_S, Tracker
+from edge.tracking.zones import BuildingZones, ZoneKeeper
+
+_JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to the next
+# A moving target crosses many fades a second, so its track averages out errors that a still one keeps.
+_WALKING_GAIN = 0.35
+_UNFAMILIAR_DOUBT = 2.0  # the track gives an unfamiliar fix this many times the usual deviation
+_FLOOR_CHANGE_S = 0.5
+
+
+class Follower:
+    def __init__(self, zones: BuildingZones, lost_after_s: float) -> None:
+        self._zones, self._lost_after_s = zones, lost_after_s
+        self._last_s = -math.inf
+        self._floor: int | None = None
+        self._newcomer: Fix | None = None  # the first of a run of fixes on another floor
+        self._floor_was_sure = False
+
+    def follow(self, fix: Fix, age_s: float) -> Fix:
+        """`fix`, of packets that came `age_s` before its time, in the light of the earlier ones."""
+        gap_s, self._last_s = fix.time_s - self._last_s, fix.time_s
+        lost = self._lost_after_s < gap_s < math.inf
+        if self._floor is None or lost or self._has_changed_floor(fix, gap_s):
+            self._floor, self._newcomer, self._floor_was_sure = fix.floor, None, False
+            self._tracker, self._zone_keeper = Tracker(), ZoneKeeper(self._zones.on(fix.floor))
+        doubted = fix.quality == "unfamiliar" or fix.floor != self._floor
+        deviation_m = _JITTER_PER_RADIUS * fix.radius_m * (_UNFAMILIAR_DOUBT if doubted else 1)
+        position = self._tracker.update(complex(fix.x_m, fix.y_m), deviation_m, fix.time_s, age_s)
+        radius_m = fix.radius_m
+        if not doubted:
+            self._floor_was_sure = True
+            self._zone_keeper.update(np.array([position.real, position.imag]), radius_m, fix.time_s)
+            radius_m *= 1 - _WALKING_GAIN * self._tracker.walking
+        return Fix(
+            fix.time_s,
+            position.real,
+            position.imag,
+            self._floor,
+            radius_m,
+            self._zone_keeper.zone,
+            "unfamiliar" if doubted else fix.quality,
+            fix.missing,
+            lost,
+        )
+
+    def _has_changed_floor(self, fix: Fix, gap_s: float) -> bool:
+        """One stray fix must not move a target upstairs, unless it was silent long enough to go there."""
+        if fix.floor == self._floor:
+            self._newcomer = None
+            return False
+        if not self._floor_was_sure:
+            return True
+        if fix.quality == "unfamiliar":
+            return False
+        if self._newcomer is None or self._newcomer.floor != fix.floor:
+            self._newcomer = fix
+        return gap_s > FRESH_START_AFTER_S or fix.time_s - self._newcomer.time_s >= _FLOOR_CHANGE_S

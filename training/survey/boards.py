@@ -1,0 +1,82 @@
+"""Several boards' captures of one tag, as one capture with the boards in the place of senders."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from firmware_bridge.capture import Capture
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.packets import Batch
+
+
+@dataclass(frozen=True)
+class BoardFile:
+    board: str
+    file: Path
+    tag: str  # the sender that was carried round; empty if the file holds no other
+    path_s: tuple[float, float] | None  # when a walk began and ended, on this file's clock
+
+
+class BoardsCapture:
+    """Boards' clocks disagree. Still captures are taken to start together, and walks are timed by their paths."""
+
+    def __init__(self, files: Sequence[BoardFile]) -> None:
+        self._files = files
+        self._captures = [Capture(each.file) for each in files]
+
+    @property
+    def skipped(self) -> Counter[str]:
+        return sum((capture.skipped for capture in self._captures), Counter[str]())
+
+    def __iter__(self) -> Iterator[Batch]:
+        streams = list(map(self._of_board, self._files, self._captures))
+        waiting = [next(stream, []) for stream in streams]
+        while any(waiting):
+            known_s = min(max(packets.time_s[-1] for packets in batch) for batch in waiting if batch)
+            merged = []
+            for index, batch in enumerate(waiting):
+                cuts = [
+                    (packets, int(np.searchsorted(packets.time_s, known_s, "right"))) for packets in batch
+                ]
+                merged += [packets[:cut] for packets, cut in cuts if cut]
+                waiting[index] = [packets[cut:] for packets, cut in cuts if cut < len(packets)]
+                waiting[index] = waiting[index] or next(streams[index], [])
+            yield merged
+
+    def _of_board(self, own: BoardFile, capture: Capture) -> Iterator[Batch]:
+        lead = self._files[0].path_s
+        shift_s = lead[0] - own.path_s[0] if lead and own.path_s else None
+        first_s, last_s = math.inf, -math.inf
+        for batch in _of_tag(own, capture):
+            first_s = min(first_s, *(float(packets.time_s[0]) for packets in batch))
+            last_s = max(float(packets.time_s[-1]) for packets in batch)
+            shift_s = -first_s if shift_s is None else shift_s
+            yield [
+                replace(packets, time_s=packets.time_s + shift_s, sender=np.full(len(packets), own.board))
+                for packets in batch
+            ]
+        if own.path_s and first_s <= last_s and (first_s > own.path_s[1] or last_s < own.path_s[0]):
+            raise WavefixError(
+                f"{own.file}: its clock runs from {first_s:.1f} to {last_s:.1f} s, but its path from "
+                f"{own.path_s[0]:.1f} to {own.path_s[1]:.1f} s. Give each board a path on its own clock."
+            )
+
+
+def _of_tag(own: BoardFile, capture: Capture) -> Iterator[Batch]:
+    senders: set[str] = set()
+    for batch in capture:
+        if own.tag:
+            batch = [packets[np.char.lower(packets.sender) == own.tag.lower()] for packets in batch]
+        else:
+            senders.update(*(packets.sender.tolist() for packets in batch))
+        if len(senders) > 1:
+            raise WavefixError(
+                f"{own.file}: holds several senders ({', '.join(sorted(senders)[:3])}). Give the address of the "
+                "survey's tag in a column `tag`."
+            )
+        if heard := [packets for packets in batch if len(packets)]:
+            yield heard
