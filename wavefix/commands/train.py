@@ -38,10 +38,12 @@ def train(
     from edge.blind.waveform import Waveform
     from edge.model.file import save_model
     from training.scores import warning_if_guessing
+    from training.survey.site import read_site
     from training.survey.survey import read_survey
     from training.survey.zones import read_zones
 
-    surveyed = read_survey(survey)
+    surveyed, site = read_survey(survey), read_site(survey.parent)
+    zones, plans = zones or site.zones_file, site.attachments()
     has_iq = any(is_iq(str(recording.file)) for recording in surveyed.train)
     waveform = (
         Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate) if has_iq else None
@@ -63,7 +65,7 @@ def train(
         model = train_model(
             surveyed, progress, frontend=frontend, zones=outlines, waveform=waveform, epochs=epochs, seed=seed
         )
-    save_model(model, output)
+    save_model(model, output, plans)
     manifest, measured = model.manifest, model.manifest.measured
     senders = len({link.sender for link in manifest.links})
     print(
