@@ -29,7 +29,10 @@ _FEWEST_TONES_FOR_PHASE = 12
 
 
 def _decibels(relative_power: Floats) -> Floats:
-    return _DB_PER_LOG * np.log(relative_power + _POWER_FLOOR)
+    decibels = relative_power + _POWER_FLOOR
+    np.log(decibels, decibels)
+    decibels *= _DB_PER_LOG
+    return decibels
 
 
 class CsiMoments:

@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from firmware_bridge.packets import Layout, Packets
 
 _MOST_STRANGERS_REMEMBERED = 8
 _MOST_NAMES_SHOWN = 6
+_MOST_CHANNELS_REMEMBERED = 64
 _SAME_CHANNEL_HZ = 2e6
 
 
@@ -37,7 +40,7 @@ class Link:
 
 def carries_signal(packets: Packets) -> list[bool]:
     """[packet]: false where the CSI is all zero, not finite, or too large to square."""
-    magnitudes = np.abs(packets.csi).reshape(len(packets.csi), -1)
+    magnitudes = np.abs(np.ascontiguousarray(packets.csi).reshape(len(packets.csi), -1).view(np.float32))
     return [1e-15 < peak < 1e17 for peak in np.maximum.reduce(magnitudes, 1).tolist()]
 
 
@@ -50,40 +53,46 @@ class LinkTable:
         self.senders = tuple(dict.fromkeys(link.sender for link in links))
         self.sender_of_link = np.array([self.senders.index(link.sender) for link in links])
         self.used = 0
-        self._counts = dict.fromkeys(self.senders, 0)
+        self._counts = [0] * len(links)
         self.unused: Counter[str] = Counter()  # by reason
         self._strangers: dict[Link, None] = {}
-        self._by_layout: dict[Layout, dict[str, int]] = {}
-        for index, link in enumerate(links):
-            self._by_layout.setdefault(link.layout, {})[link.sender] = index
-        for known in self._by_layout.values():
-            known |= {new: known[old] for new, old in (aliases or {}).items() if old in known}
+        self._aliases = aliases or {}
+        self._links_for = lru_cache(_MOST_CHANNELS_REMEMBERED)(self._find_links)
+
+    def _find_links(self, layout: Layout, carrier_hz: float | None) -> dict[tuple[str, bool], int]:
+        """By a packet's sender and whether it has an RSSI, its link."""
+        known = {
+            link.sender: index
+            for index, link in enumerate(self.links)
+            if link.layout == layout and link.is_on(carrier_hz)
+        }
+        known |= {new: known[old] for new, old in self._aliases.items() if old in known}
+        return {
+            (sender, has_rssi): index
+            for sender, index in known.items()
+            for has_rssi in (True, self.links[index].has_rssi)
+        }
 
     def match(self, packets: Packets) -> tuple[Packets, Indices]:
         """The usable packets, and the link of each."""
-        known, carrier_hz = self._by_layout.get(packets.layout, {}), packets.carrier_hz
-        if carrier_hz is not None:
-            known = {sender: index for sender, index in known.items() if self.links[index].is_on(carrier_hz)}
-        senders, levels = packets.sender.tolist(), packets.rssi_dbm.tolist()
-        signal = carries_signal(packets) if known else []
-        rows, links = [], []
-        for row, (sender, rssi_dbm) in enumerate(zip(senders, levels, strict=True)):
-            index, has_rssi = known.get(sender), math.isfinite(rssi_dbm)
-            if index is None or (self.links[index].has_rssi and not has_rssi):
-                self._turn_away(sender, packets, has_rssi)
-            elif signal[row]:
-                rows.append(row)
-                links.append(index)
-                self._counts[self.links[index].sender] += 1
-            else:
-                self.unused["empty CSI"] += 1
-        self.used += len(rows)
-        return packets if len(rows) == len(senders) else packets[np.array(rows, np.intp)], np.array(
-            links, np.intp
-        )
+        known = self._links_for(packets.layout, packets.carrier_hz)
+        keys = list(zip(packets.sender.tolist(), map(math.isfinite, packets.rssi_dbm.tolist()), strict=True))
+        links, usable = [known.get(key, -1) for key in keys], carries_signal(packets)
+        if -1 in links or not all(usable):
+            for row, link in enumerate(links):
+                if link < 0:
+                    usable[row] = False
+                    self._turn_away(packets, *keys[row])
+                elif not usable[row]:
+                    self.unused["empty CSI"] += 1
+            packets, links = packets[np.array(usable)], list(compress(links, usable))
+        self.used += len(links)
+        for link in links:
+            self._counts[link] += 1
+        return packets, np.array(links, np.intp)
 
-    def _turn_away(self, sender: str, packets: Packets, has_rssi: bool) -> None:
-        surveyed = sender in self._counts
+    def _turn_away(self, packets: Packets, sender: str, has_rssi: bool) -> None:
+        surveyed = sender in self.senders
         self.unused["other antennas, bandwidth or channel" if surveyed else "unknown sender"] += 1
         # A surveyed sender in the wrong layout explains more than any number of passers-by.
         if len(self._strangers) < _MOST_STRANGERS_REMEMBERED * (1 + surveyed):
@@ -92,8 +101,9 @@ class LinkTable:
 
     def take_counts(self) -> dict[str, int]:
         """Usable packets from each sender since the last call."""
-        counts, self._counts = self._counts, dict.fromkeys(self.senders, 0)
-        return counts
+        counts = np.bincount(self.sender_of_link, self._counts).astype(int).tolist()
+        self._counts = [0] * len(self.links)
+        return dict(zip(self.senders, counts, strict=True))
 
     def why_nothing_fits(self) -> str:
         for heard in self._strangers:

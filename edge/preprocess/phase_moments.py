@@ -1,5 +1,6 @@
 """The moments that need a packet's phase: its delays, bearings and twists."""
 
+from functools import reduce
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -28,7 +29,8 @@ def antenna_pairs(antennas: int) -> list[tuple[int, int]]:
 
 def power(values: Complexes) -> Floats:
     magnitude = np.abs(values)
-    return magnitude * magnitude
+    magnitude *= magnitude
+    return magnitude
 
 
 class ArrivalTaps:
@@ -40,7 +42,7 @@ class ArrivalTaps:
         lead = round(STEPS_PER_TAP * max(5, _LONGEST_LEAD_S / axis.tap_s))
         searched_taps = np.arange(-lead, STEPS_PER_TAP) / STEPS_PER_TAP
         filters = [_first_arrival_filter(axis, noise)[:, None] for noise, _ in _FIRST_ARRIVAL_FILTERS]
-        self._search = (filters[0] * axis.steering(searched_taps)).astype(np.complex64)
+        self._search = _thin_factors(filters[0] * axis.steering(searched_taps))
         self._ramps = axis.ramps(searched_taps)
         self._arrived = scalar(chains * _ARRIVAL_POWER)
         taper = np.sqrt(np.hamming(tones))[:, None]
@@ -56,11 +58,13 @@ class ArrivalTaps:
         """unit [packet, chain, tone] to the taps [packet, chain x tap] and their mean power [packet, tap]."""
         packets, chains, tones = unit.shape
         centred = self._axis.centred(unit)
-        response = power(centred.reshape(-1, tones).dot(self._search)).reshape(packets, chains, -1)
+        response = power(reduce(np.ndarray.dot, self._search, centred.reshape(-1, tones))).reshape(
+            packets, chains, -1
+        )
         # The first step that reaches the threshold, or else the strongest.
         arrival = np.minimum(np.add.reduce(response, 1), self._arrived).argmax(1)
-        aligned = centred * self._ramps.take(arrival, 0)
-        taps = aligned.reshape(-1, tones).dot(self._to_taps).reshape(packets, -1)
+        centred *= self._ramps.take(arrival, 0)
+        taps = centred.reshape(-1, tones).dot(self._to_taps).reshape(packets, -1)
         return taps, power(taps).dot(self._over_chains)
 
 
@@ -103,6 +107,13 @@ def _products(values: Complexes, first: Indices, second: Indices) -> Complexes:
     products, others = values.take(first, 1), values.take(second, 1)
     products *= np.conjugate(others, others)
     return products
+
+
+def _thin_factors(matrix: Complexes) -> list[Complexes]:
+    """Two matrices whose product it is, to float32's precision; the steps searched overlap, so they are thin."""
+    left, strength, right = np.linalg.svd(matrix, full_matrices=False)
+    kept = strength > strength[0] * np.finfo(np.float32).eps
+    return [np.ascontiguousarray(each, np.complex64) for each in ((left * strength)[:, kept], right[kept])]
 
 
 def _first_arrival_filter(axis: DelayAxis, noise: float) -> Complexes:

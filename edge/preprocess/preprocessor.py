@@ -53,9 +53,12 @@ class Preprocessor:
         groups = []
         for packets in batch:
             heard = Heard(*self.table.match(packets))
-            kinds = [self._kind[link] for link in heard.link.tolist()]
-            distinct = set(kinds)
-            groups += [heard] if len(distinct) == 1 else [heard[np.equal(kinds, kind)] for kind in distinct]
+            kinds = {self._kind[link] for link in set(heard.link.tolist())}
+            groups += (
+                [heard]
+                if len(kinds) == 1
+                else [heard[np.take(self._kind, heard.link) == kind] for kind in kinds]
+            )
         return groups
 
     def packet_moments(self, groups: Sequence[Heard]) -> Floats:
