@@ -65,7 +65,7 @@ class Capture:
 
     def _generic(self) -> Iterator[Batch]:
         for batch in generic.read_generic(self.path, self.skipped):
-            self.records += len(batch[0])
+            self.records += sum(map(len, batch))
             yield batch
 
     def _decoded(self, decoder: Decoder) -> Iterator[Batch]:

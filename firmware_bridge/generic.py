@@ -1,9 +1,9 @@
-"""The generic capture: one layout's packets as plain arrays in an .npz file."""
+"""The generic capture: packets as plain arrays in an .npz file. Further layouts are in folders 2/, 3/..."""
 
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -15,12 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.interleave import interleave
 from firmware_bridge.npy_stream import SPOOL_BYTES, ArrayReader, write_array
 from firmware_bridge.packets import WIFI_SPACING_HZ, Batch, Layout, Packets
 
 FORMAT = "npz"
 MAGIC = b"PK\x03\x04"
 MAX_PACKET_BYTES = 2**20
+MAX_LAYOUTS = 32
+_FOLDERS = ("", *(f"{number}/" for number in range(2, MAX_LAYOUTS + 2)))  # one too many, to notice it
 _REQUIRED = ("csi", "subcarriers", "time_s", "sender")
 _OPTIONAL = ("rssi_dbm", "spacing_hz", "carrier_hz")
 _PER_PACKET = ("time_s", "sender", "rssi_dbm")
@@ -36,10 +39,23 @@ def write_generic(file: BinaryIO, packets: Packets) -> None:
 
 def write_generic_parts(file: BinaryIO, layout: Layout, count: int, parts: Iterable[Packets]) -> None:
     """Write the first `count` packets of `parts`, holding one part in memory at a time."""
+    with ZipFile(file, "w") as archive:
+        _write_layout(archive, "", layout, count, parts)
+
+
+def write_generic_layouts(file: BinaryIO, layouts: Sequence[Sequence[Packets]]) -> None:
+    """layouts: for each of at most MAX_LAYOUTS, its packets in parts."""
+    with ZipFile(file, "w") as archive:
+        for index, parts in enumerate(layouts):
+            _write_layout(archive, _FOLDERS[index], parts[0].layout, sum(map(len, parts)), parts)
+
+
+def _write_layout(
+    archive: ZipFile, folder: str, layout: Layout, count: int, parts: Iterable[Packets]
+) -> None:
     carriers_hz: set[float | None] = set()
     types = {"time_s": np.dtype(np.float64), "sender": np.dtype("U1")}  # and rssi_dbm, if any packet has one
     with ExitStack() as opened:
-        archive = opened.enter_context(ZipFile(file, "w"))
         # A zip is written one member after another, so the small arrays wait their turn.
         waiting = {name: opened.enter_context(SpooledTemporaryFile(SPOOL_BYTES)) for name in _PER_PACKET}
 
@@ -66,9 +82,9 @@ def write_generic_parts(file: BinaryIO, layout: Layout, count: int, parts: Itera
                 yield np.load(spool)
 
         csi_type = np.dtype(np.complex64 if layout.has_phase else np.float32)
-        write_array(archive, "csi", (count, *layout.shape), csi_type, csi_pieces())
+        write_array(archive, f"{folder}csi", (count, *layout.shape), csi_type, csi_pieces())
         for name, dtype in types.items():
-            write_array(archive, name, (count,), dtype, waiting_pieces(name))
+            write_array(archive, folder + name, (count,), dtype, waiting_pieces(name))
         constants = {
             "subcarriers": layout.subcarriers,
             "spacing_hz": layout.spacing_hz,
@@ -77,17 +93,25 @@ def write_generic_parts(file: BinaryIO, layout: Layout, count: int, parts: Itera
         for name, value in constants.items():
             if value is not None:
                 array = np.array(value)
-                write_array(archive, name, array.shape, array.dtype, [array])
+                write_array(archive, folder + name, array.shape, array.dtype, [array])
 
 
 def read_generic(path: Path, skipped: Counter[str]) -> Iterator[Batch]:
     try:
         with ExitStack() as opened:
             archive = opened.enter_context(ZipFile(path))
-            present = [name for name in _REQUIRED + _OPTIONAL if f"{name}.npy" in archive.namelist()]
-            if missing := [name for name in _REQUIRED if name not in present]:
-                raise ValueError(f"it has no array named {', '.join(missing)}")
-            yield from _batches({name: ArrayReader(archive, name, opened) for name in present}, skipped)
+            members = set(archive.namelist())
+            folders = [folder for folder in _FOLDERS if not folder or f"{folder}csi.npy" in members]
+            if len(folders) > MAX_LAYOUTS:
+                raise ValueError(f"it has over {MAX_LAYOUTS} layouts")
+            layouts = []
+            for folder in folders:
+                present = [name for name in _REQUIRED + _OPTIONAL if f"{folder}{name}.npy" in members]
+                if missing := [folder + name for name in _REQUIRED if name not in present]:
+                    raise ValueError(f"it has no array named {', '.join(missing)}")
+                arrays = {name: ArrayReader(archive, folder + name, opened) for name in present}
+                layouts.append(_batches(arrays, skipped))
+            yield from interleave(layouts)
     except _UNREADABLE as error:
         raise WavefixError(f"{path}: not a usable .npz capture: {error}.") from error
 

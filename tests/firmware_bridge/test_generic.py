@@ -1,6 +1,7 @@
 import tracemalloc
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ from hypothesis import strategies as st
 from firmware_bridge import npy_stream
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.generic import write_generic, write_generic_parts
-from firmware_bridge.packets import Layout
+from firmware_bridge.generic import write_generic, write_generic_layouts, write_generic_parts
+from firmware_bridge.packets import Layout, Packets
 from tests.firmware_bridge.samples import FORMATS, assert_same, by_layout, count, decode, only, stream
 
 CSI = np.arange(4 * 2 * 3, dtype=float).reshape(4, 2, 1, 3)
@@ -126,3 +127,25 @@ def test_damage_gives_an_error_for_the_user_or_packets(path, save, place, damage
     path.write_bytes(data)
     with suppress(WavefixError):
         assert count(by_layout(Capture(path))) == 4
+
+
+def test_several_layouts_read_back_in_order_of_time(path):
+    rng = np.random.default_rng(0)
+    groups = [
+        Packets(
+            Layout(1, 1, tuple(range(tones))),
+            rng.random((packets, 1, 1, tones)).astype(np.complex64),
+            np.sort(rng.uniform(start_s, 10, packets)),
+            np.full(packets, f"ap{tones}"),
+            np.zeros(packets, np.float32),
+        )
+        for tones, packets, start_s in [(52, 3000, 0), (114, 700, 4), (242, 1, 0)]
+    ]
+    with path.open("wb") as file:
+        write_generic_layouts(file, [[packets] for packets in groups])
+    batches = list(capture := Capture(path))
+    assert capture.records == 3701
+    times_s = [np.concatenate([packets.time_s for packets in batch]) for batch in batches]
+    assert len(times_s) > 5
+    assert all(before.max() <= after.min() for before, after in pairwise(times_s))
+    assert_same(by_layout(batches), by_layout([groups]))

@@ -1,0 +1,21 @@
+"""Several streams of packets on one clock, as one."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from firmware_bridge.packets import Batch
+
+
+def interleave(streams: Iterable[Iterable[Batch]]) -> Iterator[Batch]:
+    """Holds one batch of each stream at a time. The result may have several groups of one layout."""
+    waiting: dict[Iterator[Batch], Batch] = {filter(None, stream): [] for stream in streams}
+    while waiting := {rest: held for rest, batch in waiting.items() if (held := batch or next(rest, []))}:
+        # Up to the end of the batch that ends first, no stream can have anything more to come.
+        until_s = min(max(packets.time_s[-1] for packets in batch) for batch in waiting.values())
+        ready = []
+        for rest, batch in waiting.items():
+            cuts = [(packets, int(np.searchsorted(packets.time_s, until_s, "right"))) for packets in batch]
+            ready += [packets[:cut] for packets, cut in cuts if cut]
+            waiting[rest] = [packets[cut:] for packets, cut in cuts if cut < len(packets)]
+        yield ready
