@@ -1,11 +1,9 @@
 """Windows to fixes that stand alone: the estimator's answers, judged by the model's calibration."""
 
 from functools import cached_property
-from itertools import compress
-
-import numpy as np
 
 from edge.arrays import Floats, Indices
+from edge.estimator import Estimate
 from edge.fix import Fix
 from edge.frontends.base import FrontEnd, LinkAmplitudes
 from edge.model.file import Model
@@ -17,43 +15,45 @@ _SURE_OF_FLOOR = 0.75
 class Fixer:
     def __init__(self, model: Model) -> None:
         self._model, self._estimator = model, model.estimator()
-        senders = [link.sender for link in model.manifest.links]
-        self._senders = list(dict.fromkeys(senders))
-        self._links_of_sender = np.array(senders)[:, None] == np.array(self._senders)
-        self._senders_around = model.covered @ self._links_of_sender
+        self.stopwatch = self._estimator.stopwatch
+        self._links_of_sender: dict[str, list[int]] = {}
+        for index, link in enumerate(model.manifest.links):
+            self._links_of_sender.setdefault(link.sender, []).append(index)
 
     def __call__(self, moments: Moments, end_s: Floats, *, with_zones: bool) -> tuple[Indices, list[Fix]]:
         """Which of the windows [window, link] can be answered, and their fixes."""
-        answerable = np.flatnonzero(self._estimator.front_end.answerable(moments))
+        (answerable,) = self._estimator.front_end.answerable(moments).nonzero()
         if not len(answerable):
             return answerable, []
         if len(answerable) < len(end_s):
             moments, end_s = moments[answerable], end_s[answerable]
         self._latest = moments
-        estimates, calibration = self._estimator(moments), self._model.manifest.calibration
-        familiar = (
-            (estimates.misfit <= calibration.unfamiliar_misfit)
-            & (estimates.elsewhere <= calibration.unfamiliar_elsewhere)
-            & (estimates.floor_chance >= _SURE_OF_FLOOR)
-        )
-        absent = self._senders_around[estimates.cell] & ~(moments.heard @ self._links_of_sender)
-        zones = (
-            self._model.zones.names_at(estimates.xy, estimates.floor) if with_zones else [None] * len(end_s)
-        )
-        radius_m = estimates.spread_m * calibration.radius_per_spread
-        columns = (end_s, estimates.xy, estimates.floor, radius_m, familiar, absent)
-        fixes = []
-        for zone, time_s, (x, y), floor, radius, usual, flags in zip(
-            zones, *(column.tolist() for column in columns), strict=True
-        ):
-            missing = tuple(compress(self._senders, flags))
-            if usual:
-                fixes.append(
-                    Fix(time_s, x, y, floor, radius, zone, "degraded" if missing else "good", missing)
-                )
-            else:
-                fixes.append(Fix(time_s, x, y, floor, radius, None, "unfamiliar", missing))
+        windows = zip(self._estimator.each(moments), end_s.tolist(), moments.count.tolist(), strict=True)
+        fixes = [self._fix(*window, with_zones) for window in windows]
+        self.stopwatch.lap("position")
         return answerable, fixes
+
+    def _fix(self, estimate: Estimate, time_s: float, count: list[float], with_zone: bool) -> Fix:
+        x_m, y_m, spread_m, misfit, elsewhere, cell, floor, floor_chance = estimate
+        calibration = self._model.manifest.calibration
+        radius_m = spread_m * calibration.radius_per_spread
+        missing = () if all(count) else self._missing(self._model.covered[cell].tolist(), count)
+        if not (
+            misfit <= calibration.unfamiliar_misfit
+            and elsewhere <= calibration.unfamiliar_elsewhere
+            and floor_chance >= _SURE_OF_FLOOR
+        ):
+            return Fix(time_s, x_m, y_m, floor, radius_m, None, "unfamiliar", missing)
+        zone = self._model.zones.on(floor).name_at(x_m, y_m) if with_zone else None
+        return Fix(time_s, x_m, y_m, floor, radius_m, zone, "degraded" if missing else "good", missing)
+
+    def _missing(self, covered: list[bool], count: list[float]) -> tuple[str, ...]:
+        """The senders that the survey heard here, by covered [link], and this window did not, by count [link]."""
+        return tuple(
+            sender
+            for sender, links in self._links_of_sender.items()
+            if any(map(covered.__getitem__, links)) and not any(map(count.__getitem__, links))
+        )
 
     def latest_channels(self) -> list[LinkAmplitudes]:
         """What the channel head makes of the window of the latest fix."""

@@ -38,6 +38,7 @@ class Locator:
             TrackedWindower(preprocessor, hold_s, interval_s) if track else IndependentWindower(preprocessor)
         )
         self.fixer = Fixer(model)
+        self.stopwatch = self.fixer.stopwatch
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -72,9 +73,12 @@ class Locator:
         return self.table.why_nothing_fits()
 
     def _fixes(self, windows: Windows | None) -> list[Fix]:
+        self.stopwatch.lap("moments")
         if windows is None:
             return []
         answered, fixes = self.fixer(windows.moments, windows.end_s, with_zones=not self._track)
         if not self._track:
             return fixes
-        return list(map(self._follower.follow, fixes, windows.age_s[answered].tolist()))
+        followed = list(map(self._follower.follow, fixes, windows.age_s[answered].tolist()))
+        self.stopwatch.lap("tracking")
+        return followed

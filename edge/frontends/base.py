@@ -20,7 +20,7 @@ LinkAmplitudes = tuple[str, list[int], Floats]  # sender, subcarriers, and dB [r
 INPUT_LIMIT = 4.0  # inputs are clipped to this, which fixes the size of an int8 step
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reading:
     logits: Floats  # [window, cell + 1]; the last is for being off the surveyed floor
     misfit: Floats  # [window], from the channel head: larger is less like the survey

@@ -2,66 +2,68 @@
 
 from importlib.util import find_spec
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
 from edge.frontends.base import Tensors
-from edge.preprocess.operands import joined, row, scalar
+from edge.model.quiet import silenced
+from edge.preprocess.operands import row, scalar
 
 if find_spec("ai_edge_litert"):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    _KERNELS = OpResolverType.AUTO  # with XNNPACK, which is four times as fast
 else:  # 32-bit ARM
     from tflite_runtime.interpreter import Interpreter, OpResolverType
+
+    _KERNELS = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES  # some of XNNPACK's kernels crash a Cortex-A9
 
 _LOWEST, _HIGHEST = scalar(-128), scalar(127)
 
 
+class _SideBySide:
+    """Tensors as the columns of one array, which is quantised at a stroke."""
+
+    def __init__(self, tensors: dict[str, dict[str, Any]]) -> None:
+        widths = [int(tensor["shape"][1]) for tensor in tensors.values()]
+        spans = [slice(*span) for span in pairwise(accumulate(widths, initial=0))]
+        self.columns = dict(zip(tensors, spans, strict=True))
+        self.indices = {tensor["index"]: self.columns[name] for name, tensor in tensors.items()}
+        quantisation = [tensor["quantization"] for tensor in tensors.values()]
+        self.scale, self.zero = map(row, np.repeat(quantisation, widths, axis=0).T)
+
+
 class Int8Network:
     def __init__(self, tflite: bytes) -> None:
-        # The XNNPACK delegate costs memory and a line on standard error, and gains nothing on so small a net.
         self._interpreter = Interpreter(
-            model_content=tflite,
-            num_threads=1,
-            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+            model_content=tflite, num_threads=1, experimental_op_resolver_type=_KERNELS
         )
+        with silenced():  # XNNPACK announces itself
+            self._interpreter.allocate_tensors()
         # Only the signature keeps Keras's names; the plain lists of tensors come in any order.
         signature = self._interpreter.get_signature_runner()
         inputs, outputs = signature.get_input_details(), signature.get_output_details()
         del signature  # the interpreter refuses to run while anything refers into it
-        self._interpreter.allocate_tensors()
-        # The inputs are quantised side by side in one array, and the outputs by looking each byte up.
-        self._input_names = list(inputs)
-        widths = [int(tensor["shape"][1]) for tensor in inputs.values()]
-        spans = pairwise(accumulate(widths, initial=0))
-        self._inputs = [
-            (tensor["index"], slice(*span)) for tensor, span in zip(inputs.values(), spans, strict=True)
-        ]
-        self._scale, self._zero = map(
-            row, np.repeat([each["quantization"] for each in inputs.values()], widths, 0).T
-        )
-        steps = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)
-        self._outputs = [
-            (name, tensor["index"], (steps - tensor["quantization"][1]) * tensor["quantization"][0])
-            for name, tensor in outputs.items()
-        ]
+        self._inputs, self._outputs = _SideBySide(inputs), _SideBySide(outputs)
 
     @property
     def tensor_types(self) -> set[type]:
         return {tensor["dtype"] for tensor in self._interpreter.get_tensor_details()}
 
     def __call__(self, inputs: Tensors) -> Tensors:
-        interpreter = self._interpreter
-        given = np.concatenate([inputs[name] for name in self._input_names], 1)
-        steps = np.minimum(np.maximum(np.rint(given / self._scale + self._zero), _LOWEST), _HIGHEST).astype(
-            np.int8
+        interpreter, given, taken = self._interpreter, self._inputs, self._outputs
+        steps = np.rint(
+            np.concatenate([inputs[name] for name in given.columns], 1) / given.scale + given.zero
         )
-        answers = []
+        steps = np.minimum(np.maximum(steps, _LOWEST), _HIGHEST).astype(np.int8)
+        results: list[Any] = []
         for window in range(len(steps)):
-            for index, columns in self._inputs:
+            for index, columns in given.indices.items():
                 interpreter.set_tensor(index, steps[window : window + 1, columns])
             interpreter.invoke()
-            answers.append([interpreter.get_tensor(index) for _, index, _ in self._outputs])
-        return {
-            name: values.take(joined(results).view(np.uint8))
-            for (name, _, values), results in zip(self._outputs, zip(*answers, strict=True), strict=True)
-        }
+            results += map(interpreter.get_tensor, taken.indices)
+        values = (
+            np.concatenate(results, 1).reshape(len(steps), -1).astype(np.float32) - taken.zero
+        ) * taken.scale
+        return {name: values[:, columns] for name, columns in taken.columns.items()}

@@ -42,8 +42,10 @@ class DelayAxis:
 
     def centred(self, csi: Complexes) -> Complexes:
         """csi [packet, chain, tone], with each packet's mean delay moved to zero."""
-        tones = csi.reshape(len(csi), -1)
-        turn = (tones.conj()[:, 1:] * tones[:, :-1]).dot(self._regular[: tones.shape[1] - 1])
+        tones = csi.ravel()
+        products = np.concatenate([tones[1:], tones[:1]]).conj()
+        products *= tones
+        turn = products.reshape(len(csi), -1).dot(self._regular[: len(tones) // len(csi)])
         step = np.arctan2(turn.imag, turn.real) * self._steps_per_radian + self._middle
         return csi * self._ramps.take(step.astype(np.intp), 0, mode="clip")
 

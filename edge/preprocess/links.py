@@ -9,7 +9,7 @@ from itertools import compress
 
 import numpy as np
 
-from edge.arrays import Indices
+from edge.arrays import Floats, Indices
 from firmware_bridge.packets import Layout, Packets
 
 _MOST_STRANGERS_REMEMBERED = 8
@@ -40,8 +40,13 @@ class Link:
 
 def carries_signal(packets: Packets) -> list[bool]:
     """[packet]: false where the CSI is all zero, not finite, or too large to square."""
-    magnitudes = np.abs(np.ascontiguousarray(packets.csi).reshape(len(packets.csi), -1).view(np.float32))
-    return [1e-15 < peak < 1e17 for peak in np.maximum.reduce(magnitudes, 1).tolist()]
+    values = np.ascontiguousarray(packets.csi).reshape(len(packets.csi), -1).view(np.float32)
+    return [1e-16 < mean < 1e14 for mean in np.abs(values).dot(_mean_weights(values.shape[1])).tolist()]
+
+
+@lru_cache(_MOST_CHANNELS_REMEMBERED)
+def _mean_weights(values: int) -> Floats:
+    return np.full(values, 1 / values, np.float32)
 
 
 class LinkTable:

@@ -8,7 +8,7 @@ import numpy as np
 from edge.arrays import Flags, Floats, Indices
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Moments:
     """They add and scale, so a sliding or fading window costs no more than its newest packets.
 

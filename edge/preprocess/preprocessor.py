@@ -27,7 +27,7 @@ class PacketMoments(Protocol):
 MomentsFor = Callable[[Layout], PacketMoments]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Heard:
     """Usable packets whose links have one kind of moments, with the link [packet] of each."""
 

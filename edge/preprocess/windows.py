@@ -20,7 +20,7 @@ _MOST_WAITING_PACKETS = 8192  # reached only if a device's clock stands still
 _CLOCK_SLACK_S = 1e-6  # a packet on a tick's boundary must not fall either way by rounding
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Windows:
     moments: Moments  # [window, link]
     end_s: Floats  # [window], on the capture's clock

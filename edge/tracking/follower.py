@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from edge.fix import Fix
 from edge.tracking.tracker import FRESH_START_AFTER_S, Tracker
 from edge.tracking.zones import BuildingZones, ZoneKeeper
@@ -36,7 +34,7 @@ class Follower:
         radius_m = fix.radius_m
         if not doubted:
             self._floor_was_sure = True
-            self._zone_keeper.update(np.array([position.real, position.imag]), radius_m, fix.time_s)
+            self._zone_keeper.update(position.real, position.imag, radius_m, fix.time_s)
             radius_m *= 1 - _WALKING_GAIN * self._tracker.walking
         return Fix(
             fix.time_s,

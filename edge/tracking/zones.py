@@ -1,52 +1,58 @@
 """Which zone a position is in, and which zone a target is in, which changes more reluctantly."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from edge.arrays import Floats, Indices
-from edge.model.manifest import Zone
+from edge.model.manifest import Point, Zone
 
 _MARGIN_SHARE_OF_RADIUS, _WIDEST_MARGIN_M = 0.3, 1.0
 _CLEAR_EXIT_S = 0.35  # beyond the margin for this long, the target has left
 _NEAR_EXIT_S = 10.0  # within the margin, it must stay outside for this long without a break
-_PROBES = np.array([[np.cos(angle), np.sin(angle)] for angle in np.arange(8) * np.pi / 4])
+_PROBES = [(math.cos(eighth * math.pi / 4), math.sin(eighth * math.pi / 4)) for eighth in range(8)]
+
+
+class _Outline:
+    def __init__(self, name: str | None, rings: list[list[Point]]) -> None:
+        self.name, self.area = name, _area(np.array(rings[0]))
+        xs, ys = zip(*(corner for ring in rings for corner in ring), strict=True)
+        self._left, self._right, self._bottom, self._top = min(xs), max(xs), min(ys), max(ys)
+        self._edges = [
+            (x, y, end_y, (end_x - x) / (end_y - y))
+            for ring in rings
+            for (x, y), (end_x, end_y) in zip(ring, [*ring[1:], ring[0]], strict=True)
+            if y != end_y
+        ]
+
+    def holds(self, x_m: float, y_m: float) -> bool:
+        if not (self._left <= x_m <= self._right and self._bottom <= y_m <= self._top):
+            return False
+        # A ray to the right crosses an outline an odd number of times from inside.
+        crossed = [
+            (y > y_m) != (end_y > y_m) and x_m < x + (y_m - y) * slope for x, y, end_y, slope in self._edges
+        ]
+        return sum(crossed) % 2 == 1
 
 
 class ZoneMap:
     """Where outlines overlap, the smallest wins: a desk within its room."""
 
     def __init__(self, zones: Sequence[Zone]) -> None:
-        outlines = [(zone.name, polygon) for zone in zones for polygon in zone.polygons]
-        outlines.sort(key=lambda outline: _area(np.array(outline[1][0])))
-        labelled = [(zone.name, point) for zone in zones for point in zone.points]
-        self._names = [name for name, _ in outlines or labelled] + [None]
-        self._points = np.array([point for _, point in labelled])
-        edges = [
-            (*start, *end, index)
-            for index, (_, rings) in enumerate(outlines)
-            for ring in rings
-            for start, end in zip(ring, [*ring[1:], ring[0]], strict=True)
-            if start[1] != end[1]
-        ]
-        self._x, self._y, end_x, self._end_y, outline = np.array(edges).reshape(-1, 5).T
-        self._slope = (end_x - self._x) / (self._end_y - self._y)
-        self._outline_of_edge = (outline[:, None] == np.arange(len(outlines))).astype(np.float32)
+        outlines = [_Outline(zone.name, polygon) for zone in zones for polygon in zone.polygons]
+        self._outlines = sorted(outlines, key=lambda outline: outline.area)
+        self._point_names = [zone.name for zone in zones for _ in zone.points]
+        self._points = np.array([complex(*point) for zone in zones for point in zone.points])
+
+    def name_at(self, x_m: float, y_m: float) -> str | None:
+        if self._point_names and not self._outlines:
+            return self._point_names[np.abs(self._points - complex(x_m, y_m)).argmin()]
+        return next((outline.name for outline in self._outlines if outline.holds(x_m, y_m)), None)
 
     def names_at(self, xy: Floats) -> list[str | None]:
         """xy: [position, 2], metres."""
-        return [self._names[index] for index in self._indices(xy).tolist()]
-
-    def _indices(self, xy: Floats) -> Indices:
-        x, y = xy[:, :1], xy[:, 1:]
-        if len(self._slope):
-            # A ray to the right crosses an outline an odd number of times from inside.
-            crossed = ((self._y > y) != (self._end_y > y)) & (x < self._x + (y - self._y) * self._slope)
-            inside = (crossed @ self._outline_of_edge) % 2 == 1
-            return np.where(inside.any(axis=1), inside.argmax(axis=1), -1)
-        if len(self._points):
-            return np.argmin(np.square(x - self._points[:, 0]) + np.square(y - self._points[:, 1]), axis=1)
-        return np.full(len(xy), -1)
+        return [self.name_at(x_m, y_m) for x_m, y_m in xy.tolist()]
 
 
 class BuildingZones:
@@ -60,11 +66,9 @@ class BuildingZones:
 
     def names_at(self, xy: Floats, floor: Indices) -> list[str | None]:
         """xy: [position, 2], metres; floor: [position]."""
-        names = np.full(len(xy), None)
-        for number, zone_map in self._maps.items():
-            if (there := floor == number).any():
-                names[there] = zone_map.names_at(xy[there])
-        return names.tolist()
+        return [
+            self.on(each).name_at(*place) for place, each in zip(xy.tolist(), floor.tolist(), strict=True)
+        ]
 
 
 def _area(corners: Floats) -> float:
@@ -82,19 +86,18 @@ class ZoneKeeper:
         self._outside_since_s: float | None = None
         self._clear_since_s: float | None = None
 
-    def update(self, xy: Floats, radius_m: float, time_s: float) -> None:
-        """xy: [2], metres."""
-        here = self._map.names_at(xy[None])[0]
-        if self._placed and here != self.zone and not self._has_left(xy, radius_m, time_s):
+    def update(self, x_m: float, y_m: float, radius_m: float, time_s: float) -> None:
+        here = self._map.name_at(x_m, y_m)
+        if self._placed and here != self.zone and not self._has_left(x_m, y_m, radius_m, time_s):
             return
         self.zone, self._placed = here, True
         self._outside_since_s = self._clear_since_s = None
 
-    def _has_left(self, xy: Floats, radius_m: float, time_s: float) -> bool:
+    def _has_left(self, x_m: float, y_m: float, radius_m: float, time_s: float) -> bool:
         margin_m = min(_MARGIN_SHARE_OF_RADIUS * radius_m, _WIDEST_MARGIN_M)
         if self._outside_since_s is None:
             self._outside_since_s = time_s
-        if self.zone in self._map.names_at(xy + margin_m * _PROBES):
+        if self.zone in (self._map.name_at(x_m + margin_m * dx, y_m + margin_m * dy) for dx, dy in _PROBES):
             self._clear_since_s = None
             return time_s - self._outside_since_s >= _NEAR_EXIT_S
         if self._clear_since_s is None:

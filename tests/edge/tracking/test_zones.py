@@ -19,7 +19,7 @@ ROOMS = ZoneMap(
 def kept(xs):
     keeper, zones = ZoneKeeper(ROOMS), []
     for index, x in enumerate(xs):
-        keeper.update(np.array([x, 2.5]), 1.0, 0.2 * index)
+        keeper.update(x, 2.5, 1.0, 0.2 * index)
         zones.append(keeper.zone)
     return zones
 

@@ -1,0 +1,38 @@
+"""Dividing the pipeline's time among its stages."""
+
+from collections import deque
+from time import perf_counter
+from typing import Literal, get_args
+
+Stage = Literal["decoding", "moments", "front_end", "network", "position", "tracking", "publishing"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+
+class Stopwatch:
+    def __init__(self, most_fixes: int = 1000) -> None:
+        self._spent_s = dict.fromkeys(STAGES, 0.0)
+        self._marked_s = perf_counter()
+        self._records: deque[list[float]] = deque(maxlen=most_fixes)
+
+    def resume(self, decoding_s: float) -> None:
+        """After a read, of which this much was work. The rest was waiting, and belongs to no stage."""
+        self._spent_s["decoding"] += decoding_s
+        self._marked_s = perf_counter()
+
+    def lap(self, stage: Stage) -> None:
+        """What was done since the last lap belongs to this stage."""
+        now_s = perf_counter()
+        self._spent_s[stage] += now_s - self._marked_s
+        self._marked_s = now_s
+
+    def record(self, fixes: int) -> None:
+        """The laps since the last record gave this many fixes, which share their time."""
+        spent_s, self._spent_s = self._spent_s, dict.fromkeys(STAGES, 0.0)
+        if fixes:
+            self._records.append([each / fixes for each in spent_s.values()])
+
+    def take_records(self) -> list[list[float]]:
+        """Seconds a fix [record, stage], of the newest records since the last call."""
+        records = list(self._records)
+        self._records.clear()
+        return records
