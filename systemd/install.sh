@@ -53,7 +53,7 @@ requirements >"$release/requirements.txt"
 "$release/bin/pip" install --quiet --requirement "$release/requirements.txt" ${EXTRAS:-}
 "$release/bin/pip" install --quiet --no-deps "$checkout"
 install "$checkout/systemd/arm-radio.sh" "$release/"
-(cd / && "$release/bin/python" -c 'import edge.daemon.service')
+(cd / && "$release/bin/python" -c 'import edge.daemon.roles')
 if [ -n "$model" ]; then
   "$release/bin/python" -I -c 'import pathlib, sys, edge.model.file as file
 try: file.load_model(pathlib.Path(sys.argv[1]))
@@ -69,9 +69,12 @@ install -m 644 "$checkout"/systemd/*.service "$units/"
 ln -sfn "$(basename "$release")" "$home/.next"
 mv -T "$home/.next" "$home/current"
 trap - EXIT
+mkdir -p "${DESTDIR:-}/usr/local/bin"
+ln -sf "$home/current/bin/wavefix" "${DESTDIR:-}/usr/local/bin/"
 
 systemctl daemon-reload
 systemctl enable wavefix
 systemctl try-restart wavefix
 find "$home" -maxdepth 1 -name 'release.*' ! -samefile "$release" -exec rm -rf {} +
-echo "Installed. Settings are in $settings; once they are right: systemctl restart wavefix"
+echo "Installed. Edit $settings/wavefix.toml, and check it: sudo wavefix doctor --config $settings/wavefix.toml"
+echo "Then: sudo systemctl restart wavefix"

@@ -1,24 +1,51 @@
-"""Noticing that input is arriving faster than it is used."""
+"""Noticing what comes late, although it is timed by another clock."""
 
 import math
+import time
+from collections import Counter
+
+from firmware_bridge.live.source import Source
+from firmware_bridge.packets import Batch
 
 MAX_LAG_S = 1.0
 _CAUGHT_UP_WAIT_S = 0.005
-# Allowed for between a device's clock and the board's; far more than any crystal drifts.
+# Allowed for between another clock and ours; far more than any crystal drifts.
 _DRIFT = 1e-3
+
+
+class ForeignClock:
+    """Whatever came quickest is taken to have come at once."""
+
+    def __init__(self) -> None:
+        self._least_offset_s = math.inf  # of our clock over the other
+        self._checked_s = 0.0
+
+    def lag_s(self, theirs_s: float, now_s: float) -> float:
+        """How long ago the other clock showed `theirs_s`."""
+        offset_s = now_s - theirs_s
+        self._least_offset_s = min(offset_s, self._least_offset_s + _DRIFT * (now_s - self._checked_s))
+        self._checked_s = now_s
+        return offset_s - self._least_offset_s
 
 
 class Backlog:
     """A full socket drops the newest packets and keeps the stale ones; shedding the stale ones turns that round."""
 
     def __init__(self) -> None:
-        self._least_offset_s = math.inf  # of the monotonic clock over the capture's, when nothing was queued
-        self._checked_s = 0.0
+        self._clock = ForeignClock()
 
     def is_stale(self, newest_packet_s: float, now_s: float, waited_s: float) -> bool:
         """waited_s: how long the read slept for this batch. One that had to wait found no queue."""
-        offset_s = now_s - newest_packet_s
-        drifted_s = self._least_offset_s + _DRIFT * (now_s - self._checked_s)
-        self._least_offset_s = offset_s if waited_s > _CAUGHT_UP_WAIT_S else min(offset_s, drifted_s)
-        self._checked_s = now_s
-        return offset_s - self._least_offset_s > MAX_LAG_S
+        if waited_s > _CAUGHT_UP_WAIT_S:
+            self._clock = ForeignClock()
+        return self._clock.lag_s(newest_packet_s, now_s) > MAX_LAG_S
+
+    def read_fresh(self, source: Source, timeout_s: float, drops: Counter[str]) -> Batch:
+        started_s, started_work_s = time.monotonic(), time.thread_time()
+        if batch := source.read(timeout_s):
+            now_s = time.monotonic()
+            waited_s = now_s - started_s - (time.thread_time() - started_work_s)
+            if self.is_stale(max(float(packets.time_s[-1]) for packets in batch), now_s, waited_s):
+                drops["overload"] += sum(map(len, batch))
+                return []
+        return batch

@@ -2,10 +2,10 @@
 
 import ssl
 
-from edge.daemon.settings import Settings, SettingsError
+from edge.daemon.settings import BrokerSettings, SettingsError
 
 
-def read_password(settings: Settings) -> str | None:
+def read_password(settings: BrokerSettings) -> str | None:
     if settings.password_file is None:
         return None
     if settings.username is None:
@@ -18,7 +18,7 @@ def read_password(settings: Settings) -> str | None:
         raise SettingsError(f"password_file: {settings.password_file}: must be UTF-8 text.") from None
 
 
-def tls_context(settings: Settings) -> ssl.SSLContext | None:
+def tls_context(settings: BrokerSettings) -> ssl.SSLContext | None:
     """The broker's certificate and host name are always verified. A private CA replaces the system's."""
     if not settings.broker.lower().startswith("mqtts:"):
         if settings.ca_file or settings.cert_file:

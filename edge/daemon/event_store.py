@@ -1,4 +1,4 @@
-"""Events on disk until the broker has them, with the presence that they leave behind.
+"""Events on disk until the broker has them, with the presences that they leave behind.
 
 Both change in one transaction, so after a power cut the next start knows which `enter` still lacks its `leave`.
 The disk is touched only when a zone changes and when that change is acknowledged.
@@ -8,7 +8,7 @@ import hashlib
 import logging
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,17 +17,25 @@ from edge.tracking.presence import Presence
 from firmware_bridge.errors import WavefixError
 
 MAX_EVENTS = 50_000  # about 10 MB; beyond, the oldest are dropped and counted
-FORMAT_VERSION = 1
-_SCHEMA = f"""
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
-    BEGIN EXCLUSIVE;
-    CREATE TABLE IF NOT EXISTS events (number INTEGER PRIMARY KEY AUTOINCREMENT, payload TEXT NOT NULL);
-    CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value);
-    PRAGMA user_version = {FORMAT_VERSION};
-    COMMIT;
-"""
-_SET_FACT = "REPLACE INTO facts VALUES (?, ?)"
+FORMAT_VERSION = 2
+_EVENTS = "CREATE TABLE events (number INTEGER PRIMARY KEY AUTOINCREMENT, payload TEXT NOT NULL, target TEXT)"
+_OTHER_TABLES = [
+    "CREATE TABLE present (target TEXT PRIMARY KEY, zone TEXT, floor INTEGER)",
+    "CREATE TABLE announced (topic TEXT PRIMARY KEY)",  # to Home Assistant
+]
+_UPGRADES = {
+    0: [_EVENTS, *_OTHER_TABLES],
+    # Format 1 served one target, the node itself, and kept its presence as named facts.
+    1: [
+        *_OTHER_TABLES,
+        "ALTER TABLE events ADD target TEXT",
+        "UPDATE events SET target = :node",
+        "INSERT INTO present SELECT :node, (SELECT value FROM facts WHERE name = 'zone'), NULL"
+        " FROM facts WHERE name = 'present' AND value IS NOT NULL",
+        "INSERT INTO announced SELECT value FROM facts WHERE name = 'home_assistant' AND value IS NOT NULL",
+        "DROP TABLE facts",
+    ],
+}
 
 log = logging.getLogger(__name__)
 Statement = tuple[str, Sequence[object]]
@@ -41,14 +49,14 @@ def store_path(settings: Settings) -> Path:
     if not folder:  # run by hand, perhaps against several brokers, which must not get each other's events
         home = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
         folder = Path(home, "wavefix", short(settings.broker))
-    return Path(folder, f"events-{short(settings.target_topic)}.sqlite")
+    return Path(folder, f"events-{short(settings.topic_of_target(settings.name))}.sqlite")
 
 
 class EventStore:
     """If the disk fails, as SD cards do, it carries on in memory: positions matter more than history."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, node: str) -> None:
+        self._path, self._node = path, node
         self.dropped = 0
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -73,9 +81,12 @@ class EventStore:
         database = sqlite3.connect(path, timeout=1, check_same_thread=False)
         try:
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
-            if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+            if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
                 raise WavefixError(f"{path}: was written by a later wavefix. Upgrade, or move the file away.")
-            database.executescript(_SCHEMA)
+            database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN EXCLUSIVE")
+            for statement in [*_UPGRADES.get(version, []), f"PRAGMA user_version = {FORMAT_VERSION}"]:
+                database.execute(statement, {"node": self._node})
+            database.commit()
             database.execute("SELECT max(length(payload)) FROM events")  # damage shows now, not at midnight
         except BaseException:
             database.close()
@@ -89,36 +100,40 @@ class EventStore:
     def __len__(self) -> int:
         return self._waiting
 
-    def fact(self, name: str) -> str | None:
-        row = self._database.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-        return row and row[0]
+    def announced(self) -> list[str]:
+        return [topic for (topic,) in self._database.execute("SELECT topic FROM announced")]
 
-    def set_fact(self, name: str, value: str | None) -> None:
-        if self.fact(name) != value:
-            self._write([(_SET_FACT, (name, value))])
+    def note_announced(self, topics: Sequence[str]) -> None:
+        self._write([("INSERT OR IGNORE INTO announced VALUES (?)", [topic]) for topic in topics])
 
-    @property
-    def presence(self) -> Presence:
-        return Presence(bool(self.fact("present")), self.fact("zone"))
+    def present(self) -> dict[str, Presence]:
+        """The targets that have been found and not yet lost."""
+        rows = self._database.execute("SELECT target, zone, floor FROM present")
+        return {target: Presence(True, zone, floor) for target, zone, floor in rows}
 
-    def record(self, payloads: Sequence[str], presence: Presence) -> None:
-        excess = max(0, self._waiting + len(payloads) - MAX_EVENTS)
+    def record(self, events: Sequence[tuple[str, str]], presences: Mapping[str, Presence]) -> None:
+        """events: each one's target and payload. presences: those that they changed."""
+        excess = max(0, self._waiting + len(events) - MAX_EVENTS)
         self._write(
             [
-                *(("INSERT INTO events (payload) VALUES (?)", [payload]) for payload in payloads),
+                *(("INSERT INTO events (target, payload) VALUES (?, ?)", event) for event in events),
                 (
                     "DELETE FROM events WHERE number IN (SELECT number FROM events ORDER BY 1 LIMIT ?)",
                     [excess],
                 ),
-                (_SET_FACT, ("present", "yes" if presence.present else None)),
-                (_SET_FACT, ("zone", presence.zone)),
+                *(
+                    ("REPLACE INTO present VALUES (?, ?, ?)", (target, presence.zone, presence.floor))
+                    if presence.present
+                    else ("DELETE FROM present WHERE target = ?", [target])
+                    for target, presence in presences.items()
+                ),
             ]
         )
         self.dropped += excess
 
-    def after(self, number: int, most: int) -> list[tuple[int, str]]:
-        """The oldest events with a higher number, and their numbers."""
-        query = "SELECT number, payload FROM events WHERE number > ? ORDER BY number LIMIT ?"
+    def after(self, number: int, most: int) -> list[tuple[int, str, str]]:
+        """The number, target and payload of the oldest events with a higher number."""
+        query = "SELECT number, target, payload FROM events WHERE number > ? ORDER BY number LIMIT ?"
         return self._database.execute(query, (number, most)).fetchall()
 
     def forget_through(self, number: int) -> None:

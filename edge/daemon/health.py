@@ -3,13 +3,13 @@
 import os
 import time
 from collections import Counter, deque
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from edge.daemon.messages import Stats, wall_clock
 from edge.fix import Fix
-from edge.preprocess.links import LinkTable
 
 _TIMESYNCD = Path("/run/systemd/timesync")
 _MOST_LATENCIES = 1000
@@ -22,34 +22,34 @@ class Health:
         self.drops: Counter[str] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=_MOST_LATENCIES)
         self._hours: dict[int, Counter[bool]] = {}  # fixes in the last day, by whether they were unfamiliar
-        self._missing: tuple[str, ...] | None = None
         self._fixes = 0
 
     def note(self, fixes: list[Fix], latency_s: float) -> None:
         """latency_s: from reading the packets that closed these windows to handing over their positions."""
         self._fixes += len(fixes)
         self._latencies_s.append(latency_s)
-        self._missing = fixes[-1].missing
         hour = self._hours.setdefault(int(time.monotonic() // 3600), Counter())
         hour.update(fix.quality == "unfamiliar" for fix in fixes)
 
-    def report(self, table: LinkTable, other_drops: Counter[str], events_waiting: int) -> Stats:
+    def report(
+        self,
+        counts: Mapping[str, int],
+        missing: Iterable[str],
+        other_drops: Counter[str],
+        events_waiting: int,
+    ) -> Stats:
+        """counts: of what came from each sender since the last report."""
         now_s = time.monotonic()
         elapsed_s, self.reported_s = now_s - self.reported_s, now_s
         self._hours = {hour: fixes for hour, fixes in self._hours.items() if hour > now_s // 3600 - 24}
         day = sum(self._hours.values(), Counter[bool]())
-        rates = {sender: round(count / elapsed_s, 2) for sender, count in table.take_counts().items()}
-        # With no fix there is no place to say which senders belong to, so all the silent ones are named.
-        missing = (
-            [sender for sender, rate in rates.items() if not rate] if self._missing is None else self._missing
-        )
+        rates = {sender: round(count / elapsed_s, 2) for sender, count in counts.items()}
         p50, p99 = (
             (1e3 * np.quantile(self._latencies_s, [0.5, 0.99])).round(2)
             if self._latencies_s
             else (None, None)
         )
         self._latencies_s.clear()
-        self._missing = None
         return Stats(
             node=self._node,
             time=wall_clock(),
@@ -57,7 +57,7 @@ class Health:
             packets_per_s=rates,
             missing_senders=list(missing),
             fixes=self._fixes,
-            drops=self.drops + table.unused + other_drops,
+            drops=self.drops + other_drops,
             events_waiting=events_waiting,
             latency_p50_ms=p50,
             latency_p99_ms=p99,

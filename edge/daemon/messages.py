@@ -1,10 +1,12 @@
 """The payloads on MQTT. `locate` prints the same position message."""
 
 from datetime import UTC, datetime
+from importlib.metadata import version
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from edge.daemon.settings import Role, Settings
 from edge.fix import Fix, Quality
 from edge.model.file import Model
 from edge.tracking.presence import EventType
@@ -41,9 +43,10 @@ class Position(Message):
     model: str
 
 
-def position_of(fix: Fix, model: Model, name: str, seq: int) -> Position:
+def position_of(fix: Fix, model: Model, name: str, seq: int, target: str | None = None) -> Position:
+    """name: the node's, which is the target too unless another is given."""
     return Position(
-        target=name,
+        target=target or name,
         node=name,
         time=wall_clock(),
         seq=seq,
@@ -87,6 +90,7 @@ class State(Message):
     node: str
     present: bool
     zone: str | None
+    floor: int | None
     since: str
 
 
@@ -96,6 +100,7 @@ class Event(Message):
     type: EventType
     target: str
     zone: str | None
+    floor: int | None = None  # of the zone
     time: str
     id: str
 
@@ -119,26 +124,30 @@ class Stats(Message):
 
 
 class Info(Message):
-    """node/NAME/info, retained."""
+    """node/NAME/info, retained. A board that hears tags has no model, and so no site."""
 
     node: str
+    role: Role
     version: str
-    model: str
-    site: str
-    extent: tuple[float, float, float, float]  # least x, least y, greatest x, greatest y
-    floors: list[int]
-    zones: list[str]
+    model: str | None = None
+    site: str | None = None
+    extent: tuple[float, float, float, float] | None = None  # least x, least y, greatest x, greatest y
+    floors: list[int] = []
+    zones: list[str] = []
 
 
-def info_of(model: Model, name: str, version: str) -> Info:
+def info_of(settings: Settings, model: Model | None) -> Info:
+    node = Info(node=settings.name, role=settings.role, version=version("wavefix"))
+    if model is None:
+        return node
     manifest = model.manifest
     low, high = model.cells.min(axis=0) - manifest.cell_m / 2, model.cells.max(axis=0) + manifest.cell_m / 2
-    return Info(
-        node=name,
-        version=version,
-        model=model.id,
-        site=manifest.site,
-        extent=(round(low[0], 3), round(low[1], 3), round(high[0], 3), round(high[1], 3)),
-        floors=model.floors,
-        zones=list(dict.fromkeys(zone.name for zone in manifest.zones if zone.name)),
+    return node.model_copy(
+        update={
+            "model": model.id,
+            "site": manifest.site,
+            "extent": tuple(round(edge, 3) for edge in [*low.tolist(), *high.tolist()]),
+            "floors": model.floors,
+            "zones": list(dict.fromkeys(zone.name for zone in manifest.zones if zone.name)),
+        }
     )

@@ -2,10 +2,11 @@
 
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
 from threading import Event
 
-from edge.model.file import load_model
+from edge.model.file import Model, load_model
 from firmware_bridge.errors import WavefixError
 
 _CHECK_S = 1.0
@@ -14,12 +15,12 @@ log = logging.getLogger(__name__)
 
 
 class ModelWatch:
-    def __init__(self, path: Path, asked: Event) -> None:
+    def __init__(self, path: Path, asked: Event, load: Callable[[Path], Model] = load_model) -> None:
         """asked: set, as by SIGHUP, to load the file whether or not it looks changed."""
-        self._path, self._asked = path, asked
+        self._path, self._asked, self._load = path, asked, load
         self._tried = self._seen = self._stamp()
         self._checked_s = time.monotonic()
-        self.model = load_model(path)
+        self.model = load(path)
 
     def _stamp(self) -> tuple[int, ...]:
         try:
@@ -35,7 +36,7 @@ class ModelWatch:
         self._asked.clear()
         self._tried = self._stamp()
         try:
-            model = load_model(self._path)
+            model = self._load(self._path)
             if model.manifest.waveform != self.model.manifest.waveform:
                 raise WavefixError(f"{self._path}: takes another kind of signal, which needs a restart.")
         except WavefixError as error:

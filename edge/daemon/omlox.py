@@ -8,7 +8,7 @@ from edge.daemon.settings import Settings
 
 def omlox_message(settings: Settings, position: Position) -> tuple[str, str]:
     """The topic on which a hub takes this provider's updates, and the payload."""
-    provider = settings.omlox_provider or settings.name
+    provider = settings.omlox_provider or position.target
     location = {
         "position": {"type": "Point", "coordinates": [position.x, position.y]},
         "source": settings.omlox_zone,

@@ -7,13 +7,14 @@ from paho.mqtt.enums import MQTTErrorCode
 
 from edge.daemon.broker import Broker
 from edge.daemon.event_store import EventStore
+from edge.daemon.settings import BrokerSettings
 
 _MOST_IN_FLIGHT = 200
 
 
 class Outbox:
-    def __init__(self, store: EventStore, broker: Broker, topic: str) -> None:
-        self._store, self._broker, self._topic = store, broker, topic
+    def __init__(self, store: EventStore, broker: Broker, settings: BrokerSettings) -> None:
+        self._store, self._broker, self._settings = store, broker, settings
         self._in_flight: deque[tuple[int, MQTTMessageInfo]] = deque()
         self._sent_through = 0
 
@@ -26,8 +27,10 @@ class Outbox:
             self._store.forget_through(acknowledged)
         if not len(self._store) or not self._broker.connected.is_set():
             return
-        for number, payload in self._store.after(self._sent_through, _MOST_IN_FLIGHT - len(self._in_flight)):
-            message = self._broker.send_surely(self._topic, payload)
+        for number, target, payload in self._store.after(
+            self._sent_through, _MOST_IN_FLIGHT - len(self._in_flight)
+        ):
+            message = self._broker.send_surely(f"{self._settings.topic_of_target(target)}/event", payload)
             if message.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 break
             self._in_flight.append((number, message))

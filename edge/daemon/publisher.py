@@ -1,9 +1,10 @@
-"""One node's topics."""
+"""The topics of a node's targets."""
 
 import math
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from uuid import uuid4
 
@@ -14,10 +15,9 @@ from edge.daemon.messages import (
     Channel,
     Event,
     LinkChannel,
+    Position,
     State,
-    Stats,
     Summary,
-    info_of,
     position_of,
     wall_clock,
 )
@@ -26,113 +26,131 @@ from edge.daemon.outbox import Outbox
 from edge.daemon.settings import Settings
 from edge.fix import Fix
 from edge.model.file import Model
-from edge.tracking.presence import Change
+from edge.tracking.presence import Change, Presence
 
 _LAST_EVENTS_S = 2.0
 
 
+@dataclass
+class _Target:
+    topic: str
+    presence: Presence
+    seq: int = 0
+    summarised_s: float = -math.inf
+
+
 class Publisher:
-    def __init__(self, settings: Settings, model: Model) -> None:
-        self._settings, self._model, self._version = settings, model, version("wavefix")
-        self._lossless = settings.is_replay and settings.speed == 0
-        self._seq, self._summarised_s = 0, -math.inf
+    def __init__(self, settings: Settings, model: Model, broker: Broker) -> None:
+        self._settings, self.model, self._broker, self._version = settings, model, broker, version("wavefix")
         self._drops: Counter[str] = Counter()
-        with ExitStack() as on_failure:
-            self.store = on_failure.enter_context(closing(EventStore(store_path(settings))))
-            self.presence = self.store.presence
-            self._record(self.presence.lose())  # what a crash or a power cut left open
-            self.broker = Broker(settings, dict([self._info(), self._state()]) | self._discovery())
-            on_failure.pop_all()
-        self._outbox = Outbox(self.store, self.broker, f"{settings.target_topic}/event")
+        self._store = EventStore(store_path(settings), settings.name)
+        self._outbox = Outbox(self._store, broker, settings)
+        self._targets: dict[str, _Target] = {}
+        # An empty payload withdraws a device. Those of tags stay while the tags are away.
+        for topic in self._store.announced():
+            if not settings.home_assistant or not topic.startswith(
+                f"{settings.home_assistant_prefix}/device/"
+            ):
+                broker.retain(topic, "")
+        left_open = self._store.present()  # by a crash or a power cut
+        self._introduce({settings.name: Presence()} | left_open if settings.role == "receiver" else left_open)
+        self._send_changes({name: target.presence.lose() for name, target in self._targets.items()})
 
     @property
     def drops(self) -> Counter[str]:
-        return self._drops + Counter({"event store full": self.store.dropped})
+        return self._drops + Counter({"event store full": self._store.dropped})
 
-    def use_model(self, model: Model) -> None:
-        self._model = model
-        self.broker.retain(*self._info())
+    @property
+    def events_waiting(self) -> int:
+        return len(self._store)
 
-    def send_fix(self, fix: Fix) -> None:
-        settings = self._settings
-        self._seq += 1
-        position = position_of(fix, self._model, settings.name, self._seq)
-        if not self.broker.send_fresh(
-            f"{settings.target_topic}/position", position.to_json(), wait=self._lossless
-        ):
-            self._drops["position while the broker was away"] += 1
-        self._send_changes(self.presence.see(fix))
-        if fix.quality == "unfamiliar":  # the consumers below have no notion of a position not to be trusted
-            return
-        if settings.omlox_zone:
-            self.broker.send_fresh(*omlox_message(settings, position), wait=self._lossless)
-        if (
-            settings.home_assistant
-            and time.monotonic() - self._summarised_s >= home_assistant.SUMMARY_INTERVAL_S
-        ):
-            summary = Summary(x=round(fix.x_m, 1), y=round(fix.y_m, 1))
-            if self.broker.send_fresh(f"{settings.target_topic}/summary", summary.to_json()):
-                self._summarised_s = time.monotonic()
+    def is_present(self, name: str) -> bool:
+        return name in self._targets and self._targets[name].presence.present
+
+    def send_fixes(self, fixes: Sequence[tuple[str, Fix]]) -> None:
+        """Each with its target's name. Their events share one write to the disk, after all the positions."""
+        self._introduce({name: Presence() for name, _ in fixes if name not in self._targets})
+        changed: dict[str, list[Change]] = {}
+        for name, fix in fixes:
+            target = self._targets[name]
+            target.seq += 1
+            self._send_position(target, position_of(fix, self.model, self._settings.name, target.seq, name))
+            presence, floor = target.presence, target.presence.floor
+            # A replay faster than life skips over silences that the monotonic clock never sees.
+            changes = [*(presence.lose() if fix.after_loss else []), *presence.see(fix)]
+            if changes or presence.floor != floor:
+                changed.setdefault(name, []).extend(changes)
+        self._send_changes(changed)
+
+    def send_lost(self, names: Iterable[str]) -> None:
+        self._send_changes(
+            {name: self._targets[name].presence.lose() for name in names if self.is_present(name)}
+        )
 
     def send_channel(
         self, links: list[LinkChannel], separated: list[list[tuple[float, float]]] | None
     ) -> None:
-        channel = Channel(
-            target=self._settings.name, time=wall_clock(), seq=self._seq, links=links, separated=separated
-        )
-        self.broker.send_fresh(f"{self._settings.target_topic}/channel", channel.to_json())
-
-    def send_stats(self, stats: Stats) -> None:
-        self.broker.send_fresh(f"{self._settings.node_topic}/stats", stats.to_json())
-
-    def send_lost(self) -> None:
-        self._send_changes(self.presence.lose())
+        name = self._settings.name
+        target = self._targets[name]
+        channel = Channel(target=name, time=wall_clock(), seq=target.seq, links=links, separated=separated)
+        self._broker.send_fresh(f"{target.topic}/channel", channel.to_json())
 
     def send_waiting_events(self) -> None:
         self._outbox.pump()
 
     def close(self) -> None:
-        self.send_lost()
-        deadline_s = time.monotonic() + _LAST_EVENTS_S
-        while len(self.store) and self.broker.connected.is_set() and time.monotonic() < deadline_s:
+        self.send_lost(self._targets)
+        waiting, deadline_s = math.inf, math.inf
+        while len(self._store) and self._broker.connected.is_set() and time.monotonic() < deadline_s:
+            if len(self._store) < waiting:  # thousands of tags take a while, so only a stall ends the wait
+                waiting, deadline_s = len(self._store), time.monotonic() + _LAST_EVENTS_S
             time.sleep(0.005)
             self._outbox.pump()
-        self.broker.close()
-        self.store.close()
+        self._store.close()
 
-    def _send_changes(self, changes: list[Change]) -> None:
-        if changes:
-            self._record(changes)
+    def _introduce(self, presences: dict[str, Presence]) -> None:
+        settings, topics = self._settings, []
+        for name, presence in presences.items():
+            self._targets[name] = _Target(settings.topic_of_target(name), presence)
+            if settings.home_assistant:  # retained, so that Home Assistant finds it whenever it starts
+                topics.append(home_assistant.discovery_topic(settings, name))
+                self._broker.retain(
+                    topics[-1], home_assistant.discovery_payload(settings, name, self._version)
+                )
+        if topics:
+            self._store.note_announced(topics)
+
+    def _send_position(self, target: _Target, position: Position) -> None:
+        settings, broker = self._settings, self._broker
+        if not broker.send_fresh(f"{target.topic}/position", position.to_json(), wait=settings.is_lossless):
+            self._drops["position while the broker was away"] += 1
+        if (
+            position.quality == "unfamiliar"
+        ):  # the consumers below have no notion of a position not to be trusted
+            return
+        if settings.omlox_zone:
+            broker.send_fresh(*omlox_message(settings, position), wait=settings.is_lossless)
+        if (
+            settings.home_assistant
+            and time.monotonic() - target.summarised_s >= home_assistant.SUMMARY_INTERVAL_S
+        ):
+            summary = Summary(x=round(position.x, 1), y=round(position.y, 1))
+            if broker.send_fresh(f"{target.topic}/summary", summary.to_json()):
+                target.summarised_s = time.monotonic()
+
+    def _send_changes(self, changed: dict[str, list[Change]]) -> None:
+        """Send these targets' states, and the events that led to them."""
+        if not changed:
+            return
+        now, presences = wall_clock(), {name: self._targets[name].presence for name in changed}
+        events = [
+            (name, Event(type=kind, target=name, zone=zone, floor=floor, time=now, id=str(uuid4())).to_json())
+            for name, changes in changed.items()
+            for kind, zone, floor in changes
+        ]
+        if events:
+            self._store.record(events, presences)
             self._outbox.pump()
-            self.broker.retain(*self._state())
-
-    def _record(self, changes: list[Change]) -> None:
-        if changes:
-            name = self._settings.name
-            events = [
-                Event(type=kind, target=name, zone=zone, time=wall_clock(), id=str(uuid4()))
-                for kind, zone in changes
-            ]
-            self.store.record([event.to_json() for event in events], self.presence)
-
-    def _state(self) -> tuple[str, str]:
-        name, presence = self._settings.name, self.presence
-        state = State(
-            target=name, node=name, present=presence.present, zone=presence.zone, since=wall_clock()
-        )
-        return f"{self._settings.target_topic}/state", state.to_json()
-
-    def _info(self) -> tuple[str, str]:
-        return f"{self._settings.node_topic}/info", info_of(
-            self._model, self._settings.name, self._version
-        ).to_json()
-
-    def _discovery(self) -> dict[str, str]:
-        """Retained, so that Home Assistant finds it whenever it starts. An empty payload withdraws the device."""
-        announced = self.store.fact("home_assistant")
-        messages = {announced: ""} if announced else {}
-        if self._settings.home_assistant:
-            topic = home_assistant.discovery_topic(self._settings)
-            messages[topic] = home_assistant.discovery_payload(self._settings, self._version)
-            self.store.set_fact("home_assistant", topic)
-        return messages
+        for name, presence in presences.items():
+            state = State(target=name, node=self._settings.name, since=now, **vars(presence))
+            self._broker.retain(f"{self._targets[name].topic}/state", state.to_json())

@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from edge.building import messages as _  # noqa: F401  (its messages are subclasses too)
 from edge.daemon.messages import Message
 
 
@@ -11,7 +12,7 @@ def schema_files() -> dict[str, str]:
     """File name to content."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     schemas = {
-        kind.__name__.lower(): kind.model_json_schema(mode="serialization")
+        kind.__name__.removesuffix("Message").lower(): kind.model_json_schema(mode="serialization")
         for kind in Message.__subclasses__()
     }
     schemas["status"] = {

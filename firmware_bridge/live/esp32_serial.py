@@ -27,9 +27,7 @@ class Esp32Source(DeviceSource):
     def _open(self, opened: ExitStack) -> None:
         try:
             # DTR and RTS stay asserted, as Linux opens them: clearing DTR first would reset the board.
-            self._port = opened.enter_context(
-                serial.Serial(self.path, self.baud, timeout=0, exclusive=True)
-            )
+            self._port = opened.enter_context(serial.Serial(self.path, self.baud, timeout=0, exclusive=True))
         except serial.SerialException as error:
             raise OSError(error.errno, os.strerror(error.errno) if error.errno else str(error)) from error
         except (ValueError, termios.error) as error:

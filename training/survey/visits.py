@@ -124,7 +124,7 @@ def read_visits(
         if not len(time_s):
             log.warning("%s: left out, as it has no packet from the survey's usual senders.", recording.file)
             continue
-        for key, place, rows in _stays(recording, time_s):
+        for key, place, rows in stays(recording, time_s):
             busiest = np.bincount(link[rows]).max()
             for index in np.unique(link[rows]).tolist():
                 own = rows[link[rows] == index]
@@ -168,7 +168,7 @@ def _read_packets(
     return np.concatenate(times), np.concatenate(links), np.concatenate(moments)
 
 
-def _stays(recording: Recording, time_s: Floats) -> Sequence[tuple[object, Floats, Indices]]:
+def stays(recording: Recording, time_s: Floats) -> Sequence[tuple[object, Floats, Indices]]:
     """For each visit in a recording: what identifies its point, where it was, and its packets."""
     place = recording.place
     if not isinstance(place, Walk):

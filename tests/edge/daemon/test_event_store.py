@@ -10,7 +10,7 @@ from firmware_bridge.errors import WavefixError
 
 
 def payloads(store):
-    return [payload for _, payload in store.after(0, 99)]
+    return [payload for _, _, payload in store.after(0, 99)]
 
 
 def test_a_store_of_format_1_opens_whole(tmp_path):
@@ -19,36 +19,46 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
             CREATE TABLE events (number INTEGER PRIMARY KEY AUTOINCREMENT, payload TEXT NOT NULL);
             CREATE TABLE facts (name TEXT PRIMARY KEY, value);
             INSERT INTO events VALUES (7, 'a'), (8, 'b');
-            INSERT INTO facts VALUES ('present', 'yes'), ('zone', '101');
+            INSERT INTO facts VALUES ('present', 'yes'), ('zone', '101'), ('home_assistant', 'ha/topic');
             PRAGMA user_version = 1;""")
-    with closing(EventStore(tmp_path / "events")) as store:
-        assert (payloads(store), store.presence) == (["a", "b"], Presence(True, "101"))
+    for _ in range(2):  # migrated, then as migrated
+        with closing(EventStore(tmp_path / "events", "cart7")) as store:
+            assert store.after(0, 99) == [(7, "cart7", "a"), (8, "cart7", "b")]
+            assert (store.present(), store.announced()) == ({"cart7": Presence(True, "101")}, ["ha/topic"])
+
+
+def test_it_remembers_each_target_until_that_is_lost(tmp_path):
+    with closing(EventStore(tmp_path / "events", "locator")) as store:
+        store.record([("a", "found"), ("b", "found")], {"a": Presence(True), "b": Presence(True, "lab", 2)})
+        store.record([("a", "lost")], {"a": Presence()})
+    with closing(EventStore(tmp_path / "events", "locator")) as store:
+        assert store.present() == {"b": Presence(True, "lab", 2)}
 
 
 def test_past_its_limit_the_oldest_go_and_are_counted(tmp_path, monkeypatch):
     monkeypatch.setattr(event_store, "MAX_EVENTS", 3)
-    with closing(EventStore(tmp_path / "events")) as store:
+    with closing(EventStore(tmp_path / "events", "cart7")) as store:
         for pair in ("ab", "cd", "ef"):
-            store.record(pair, Presence())
+            store.record([("cart7", each) for each in pair], {})
         assert (payloads(store), store.dropped, len(store)) == (list("def"), 3, 3)
 
 
 def test_a_second_daemon_of_the_same_name_is_refused(tmp_path):
-    with closing(EventStore(tmp_path / "events")), pytest.raises(WavefixError, match="in use"):
-        EventStore(tmp_path / "events")
+    with closing(EventStore(tmp_path / "events", "cart7")), pytest.raises(WavefixError, match="in use"):
+        EventStore(tmp_path / "events", "cart7")
 
 
 def test_a_damaged_store_is_set_aside(tmp_path):
     (tmp_path / "events").write_bytes(b"garbage" * 999)
-    with closing(EventStore(tmp_path / "events")) as store:
+    with closing(EventStore(tmp_path / "events", "cart7")) as store:
         assert payloads(store) == []
     assert (tmp_path / "events.damaged").read_bytes() == b"garbage" * 999
 
 
 def test_a_disk_that_fails_leaves_the_events_in_memory(tmp_path, caplog):
-    with closing(EventStore(tmp_path / "events")) as store:
-        store.record(["a"], Presence())
+    with closing(EventStore(tmp_path / "events", "cart7")) as store:
+        store.record([("cart7", "a")], {})
         store._database.execute("PRAGMA query_only = 1")
-        store.record(["b"], Presence())
+        store.record([("cart7", "b")], {})
         assert payloads(store) == ["a", "b"]
     assert "will not survive a restart" in caplog.text

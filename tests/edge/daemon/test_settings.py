@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from edge.daemon.settings import SettingsError, load_settings
+from edge.daemon.settings import SHARDS, SettingsError, load_settings
 
 NEEDED = 'model = "site.wavefix"\nsource = "intel5300://"\n'
 
@@ -21,7 +21,21 @@ def test_flags_override_the_file_and_its_paths_are_relative_to_it(tmp_path):
 def test_the_example_is_valid_with_every_line_uncommented(tmp_path):
     example = (Path(__file__).parents[3] / "systemd/wavefix.toml").read_text()
     lines = [line.removeprefix("# ") for line in example.splitlines() if " = " in line]
-    assert load(tmp_path, "\n".join(lines)).name == "cart7"
+    for without, role in (("tags", "receiver"), ("model", "board")):
+        settings = load(tmp_path, "\n".join(line for line in lines if not line.startswith(without)))
+        assert (settings.name, settings.role) == ("cart7", role)
+
+
+def test_tags_are_listed_however_their_addresses_are_typed(tmp_path):
+    from_flags = load(tmp_path, 'source = "intel5300://"', tags=["24-0A-C4-00-00-01 = Trolley 1"])
+    from_file = load(tmp_path, 'source = "intel5300://"\n[tags]\n"240a.c400.0001" = "Trolley 1"')
+    assert from_flags.tags == from_file.tags == {"24:0a:c4:00:00:01": "Trolley 1"}
+
+
+def test_a_locator_publishes_to_its_source_and_locators_divide_the_shards(tmp_path):
+    locators = [load(tmp_path, 'model = "m"\nsource = "mqtt://hub"', share=f"{k}/7") for k in range(1, 8)]
+    assert {(each.role, each.broker) for each in locators} == {("locator", "mqtt://hub")}
+    assert sorted(shard for each in locators for shard in each.shards) == list(range(SHARDS))
 
 
 @pytest.mark.parametrize(
@@ -34,6 +48,14 @@ def test_the_example_is_valid_with_every_line_uncommented(tmp_path):
         (NEEDED + 'base_topic = "a/+"', "base_topic: each level"),
         (NEEDED + 'broker = "hub:1883"', "mqtt://HOST:PORT"),
         (NEEDED + 'broker = "mqtt://hub:port"', "broker"),
+        ('source = "s"', "no model is given"),
+        (NEEDED + 'tags = {a = "b"}', "takes no model"),
+        ('source = "s"\ntags = {"24:0a:c4:00:01" = "b"}', "no MAC address"),
+        ('source = "s"\ntags = {a = "b/#"}', "the name of a must be"),
+        ('source = "s"\ntags = {240ac4000001 = "a", 240AC4000001 = "b"}', "both a and b"),
+        (NEEDED + 'share = "1/2"', "for a locator"),
+        (NEEDED + 'share = "3/2"', "like 2/3"),
+        ('model = "m"\nsource = "mqtt://a"\nbroker = "mqtt://b"', "the same broker"),
         (NEEDED + "interval_s = 0", "interval_s"),
         (NEEDED + "name = cart7", "line 3"),
     ],

@@ -69,11 +69,12 @@ def test_parked_just_inside_the_next_room_it_is_there_in_the_end():
 def test_every_enter_has_its_leave_and_unfamiliar_fixes_move_nothing():
     presence = Presence()
 
-    def see(zone, quality="good"):
-        return presence.see(Fix(0, 0, 0, 0, 1, zone, quality, ()))
+    def see(zone, quality="good", floor=0):
+        return presence.see(Fix(0, 0, 0, floor, 1, zone, quality, ()))
 
-    assert see("west") == [("found", None), ("enter", "west")]
+    assert see("west") == [("found", None, None), ("enter", "west", 0)]
     assert see("west") == see("east", "unfamiliar") == []
-    assert see("east", "degraded") == [("leave", "west"), ("enter", "east")]
-    assert presence.lose() == [("leave", "east"), ("lost", None)]
+    assert see("east", "degraded") == [("leave", "west", 0), ("enter", "east", 0)]
+    assert see("east", floor=1) == [("leave", "east", 0), ("enter", "east", 1)]
+    assert presence.lose() == [("leave", "east", 1), ("lost", None, None)]
     assert presence.lose() == []

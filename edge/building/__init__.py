@@ -1,0 +1,1 @@
+"""Fixed boards that hear tags, and the locator that joins what they heard."""

@@ -1,0 +1,130 @@
+"""All of a locator's tags: boards' messages in, fixes out."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.building.inbox import Arrival
+from edge.building.messages import board_and_tag, sent_moments, shard_of
+from edge.building.reception import Reception
+from edge.building.rounds import Round, TagRounds
+from edge.daemon.settings import MAX_TAGS, Settings
+from edge.fix import Fix
+from edge.fixer import Fixer
+from edge.model.file import Model
+from edge.names import topic_level
+from edge.preprocess.moments import Moments
+from edge.tracking.follower import Follower
+
+_ROUNDS_PER_PASS = 64
+
+
+@dataclass(frozen=True)
+class _Tag:
+    rounds: TagRounds
+    follower: Follower
+
+
+class Crowd:
+    def __init__(self, settings: Settings, model: Model, drops: Counter[str]) -> None:
+        self._settings, self._model, self._fixer = settings, model, Fixer(model)
+        self._reception = Reception(model.manifest.links, settings.aliases, drops)
+        self._width = max(sent_moments(link.layout) for link in model.manifest.links)
+        self._listed = set(settings.tags.values())
+        self._ever_seen: set[str] = set()  # each keeps a retained state, so they are limited too
+        self._tags: dict[str, _Tag] = {}
+        self._deadlines_s: dict[str, float] = {}  # of the tags with an open round
+        self._counts = dict.fromkeys(self._reception.boards, 0)
+
+    @property
+    def next_deadline_s(self) -> float:
+        return min(self._deadlines_s.values(), default=math.inf)
+
+    def add(self, arrivals: Iterable[Arrival], now_s: float) -> list[tuple[str, Round]]:
+        """The rounds that these messages close, and those that have waited long enough by `now_s`."""
+        closed: list[tuple[str, Round]] = []
+        for topic, payload, arrived_s in arrivals:
+            board, name = board_and_tag(topic)
+            if (window := self._reception.window(board, payload, arrived_s)) is None:
+                continue
+            if reason := self._admit(name) or self._tags[name].rounds.add(window):
+                self._reception.refuse(board, reason)
+                continue
+            self._counts[window.board] += 1
+            closed += self._close(name, arrived_s)
+        for name in [name for name, deadline_s in self._deadlines_s.items() if deadline_s <= now_s]:
+            closed += self._close(name, now_s)
+        return closed
+
+    def fixes(self, closed: list[tuple[str, Round]]) -> Iterator[list[tuple[str, Fix]]]:
+        """A pass at a time: the network and numpy cost far less for many tags together."""
+        for start in range(0, len(closed), _ROUNDS_PER_PASS):
+            names, rounds = zip(*closed[start : start + _ROUNDS_PER_PASS], strict=True)
+            end_s, track = np.array([each.end_s for each in rounds]), self._settings.track
+            answered, fixes = self._fixer(self._moments(rounds), end_s, with_zones=not track)
+            yield [
+                (names[row], self._tags[names[row]].follower.follow(fix, rounds[row].age_s) if track else fix)
+                for row, fix in zip(answered.tolist(), fixes, strict=True)
+            ]
+
+    def forget_silent(self, now_s: float) -> list[str]:
+        """Their names."""
+        since_s = now_s - self._model.manifest.lost_after_s
+        silent = [name for name, tag in self._tags.items() if tag.rounds.heard_s < since_s]
+        for name in silent:
+            del self._tags[name]
+            self._deadlines_s.pop(name, None)
+        return silent
+
+    def take_over(self, earlier: "Crowd") -> None:
+        """After a change of model: tags that are never heard again must still be lost."""
+        self._ever_seen = earlier._ever_seen
+        for name, tag in earlier._tags.items():
+            self._admit(name)
+            self._tags[name].rounds.heard_s = tag.rounds.heard_s
+
+    def take_counts(self) -> dict[str, int]:
+        """Usable windows from each board since the last call."""
+        counts, self._counts = self._counts, dict.fromkeys(self._counts, 0)
+        return counts
+
+    def _admit(self, name: str) -> str | None:
+        """Why the tag is not followed, if so."""
+        if name in self._tags:
+            return None
+        try:
+            topic_level(name)
+        except ValueError:
+            return "malformed"
+        if shard_of(name) not in self._settings.shards:
+            return "wrong topic"
+        if self._listed and name not in self._listed:
+            return "unlisted tag"
+        if name not in self._ever_seen and len(self._ever_seen) >= MAX_TAGS:
+            return f"over {MAX_TAGS} tags"
+        self._ever_seen.add(name)
+        manifest = self._model.manifest
+        rounds = TagRounds(manifest.hold_s, len(self._counts), self._settings.interval_s)
+        self._tags[name] = _Tag(rounds, Follower(self._model.zones, manifest.lost_after_s))
+        return None
+
+    def _close(self, name: str, now_s: float) -> list[tuple[str, Round]]:
+        rounds = self._tags[name].rounds
+        closed = [(name, each) for each in rounds.close(now_s)]
+        if (deadline_s := rounds.deadline_s) < math.inf:
+            self._deadlines_s[name] = deadline_s
+        else:
+            self._deadlines_s.pop(name, None)
+        return closed
+
+    def _moments(self, rounds: tuple[Round, ...]) -> Moments:
+        count = np.zeros((len(rounds), len(self._model.manifest.links)), np.float32)
+        means = np.zeros((*count.shape, self._width), np.float32)
+        for row, each in enumerate(rounds):
+            for window in each.windows:
+                count[row, window.link] = window.message.packets
+                means[row, window.link, : len(window.means)] = window.means
+        return Moments(count, means * count[..., None])
