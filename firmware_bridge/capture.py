@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from firmware_bridge import generic
@@ -14,6 +13,7 @@ from firmware_bridge.devices.intel5300 import Intel5300Decoder
 from firmware_bridge.devices.nexmon import NexmonDecoder
 from firmware_bridge.devices.picoscenes import PicoScenesDecoder
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import reading
 from firmware_bridge.packets import Batch
 
 # PicoScenes comes before the formats whose headers it embeds.
@@ -36,17 +36,10 @@ class Capture:
         self.path = path
         self.records = 0
         self.skipped: Counter[str] = Counter()
-        with self._reading(), path.open("rb") as file:
+        with reading(self.path), path.open("rb") as file:
             head = file.read(_HEAD_BYTES[-1])
         self._decoder_type = None if head.startswith(generic.MAGIC) else self._recognise(head)
         self.format = self._decoder_type.format if self._decoder_type else generic.FORMAT
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise WavefixError(f"{self.path}: cannot be read: {error.strerror or error}.") from error
 
     def _recognise(self, head: bytes) -> type[Decoder]:
         if not head:
@@ -60,7 +53,7 @@ class Capture:
 
     def __iter__(self) -> Iterator[Batch]:
         self.records, self.skipped = 0, Counter()
-        with self._reading():
+        with reading(self.path):
             yield from self._decoded(self._decoder_type()) if self._decoder_type else self._generic()
 
     def _generic(self) -> Iterator[Batch]:

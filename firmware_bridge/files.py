@@ -1,4 +1,4 @@
-"""Writing files whole or not at all."""
+"""Reading files with a clear message where that fails, and writing them whole or not at all."""
 
 import os
 from collections.abc import Iterator
@@ -7,6 +7,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from firmware_bridge.errors import WavefixError
+
+
+@contextmanager
+def reading(name: Path | str, error_type: type[WavefixError] = WavefixError) -> Iterator[None]:
+    """An OSError in the block becomes a message that the file of this name cannot be read."""
+    try:
+        yield
+    except OSError as error:
+        if isinstance(name, Path):  # the block may have opened a file that belongs with this one
+            name = error.filename or name
+        raise error_type(f"{name}: cannot be read: {error.strerror or error}.") from error
 
 
 @contextmanager

@@ -52,6 +52,7 @@ class CsiFrontEnd:
             np.concatenate([tables[name], tables[f"amplitude_{name}"]])
             for name in ("link", "column", "centre", "scale")
         )
+        link, column = link.astype(np.intp), column.astype(np.intp)  # on 32 bits, `take` refuses int64
         self._features = features = len(tables["link"])
         self._link, self._centre, self._scale = link, row(centre), row(scale)
         self._feature_centre, self._feature_scale = row(tables["centre"]), row(tables["scale"])

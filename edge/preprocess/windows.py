@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -16,7 +15,8 @@ from firmware_bridge.packets import Batch
 INDEPENDENT_PACKETS = 10
 DEFAULT_INTERVAL_S = 0.2
 _FADE_S = 0.1  # older packets lose weight by this time constant: 10 cm at a walk
-_MOST_WAITING_PACKETS = 8192  # reached only if a device's clock stands still
+_MOST_WAITING_PACKETS = 32  # more are summed at once, so that little is left to do when their window closes
+_MOST_PACKETS_A_WINDOW = 8192  # reached only if a device's clock stands still
 _CLOCK_SLACK_S = 1e-6  # a packet on a tick's boundary must not fall either way by rounding
 
 
@@ -28,12 +28,14 @@ class Windows:
 
 
 class Windower(ABC):
-    """Holds packets until their window closes, so that numpy is called per window and not per packet."""
+    """Lets packets wait, so that numpy is called per window and not per packet."""
 
     def __init__(self, preprocessor: Preprocessor) -> None:
         self.preprocessor = preprocessor
         self._waiting: list[Heard] = []
-        self._time_s: list[float] = []  # of the waiting packets, one group after another
+        self._window: list[int] = []  # of each waiting packet; the open one is 0
+        self._begun: Moments | None = None  # [link]: the open window's packets that have been summed
+        self._open_times_s: list[float] = []  # of all its packets
 
     @abstractmethod
     def add(self, batch: Batch) -> Windows | None:
@@ -49,35 +51,38 @@ class Windower(ABC):
         if last := self.flush():
             yield last
 
-    def _hold(self, batch: Batch) -> list[Heard]:
+    def _select(self, batch: Batch) -> tuple[list[Heard], list[float]]:
+        """The usable packets, and their times, one group after another."""
         arrived = self.preprocessor.select(batch)
-        self._waiting += arrived
+        time_s: list[float] = []
         for heard in arrived:
-            self._time_s += heard.packets.time_s.tolist()
-        return arrived
+            time_s += heard.packets.time_s.tolist()
+        self._waiting += arrived
+        return arrived, time_s
 
-    def _close(self, window: list[int], end_s: list[float], lag_s: float = 0.0) -> Windows:
-        """Sum and forget the waiting packets whose `window` [packet] is one of those that end at `end_s`."""
-        windows, start = len(end_s), 0
-        waiting, time_s, self._waiting, self._time_s = self._waiting, self._time_s, [], []
-        closing, closing_window = [], []
-        for heard in waiting:
-            stop = start + len(heard.link)
-            cut = bisect_left(window, windows, start, stop)
-            if cut > start:
-                closing.append(heard if cut == stop else heard[: cut - start])
-                closing_window += window[start:cut]
-            if cut < stop:
-                self._waiting.append(heard if cut == start else heard[cut - start :])
-                self._time_s += time_s[cut:stop]
-            start = stop
-        ages_s: list[list[float]] = [[] for _ in end_s]
+    def _place(
+        self, time_s: list[float], window: list[int], end_s: list[float], lag_s: float = 0
+    ) -> Windows | None:
+        """Put the packets just selected in their `window` [packet], and close the windows that end at `end_s`."""
+        closing = len(end_s)
+        times_s = [self._open_times_s] + [[] for _ in end_s]
         for index, came_s in zip(window, time_s, strict=True):
-            if index < windows:
-                ages_s[index].append(end_s[index] - came_s)
-        age_s = [sum(ages) / len(ages) + lag_s for ages in ages_s]
-        moments = self.preprocessor.sum_windows(closing, closing_window, windows)
-        return Windows(moments, np.array(end_s), np.array(age_s))
+            times_s[index].append(came_s)
+        self._window += window
+        self._open_times_s = times_s.pop()
+        if not closing and len(self._window) <= _MOST_WAITING_PACKETS:
+            return None
+        moments = self.preprocessor.sum_windows(
+            self._waiting, self._window, closing + bool(self._open_times_s)
+        )
+        if self._begun:
+            moments.count[0] += self._begun.count
+            moments.sums[0] += self._begun.sums
+        self._waiting, self._window, self._begun = [], [], None
+        if self._open_times_s:
+            moments, self._begun = moments[:closing], moments[closing]
+        age_s = [now_s - sum(each) / len(each) + lag_s for now_s, each in zip(end_s, times_s, strict=True)]
+        return Windows(moments, np.array(end_s), np.array(age_s)) if closing else None
 
 
 class IndependentWindower(Windower):
@@ -87,30 +92,27 @@ class IndependentWindower(Windower):
         super().__init__(preprocessor)
         self._packets = packets
         self._sender_of_link = preprocessor.table.sender_of_link.tolist()
+        self._counts = [0] * len(preprocessor.table.senders)  # in the open window
         self._closed_any = False
 
     def add(self, batch: Batch) -> Windows | None:
-        self._hold(batch)
-        time_s = self._time_s
-        senders = [self._sender_of_link[link] for heard in self._waiting for link in heard.link.tolist()]
-        window, counts = [0] * len(time_s), [0] * len(self._sender_of_link)
+        arrived, time_s = self._select(batch)
+        senders = [self._sender_of_link[link] for heard in arrived for link in heard.link.tolist()]
+        window, counts = [0] * len(time_s), self._counts
         end_s: list[float] = []
         for packet in sorted(range(len(time_s)), key=time_s.__getitem__):
             window[packet] = len(end_s)
             counts[senders[packet]] += 1
             if counts[senders[packet]] == self._packets:
                 end_s.append(time_s[packet])
-                counts = [0] * len(counts)
-        if not end_s:
-            return None
-        self._closed_any = True
-        return self._close(window, end_s)
+                counts[:], self._closed_any = [0] * len(counts), True
+        return self._place(time_s, window, end_s)
 
     def flush(self) -> Windows | None:
-        if self._closed_any or not self._waiting:
+        if self._closed_any or not self._open_times_s:
             return None
-        self._closed_any = True
-        return self._close([0] * len(self._time_s), [max(self._time_s)])
+        self._counts, self._closed_any = [0] * len(self._counts), True
+        return self._place([], [], [max(self._open_times_s)])
 
 
 class TrackedWindower(Windower):
@@ -134,41 +136,38 @@ class TrackedWindower(Windower):
     @property
     def closes_in_s(self) -> float | None:
         """Capture time from the newest packet to the end of the open window; None if none is open."""
-        return self._end_s(self._open_tick) - self._newest_s if self._waiting else None
+        return self._end_s(self._open_tick) - self._newest_s if self._open_times_s else None
 
     def add(self, batch: Batch) -> Windows | None:
-        arrived = self._hold(batch)
-        if not arrived:
+        _, time_s = self._select(batch)
+        if not time_s:
             return None
         if self._open_tick < 0:
-            self._origin_s = min(float(heard.packets.time_s[0]) for heard in arrived) - _CLOCK_SLACK_S
-            self._open_tick = 0
-        self._newest_s = max(float(heard.packets.time_s[-1]) for heard in arrived)
-        newest_tick = int((self._newest_s - self._origin_s) // self._interval_s)
-        if newest_tick > self._open_tick:
-            return self._close_before(newest_tick)
-        return self.flush() if len(self._time_s) > _MOST_WAITING_PACKETS else None
+            self._origin_s, self._open_tick = min(time_s) - _CLOCK_SLACK_S, 0
+        self._newest_s = max(time_s)
+        origin_s, interval_s, open_tick = self._origin_s, self._interval_s, self._open_tick
+        # A packet that comes after its window was flushed joins the next one.
+        ticks = [max(int((came_s - origin_s) // interval_s), open_tick) for came_s in time_s]
+        used = sorted({open_tick, *ticks} if self._open_times_s else set(ticks))
+        window = {tick: index for index, tick in enumerate(used)}
+        self._open_tick = used.pop()
+        windows = self._close(time_s, [window[tick] for tick in ticks], used)
+        return self.flush() if not windows and len(self._open_times_s) > _MOST_PACKETS_A_WINDOW else windows
 
     def flush(self) -> Windows | None:
-        return self._close_before(self._open_tick + 1) if self._waiting else None
+        if not self._open_times_s:
+            return None
+        self._open_tick += 1
+        return self._close([], [], [self._open_tick - 1])
 
     def _end_s(self, tick: int) -> float:
         return self._origin_s + _CLOCK_SLACK_S + (tick + 1) * self._interval_s
 
-    def _close_before(self, open_tick: int) -> Windows | None:
-        # A packet that comes after its window was flushed joins the next one.
-        ticks = [
-            max(int((came_s - self._origin_s) // self._interval_s), self._open_tick)
-            for came_s in self._time_s
-        ]
-        self._open_tick = open_tick
-        closed = sorted({tick for tick in ticks if tick < open_tick})
-        if not closed:
-            return None
-        end_s = [self._end_s(tick) for tick in closed]
-        windows = self._close([bisect_left(closed, tick) for tick in ticks], end_s, self._lag_s)
-        for count, sums, now_s in zip(windows.moments.count, windows.moments.sums, end_s, strict=True):
-            self._add_faded(count, sums, now_s)
+    def _close(self, time_s: list[float], window: list[int], ticks: list[int]) -> Windows | None:
+        end_s = [self._end_s(tick) for tick in ticks]
+        if windows := self._place(time_s, window, end_s, self._lag_s):
+            for index, now_s in enumerate(end_s):
+                self._add_faded(windows.moments.count[index], windows.moments.sums[index], now_s)
         return windows
 
     def _add_faded(self, count: Floats, sums: Floats, now_s: float) -> None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import reading
 from firmware_bridge.iq.blocks import Block, BlockShape
 from firmware_bridge.iq.dataset import Dataset, Segment
 from firmware_bridge.iq.samples import SampleType
@@ -43,9 +44,8 @@ class Recording:
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
-            yield
-        except OSError as error:
-            raise WavefixError(f"{error.filename or self.path}: cannot be read: {error.strerror}.") from error
+            with reading(self.path):
+                yield
         except ValueError as error:
             raise WavefixError(f"{self.path}: not a usable IQ recording: {error}.") from error
 
