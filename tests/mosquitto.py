@@ -47,6 +47,10 @@ class Mosquitto(ExitStack):
         )
         eventually(self._answers)
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def kill(self, how=signal.SIGKILL):
         self._process.send_signal(how)
         self._process.wait()

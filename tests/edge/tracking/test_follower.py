@@ -1,0 +1,29 @@
+from edge.fix import Fix
+from edge.model.manifest import Zone
+from edge.tracking.follower import Follower
+from edge.tracking.zones import BuildingZones
+
+ZONES = BuildingZones([Zone(name=f"hall {floor}", points=[(0, 0)], floor=floor) for floor in (0, 1)], [0, 1])
+
+
+def follow(floors, step_s=0.2):
+    follower = Follower(ZONES, lost_after_s=10)
+    return [
+        follower.follow(Fix(index * step_s, 0, 0, floor, 1, None, "good", ()), 0)
+        for index, floor in enumerate(floors)
+    ]
+
+
+def test_a_stray_fix_on_another_floor_moves_nothing_and_is_not_called_good():
+    fixes = follow([0, 0, 1, 0, 1, 1, 0])
+    assert {(fix.floor, fix.zone) for fix in fixes} == {(0, "hall 0")}
+    assert [fix.quality == "good" for fix in fixes] == [True, True, False, True, False, False, True]
+
+
+def test_a_target_that_stays_upstairs_changes_floor_and_zone():
+    assert [fix.zone for fix in follow([0, 1, 1, 1, 1])] == ["hall 0"] * 4 + ["hall 1"]
+    assert [fix.floor for fix in follow([0, 1, 0], step_s=6)] == [0, 1, 0]
+
+
+def test_only_a_long_silence_counts_as_a_loss():
+    assert [fix.after_loss for fix in follow([0, 0], 9) + follow([0, 0], 11)] == [False, False, False, True]
