@@ -1,7 +1,6 @@
 """Surveying a simulated site, into a folder that `train` and `evaluate` take as it is."""
 
 import csv
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -17,15 +16,17 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.generic import write_generic
 from firmware_bridge.iq.sigmf_files import write_sigmf
 from firmware_bridge.packets import Layout, Packets
-from training.simulator.card import PACKETS_PER_S, Card, sender_address
+from training.simulator.card import Card, sender_address
 from training.simulator.intel5300_bytes import intel5300_bytes
 from training.simulator.sdr import Sdr
 from training.simulator.site import CARRIER_HZ, Site
+from training.simulator.stroll import walked
+from training.survey.site import geojson_of
 
 MAX_POINTS = 20_000
 TAG_ADDRESS = "02:00:00:01:00:01"
 _CLOCKS_APART_S = 100.0  # from one board to the next
-_WALK_M_PER_S, _LONGEST_WALK_S = 1.0, 120
+_LONGEST_WALK_S = 120
 _SWAY_M, _PACKETS_PER_SPOT = 0.03, 3  # whoever holds the receiver does not hold it quite still
 _HT40_SUBCARRIERS = (*range(-58, -1), *range(2, 59))
 _SUBCARRIERS = {"intel5300": SUBCARRIERS_40_MHZ}
@@ -73,6 +74,14 @@ def simulate_survey(folder: Path, plan: Plan, track: Track = iter) -> Path:
     return folder / "survey.csv"
 
 
+def build(plan: Plan) -> tuple[Site, Card, np.random.Generator]:
+    """The same plan gives the same building and the same card."""
+    rng = np.random.default_rng(plan.seed)
+    site = Site(plan.size_m, plan.senders, rng, floors=plan.floors)
+    layout = Layout(plan.antennas, 1, _SUBCARRIERS.get(plan.format, _HT40_SUBCARRIERS))
+    return site, Card(site, layout, rng, reverse=plan.boards), rng
+
+
 def board_name(board: int) -> str:
     return f"board-{board + 1}"
 
@@ -80,10 +89,7 @@ def board_name(board: int) -> str:
 class _Surveyor:
     def __init__(self, folder: Path, plan: Plan) -> None:
         self._folder, self._plan = folder, plan
-        self._rng = np.random.default_rng(plan.seed)
-        self._site = Site(plan.size_m, plan.senders, self._rng, floors=plan.floors)
-        layout = Layout(plan.antennas, 1, _SUBCARRIERS.get(plan.format, _HT40_SUBCARRIERS))
-        self._card = Card(self._site, layout, self._rng, reverse=plan.boards)
+        self._site, self._card, self._rng = build(plan)
         self._rows: list[dict[str, object]] = []
 
     def survey(self, track: Track) -> None:
@@ -117,17 +123,7 @@ class _Surveyor:
             self._folder / "survey.csv",
             [columns, *([row.get(name, "") for name in columns] for row in self._rows)],
         )
-        features = [
-            {
-                "type": "Feature",
-                "properties": zone.model_dump(include={"name", "floor"}, exclude_none=True),
-                "geometry": {"type": "Polygon", "coordinates": zone.polygons[0]},
-            }
-            for zone in site.zones()
-        ]
-        (self._folder / "zones.geojson").write_text(
-            json.dumps({"type": "FeatureCollection", "features": features})
-        )
+        (self._folder / "zones.geojson").write_bytes(geojson_of(site.zones()))
 
     def _stand(self, name: str, spots: Floats, xy: Floats, split: str) -> None:
         self._rows += [row | {"x": xy[0], "y": xy[1], "split": split} for row, _ in self._record(name, spots)]
@@ -181,9 +177,7 @@ def _walk_through_rooms(site: Site, rng: np.random.Generator) -> tuple[Floats, F
     columns, rows = site.rooms
     rooms = [(column, row) for row in range(rows) for column in range(columns)[:: -1 if row % 2 else 1]]
     corners = (np.array([rooms[0], *rooms]) + rng.uniform(0.25, 0.75, (len(rooms) + 1, 2))) * site.room_m
-    reached_s = np.cumsum([0, *np.linalg.norm(np.diff(corners, axis=0), axis=1)]) / _WALK_M_PER_S
-    time_s = np.arange(0, np.clip(reached_s[-1], 2, _LONGEST_WALK_S), 1 / PACKETS_PER_S)
-    return time_s, np.column_stack([np.interp(time_s, reached_s, axis) for axis in corners.T])
+    return walked(corners, _LONGEST_WALK_S)
 
 
 def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:

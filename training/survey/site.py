@@ -1,12 +1,14 @@
 """`site.json`: a survey folder's floor plans and zones, and the plans' journey in a model file."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from edge.model.manifest import Zone
 from firmware_bridge.errors import WavefixError
 
 SITE_FILE = "site.json"
@@ -115,6 +117,24 @@ def plans_from_attachments(attachments: Mapping[str, bytes]) -> dict[int, FloorP
         floor: FloorPlan.of(attachments.get(placed.image, b""), placed.extent, f"the model's {placed.image}")
         for floor, placed in _parse(attachments[SITE_FILE], f"the model's {SITE_FILE}").plans.items()
     }
+
+
+def geojson_of(zones: Iterable[Zone]) -> bytes:
+    """One feature on each line, for whoever edits it."""
+    features = [
+        {
+            "type": "Feature",
+            "properties": zone.model_dump(include={"name", "floor"}, exclude_none=True),
+            "geometry": {
+                "type": "Polygon",
+                "coordinates": [ring if ring[0] == ring[-1] else [*ring, ring[0]] for ring in rings],
+            },
+        }
+        for zone in zones
+        for rings in zone.polygons
+    ]
+    lines = ",\n".join(json.dumps(feature, ensure_ascii=False) for feature in features)
+    return f'{{"type": "FeatureCollection", "features": [\n{lines}\n]}}\n'.encode()
 
 
 def _parse(content: bytes, where: object) -> SiteFile:

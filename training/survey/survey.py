@@ -102,7 +102,7 @@ def read_survey(path: Path) -> Survey:
     by_file: dict[Path, tuple[Row, Recording]] = {}
     for row in table.rows:
         recording = Recording(
-            _find_file(row, "file", path.parent),
+            find_file(row, "file", path.parent),
             _place(table, row, path.parent),
             _is_test(row),
             row["session"].casefold(),
@@ -164,7 +164,7 @@ def _place(table: Table, row: Row, folder: Path) -> tuple[float, float] | Walk:
         return table.number(row, "x"), table.number(row, "y")
     if row["x"] or row["y"]:
         raise WavefixError(f"{row.where}: has both a path and x, y. Give one or the other.")
-    return read_walk(_find_file(row, "path", folder))
+    return read_walk(find_file(row, "path", folder))
 
 
 def read_walk(path: Path) -> Walk:
@@ -178,7 +178,7 @@ def read_walk(path: Path) -> Walk:
     return Walk(values[:, 0], values[:, 1:])
 
 
-def _find_file(row: Row, column: str, folder: Path) -> Path:
+def find_file(row: Row, column: str, folder: Path) -> Path:
     """A table written on Windows has backslashes, any letter case, and perhaps that machine's own folders."""
     if not row[column]:
         raise WavefixError(f"{row.where}: {column} is empty.")

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from wavefix.terminal import progress_bars
+from firmware_bridge.errors import WavefixError
+from wavefix.terminal import progress_bars, require_extra
 
 
 def simulate(
@@ -40,6 +41,14 @@ def simulate(
         float, typer.Option(min=-40, max=40, help="dB more power in the test rows, as from another tag.")
     ] = 0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    live: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PORT",
+            help="Write no survey, but be a live ESP32 at this path, carried wherever `wavefix survey` is "
+            "recording into DIR. Takes --width, --depth, --senders and --seed.",
+        ),
+    ] = None,
 ) -> None:
     """Write a survey of a simulated building: training points, test points, a walk and zones.
 
@@ -49,6 +58,16 @@ def simulate(
 
     usual_senders, usual_packets = (2, 3) if file_format == "sigmf" else (4, 20)
     senders, packets = senders or usual_senders, packets or usual_packets
+    if live:
+        if floors > 1 or boards or file_format != "npz":
+            raise WavefixError(
+                "--live simulates one ESP32 on one floor. Leave out --floors, --boards and --format."
+            )
+        require_extra("train", "simulate --live")
+        from training.simulator.live import play_esp32
+
+        play_esp32(live, output, (width, depth), senders, seed)
+        return
     plan = Plan(
         (width, depth),
         senders,

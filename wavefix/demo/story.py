@@ -1,14 +1,10 @@
-"""The demo's steps. Each is a command that a user would run."""
+"""The demo in a terminal: a walk, as a subscriber receives it."""
 
 import json
-import shlex
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from queue import Empty, Queue
-from tempfile import TemporaryDirectory
 from threading import Event
 
 import numpy as np
@@ -19,45 +15,31 @@ from edge.preprocess.windows import DEFAULT_INTERVAL_S
 from firmware_bridge.errors import WavefixError
 from training.survey.survey import Recording, read_walk
 from wavefix.demo.broker import HOST, embedded_broker
+from wavefix.demo.steps import finish, start, trained_site
 
 _TARGET = "cart7"
 _PRINT_ONE_IN = 4
 
 
 def run_demo() -> None:
-    with TemporaryDirectory(prefix="wavefix-demo-") as scratch:
-        folder = Path(scratch)
-        _finish(_start(folder, "simulate -o site --format intel5300 --spacing 1.25"))
-        _finish(
-            _start(folder, "train site/survey.csv -o site.wavefix --zones site/zones.geojson --epochs 10")
-        )
-        walk = Recording(folder / "site/walk.dat", read_walk(folder / "site/walk.csv"))
+    with trained_site() as folder:
+        walk = Recording(folder / "demo/walk.dat", read_walk(folder / "demo/walk.csv"))
         with embedded_broker() as port, _subscription(port) as messages:
             broker = f"mqtt://{HOST}:{port}"
-            daemon = _start(
+            daemon = start(
                 folder,
-                f"run site.wavefix --source site/walk.dat --broker {broker} --name {_TARGET} --speed 3",
+                f"run site.wavefix --source demo/walk.dat --broker {broker} --name {_TARGET} --speed 3",
             )
             try:
                 errors_m = _show(_until_ended(daemon, messages), walk)
             finally:
                 daemon.terminate()
-            _finish(daemon)
+            finish(daemon)
     if not errors_m:
         raise WavefixError("the demo's subscriber received no position.")
     print(
         f"\n{len(errors_m)} positions received, with a mean error of {np.mean(errors_m):.2f} m (simulated)."
     )
-
-
-def _start(folder: Path, arguments: str) -> "subprocess.Popen[bytes]":
-    print(f"\n$ wavefix {arguments}", flush=True)
-    return subprocess.Popen([sys.executable, "-m", "wavefix", *shlex.split(arguments)], cwd=folder)
-
-
-def _finish(command: "subprocess.Popen[bytes]") -> None:
-    if command.wait():
-        raise WavefixError("the demo stops here, as that command failed.")
 
 
 @contextmanager

@@ -1,0 +1,49 @@
+"""Changing several of a folder's text files together, so that a crash leaves all changed or none."""
+
+import json
+from pathlib import Path
+
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import write_whole
+
+_JOURNAL = ".changes.json"
+
+
+def write_into(folder: Path, name: str, content: bytes) -> None:
+    path = _inside(folder, name)
+    try:
+        path.parent.mkdir(exist_ok=True)
+    except OSError as error:
+        raise WavefixError(f"{path.parent}: cannot be made: {error.strerror}.") from error
+    with write_whole(path) as file:
+        file.write(content)
+
+
+def change_together(folder: Path, texts: dict[str, str]) -> None:
+    """texts: the new content of each file, by its path from the folder."""
+    for name in texts:
+        _inside(folder, name)
+    write_into(folder, _JOURNAL, json.dumps(texts).encode())
+    finish_changes(folder)
+
+
+def finish_changes(folder: Path) -> None:
+    if (journal := folder / _JOURNAL).exists():
+        for name, text in json.loads(journal.read_bytes()).items():
+            write_into(folder, name, text.encode())
+        journal.unlink()
+
+
+def keep_original(path: Path, as_rewritten: bytes) -> None:
+    """Before a file that was made elsewhere is first rewritten: its comments and layout would be lost."""
+    copy = path.with_suffix(f".original{path.suffix}")
+    if path.exists() and not copy.exists() and (content := path.read_bytes()) != as_rewritten:
+        write_into(path.parent, copy.name, content)
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if not (folder / name).resolve().is_relative_to(folder.resolve()):
+        raise WavefixError(
+            f"{folder / name}: lies outside the survey's folder. Move it in, to change it here."
+        )
+    return folder / name

@@ -1,0 +1,52 @@
+"""Who is being heard right now."""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from firmware_bridge.packets import Batch
+
+MOST_SENDERS_SHOWN = 24
+_MEMORY_S = 3.0
+
+
+@dataclass(frozen=True)
+class SenderStatus:
+    name: str
+    packets: int  # in the latest recording
+    rate_hz: float
+    rssi_dbm: float | None
+    expected: bool
+
+
+class Pulse:
+    def __init__(self, now_s: float) -> None:
+        self._started_s = self.heard_s = now_s
+        self._recent: deque[tuple[float, list[str], list[float]]] = deque()  # arrival, senders, levels
+
+    def add(self, batch: Batch, now_s: float) -> None:
+        for packets in batch:
+            self._recent.append((now_s, packets.sender.tolist(), packets.rssi_dbm.tolist()))
+            self.heard_s = now_s
+        while self._recent and self._recent[0][0] < now_s - _MEMORY_S:
+            self._recent.popleft()
+
+    def senders(
+        self, now_s: float, counts: Mapping[str, int], expected: Collection[str]
+    ) -> list[SenderStatus]:
+        """The expected and the busiest, in an order that does not change as they are watched."""
+        levels_dbm: dict[str, list[float]] = defaultdict(list, {name: [] for name in [*expected, *counts]})
+        for _, senders, levels in self._recent:
+            for sender, level_dbm in zip(senders, levels, strict=True):
+                levels_dbm[sender].append(level_dbm)
+        shown = sorted(levels_dbm, key=lambda name: (name not in expected, -len(levels_dbm[name])))
+        span_s = float(np.clip(now_s - self._started_s, 0.5, _MEMORY_S))
+        statuses = []
+        for name in sorted(shown[:MOST_SENDERS_SHOWN]):
+            known = [level for level in levels_dbm[name] if np.isfinite(level)]
+            rssi_dbm = round(float(np.median(known))) if known else None
+            rate_hz = round(len(levels_dbm[name]) / span_s, 1)
+            statuses.append(SenderStatus(name, counts.get(name, 0), rate_hz, rssi_dbm, name in expected))
+        return statuses

@@ -1,0 +1,198 @@
+"""Recording points and walks from a source that is read all the time."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from threading import Event, RLock, Thread
+
+import numpy as np
+
+from edge.building.survey_source import BoardsSource
+from edge.preprocess.links import carries_signal
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.live.device import DeviceSource
+from firmware_bridge.live.source import Source
+from firmware_bridge.packets import Batch
+from training.recorder.folder import SurveyFolder
+from training.recorder.pulse import Pulse, SenderStatus
+from training.recorder.route import Route, note_recording
+from training.recorder.saving import Labels, own_receiver, save_take
+from training.recorder.sheet import stays_text
+from training.recorder.take import Take, by_sender
+from training.recorder.verdict import ENOUGH_PACKETS, FEWEST_PACKETS, Kinds, expected_senders, warnings
+
+_SETTLE_S = 0.5  # for the hand that pressed the button, and for packets that were already on their way
+_LONGEST_IN_USUAL_LENGTHS = 4  # a point waits this long for slow senders
+_SILENT_S = 3.0
+_READ_S = 0.05
+_USEFUL_SENDERS = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one point, or one leg of a walk."""
+
+    number: int
+    route: Route
+    saved: bool
+    summary: str
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Status:
+    senders: list[SenderStatus]
+    alarm: str | None  # why nothing can be recorded
+    advice: str | None
+    route: Route | None  # what is being recorded
+    leg: int
+    progress: float  # of a point, from 0 to 1
+    outcome: Outcome | None  # the latest
+
+
+@dataclass
+class _Job:
+    route: Route
+    labels: Labels
+    take: Take
+    expected: dict[str, Kinds] = field(default_factory=dict)
+    leg: int = 0
+
+
+class Recorder:
+    """Where boards hear a tag, they take the place of the senders."""
+
+    def __init__(self, source: Source, folder: SurveyFolder, seconds: float) -> None:
+        boards = isinstance(source, BoardsSource)
+        self._source, self._folder, self._seconds, self._boards = source, folder, seconds, boards
+        self._receiver = own_receiver(folder, boards)
+        self._pulse = Pulse(time.monotonic())
+        self._lock, self._closing = RLock(), Event()
+        self._job: _Job | None = None
+        self._counts: Counter[str] = Counter()
+        self._outcome: Outcome | None = None
+        self._unreadable = ""
+        self._reader = Thread(target=self._read, name="recorder", daemon=True)
+        self._reader.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._reader.join()
+        self.cancel()
+
+    @contextmanager
+    def while_idle(self) -> Iterator[None]:
+        with self._lock:
+            if self._job:
+                raise WavefixError("A recording is under way. Finish or cancel it first.")
+            yield
+
+    def start(self, route: Route, labels: Labels) -> None:
+        """A point ends by itself. A walk needs `reach_waypoint` at each waypoint after the first."""
+        if route.is_walk and any(map(tuple.__eq__, route.places, route.places[1:])):
+            raise WavefixError("Two waypoints in a row are the same place. Leave one out.")
+        with self.while_idle():
+            started_s = time.monotonic() + (0 if route.is_walk else _SETTLE_S)
+            self._begin(_Job(route, labels, Take(started_s, self._boards)))
+
+    def reach_waypoint(self, leg: int) -> None:
+        """leg: the one that has ended. Naming it makes a repeated request harmless."""
+        now_s = time.monotonic()
+        with self._lock:
+            if (job := self._job) and job.route.is_walk and job.leg == leg:
+                self._finish(job, now_s)
+                if leg + 2 < len(job.route.places):
+                    self._begin(_Job(job.route, job.labels, Take(now_s, self._boards), leg=leg + 1))
+
+    def cancel(self) -> None:
+        """The legs of a walk that have ended are kept."""
+        with self._lock:
+            self._job = None
+            note_recording(self._folder.path, None)
+
+    def status(self) -> Status:
+        with self._lock:
+            job, now_s = self._job, time.monotonic()
+            senders = self._pulse.senders(now_s, self._counts, job.expected if job else ())
+            heard = sum(sender.rate_hz > 0 for sender in senders)
+            advice = (
+                f"Only {self._senders(heard)} heard. Three or more around the area give far better positions."
+            )
+            return Status(
+                senders,
+                self._why_silent() if now_s - self._pulse.heard_s > _SILENT_S else None,
+                advice if 0 < heard < _USEFUL_SENDERS else None,
+                job.route if job else None,
+                job.leg if job else 0,
+                self._progress(job, now_s) if job and not job.route.is_walk else 0.0,
+                self._outcome,
+            )
+
+    def _why_silent(self) -> str:
+        source = self._source
+        if isinstance(source, DeviceSource) and (fault := source.fault):
+            return f"{source.name}: {fault.cause}. {fault.remedy}."
+        if isinstance(source, BoardsSource):
+            if complaint := source.connection.complaint:
+                return f"The broker {complaint}."
+            return "No board hears the tag. Check that it is on, and that the boards list it under this name."
+        return self._unreadable or "No packets are arriving. Stop the survey, and ask `wavefix doctor` why."
+
+    def _senders(self, count: int) -> str:
+        return f"{count} {'board' if self._boards else 'sender'}{'s' * (count != 1)}"
+
+    def _begin(self, job: _Job) -> None:
+        leg = job.route.leg(job.leg)
+        job.expected = expected_senders(leg, self._folder.entries(), self._folder.path, self._boards)
+        note_recording(self._folder.path, leg)
+        self._job, self._counts = job, job.take.counts
+
+    def _read(self) -> None:
+        while not self._closing.is_set():
+            try:
+                batch = self._usable(self._source.read(_READ_S))
+            except WavefixError as error:
+                batch, self._unreadable = [], str(error)
+                self._closing.wait(_READ_S)
+            now_s = time.monotonic()
+            with self._lock:
+                self._pulse.add(batch, now_s)
+                if job := self._job:
+                    job.take.add(batch, now_s)
+                    if not job.route.is_walk and self._progress(job, now_s) >= 1:
+                        self._finish(job, now_s)
+
+    def _usable(self, batch: Batch) -> Batch:
+        groups = (packets[carries_signal(packets)] for packets in batch)
+        if self._boards:  # their names go into the table
+            groups = (each[np.array([stays_text(name) for name in each.sender], bool)] for each in groups)
+        return [packets for packets in groups if len(packets)]
+
+    def _progress(self, job: _Job, now_s: float) -> float:
+        """A point takes its usual time, and longer while its senders have not yet sent enough."""
+        counts, share_of_time = job.take.counts, max(0.0, now_s - job.take.started_s) / self._seconds
+        if now_s - max(self._pulse.heard_s, job.take.started_s) > max(_SILENT_S, self._seconds):
+            return 1.0
+        shares = [max(counts.values(), default=0) / ENOUGH_PACKETS]
+        shares += [counts[sender] / FEWEST_PACKETS for sender in job.expected if sender in counts]
+        longest = max(_LONGEST_IN_USUAL_LENGTHS, _SILENT_S / self._seconds)
+        return min(1.0, share_of_time, max(min(shares), share_of_time / longest))
+
+    def _finish(self, job: _Job, now_s: float) -> None:
+        leg, take = job.route.leg(job.leg), job.take
+        number = self._outcome.number + 1 if self._outcome else 1
+        try:
+            self.cancel()
+            if not take.groups:
+                raise WavefixError(self._why_silent())
+            faults = warnings(leg, now_s - take.started_s, by_sender(take.groups), job.expected)
+            cells = asdict(job.labels) | {"receiver": self._receiver, "warning": " ".join(faults)}
+            replaced = save_take(self._folder, take, leg, now_s, cells, self._boards)
+        except WavefixError as error:
+            self._outcome = Outcome(number, leg, False, f"Nothing was saved for {leg}.", [str(error)])
+            return
+        heard = f"{take.counts.total()} packets from {self._senders(len(take.counts))}"
+        summary = f"{'Replaced' if replaced else 'Saved'} {leg}: {heard}."
+        self._outcome = Outcome(number, leg, True, summary, faults)

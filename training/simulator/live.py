@@ -1,0 +1,105 @@
+"""A simulated ESP32 on a pseudo-terminal, so that every command can be tried without hardware."""
+
+import logging
+import os
+import signal
+import time
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from edge.arrays import Floats
+from firmware_bridge.devices import tones
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import write_whole
+from firmware_bridge.packets import Packets
+from training.recorder.route import Route, recording_under_way
+from training.simulator.card import PACKETS_PER_S
+from training.simulator.drawing import draw_plan
+from training.simulator.site import Site
+from training.simulator.stroll import WALK_M_PER_S, stroll
+from training.simulator.surveyor import Plan, build
+
+_FFT_SIZE, _RMS_VALUE = 128, 25
+_SWAY_M = 0.03
+
+log = logging.getLogger(__name__)
+
+
+def play_esp32(port: Path, survey_folder: Path, size_m: tuple[float, float], senders: int, seed: int) -> None:
+    """Runs until it is interrupted or terminated."""
+    site, card, rng = build(Plan(size_m, senders, antennas=1, seed=seed))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), _pseudo_terminal(port) as console:
+        with write_whole(plan := port.with_name(f"{port.name}.png")) as file:
+            file.write(draw_plan(site).image)
+        print(f"esp32://{port.absolute()}", flush=True)
+        log.info("A simulated ESP32 on the floor that is drawn in %s. Ctrl-C ends it.", plan)
+        started_s = time.monotonic()
+        for xy in _carried(site, survey_folder, rng):
+            elapsed_s = time.monotonic() - started_s
+            with suppress(BlockingIOError):  # as on a real port, what nobody reads is lost
+                os.write(console, _lines(card.record(xy[None]), elapsed_s))
+            time.sleep((started_s - time.monotonic()) % (1 / PACKETS_PER_S))
+
+
+@contextmanager
+def _pseudo_terminal(port: Path) -> Iterator[int]:
+    console, device = os.openpty()
+    tty.setraw(device)
+    os.set_blocking(console, False)
+    name = Path(os.ttyname(device))
+    try:
+        if port.is_symlink() and (not port.exists() or port.resolve() == name):
+            port.unlink()  # left by a simulator that was killed
+        port.symlink_to(name)
+    except OSError as error:
+        raise WavefixError(f"{port}: cannot be made: {error.strerror}. Name a new path.") from error
+    try:
+        yield console
+    finally:
+        port.unlink(missing_ok=True)
+        os.close(console)
+        os.close(device)
+
+
+def _carried(site: Site, survey_folder: Path, rng: np.random.Generator) -> Iterator[Floats]:
+    """Where the receiver is [2] in each round: where the survey is recording, or else on a stroll."""
+    strolling = stroll(site, rng)
+    previous: Route | None = None
+    started_s, arrived = 0.0, False
+    for round_number in count():
+        route = recording_under_way(survey_folder)
+        if route != previous:
+            previous, started_s, arrived = route, time.monotonic(), False
+        if route is None:
+            yield strolling[round_number % len(strolling)]
+            continue
+        share = min(1.0, WALK_M_PER_S * (time.monotonic() - started_s) / (route.length_m or 1))
+        if route.is_walk and share == 1 and not arrived:
+            arrived = True
+            log.info("Reached (%g, %g).", *route.places[-1])
+        xy = np.multiply(route.places[0], 1 - share) + np.multiply(route.places[-1], share)
+        yield np.clip(xy + rng.uniform(-_SWAY_M, _SWAY_M, 2), 0, site.size_m)
+
+
+def _lines(packets: Packets, time_s: float) -> bytes:
+    """As esp-csi prints 40 MHz frames on channel 36, with the legacy field switched off."""
+    bins, field = packets.layout.subcarriers, np.zeros((len(packets), _FFT_SIZE), complex)
+    field[:, bins] = packets.csi[:, 0, 0] / tones.derotation(bins, 40)
+    values = np.stack([field.imag, field.real], axis=-1).reshape(len(packets), 2 * _FFT_SIZE) * _RMS_VALUE
+    return "".join(
+        f"CSI_DATA,0,{sender},{rssi_dbm:.0f},11,1,0,1,1,1,0,0,0,0,-92,0,36,1,"
+        f'{round((time_s + offset_s) * 1e6) % 2**32},0,47,0,{len(row)},0,"[{",".join(map(str, row))}]"\n'
+        for sender, rssi_dbm, offset_s, row in zip(
+            packets.sender,
+            packets.rssi_dbm,
+            packets.time_s,
+            np.clip(np.rint(values), -128, 127).astype(int).tolist(),
+            strict=True,
+        )
+    ).encode()

@@ -1,0 +1,132 @@
+"""`wavefix survey`."""
+
+import logging
+import math
+import shlex
+import signal
+import sys
+from contextlib import ExitStack, closing
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from firmware_bridge.errors import WavefixError
+from wavefix.terminal import require_extra
+
+if TYPE_CHECKING:
+    from edge.daemon.settings import PartialSettings
+    from firmware_bridge.live.source import Source
+    from training.recorder.folder import SurveyFolder
+
+log = logging.getLogger(__name__)
+
+
+def survey(
+    output: Annotated[
+        Path, typer.Option("--out", "--output", "-o", metavar="DIR", help="A new survey, or one to add to.")
+    ],
+    source: Annotated[
+        str | None,
+        typer.Option(help="A device, or mqtt://HOST for boards. Without it, the page edits plans and zones."),
+    ] = None,
+    tag: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With boards: the tag that you carry.")
+    ] = None,
+    web: Annotated[bool, typer.Option("--web", help="Use a page, and not the terminal.")] = False,
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT", help="Implies --web; 0.0.0.0:8080 for a phone. [default: 127.0.0.1:8080]"
+        ),
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0.1, max=600, help="At each point.")] = 3,
+    floor: Annotated[
+        int | None, typer.Option(min=-999, max=999, help="To start on. [default: the latest recording's]")
+    ] = None,
+    split: Annotated[
+        Literal["train", "test"] | None,
+        typer.Option(help="What to record for. [default: `train` holds out a fifth of the points]"),
+    ] = None,
+    session: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=["%Y-%m-%d"], metavar="DATE", help="For a board with no clock. [default: today]"
+        ),
+    ] = None,
+    ping: Annotated[
+        str | None, typer.Option(metavar="HOST", help="An access point to draw packets from.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="The daemon's: source, ping, broker credentials.")
+    ] = None,
+) -> None:
+    """Record points and walks into a folder that `train` takes as it is.
+
+    Example: wavefix survey --source esp32:///dev/ttyUSB0 --out site --listen 0.0.0.0:8080
+    """
+    from edge.daemon.settings import load_partial_settings
+    from firmware_bridge.live.ping import Pinger
+    from training.recorder.folder import SurveyFolder
+    from training.recorder.recorder import Recorder
+    from training.recorder.saving import Labels
+    from wavefix.survey_terminal import TerminalSurvey
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    settings = load_partial_settings(config, {"source": source, "ping": ping})
+    labels = Labels((session or datetime.now()).date().isoformat(), split or "")
+    if math.isnan(seconds):
+        raise WavefixError("--seconds must be a number.")
+    with ExitStack() as stack:
+        listener = None
+        if web or listen or not settings.source:
+            require_extra("web", "survey" if web or listen else "survey without --source")
+            from wavefix.web.server import Listener
+
+            listener = stack.enter_context(closing(Listener(listen or "127.0.0.1:8080")))
+        packets = stack.enter_context(closing(_open(settings, tag))) if settings.source else None
+        if packets and settings.ping:
+            stack.enter_context(closing(Pinger(settings.ping, settings.ping_hz))).start()
+        folder = stack.enter_context(closing(SurveyFolder(output)))
+        recorder = stack.enter_context(closing(Recorder(packets, folder, seconds))) if packets else None
+        if entries := folder.entries():
+            log.info("%s has %s. New ones are of %s.", output, _contents(folder), labels.session)
+        floor = floor if floor is not None else entries[-1].floor if entries else 0
+        mistakes = 0
+        if listener:
+            from wavefix.web.survey_page import SurveyPage
+
+            listener.serve("survey.html", SurveyPage(folder, recorder, labels, floor).routes())
+        elif recorder:
+            mistakes = TerminalSurvey(recorder, folder, labels, floor).run()
+        if folder.entries():
+            train = shlex.join(["wavefix", "train", str(folder.table_file), "-o", "site.wavefix"])
+            log.info("%s has %s. Next: %s", output, _contents(folder), train)
+    if mistakes and not sys.stdin.isatty():
+        raise WavefixError(f"{mistakes} line(s) or recording(s) failed, as said above. The rest is saved.")
+
+
+def _open(settings: "PartialSettings", tag: str | None) -> "Source":
+    from edge.blind.iq_packets import is_iq
+    from edge.building.survey_source import BoardsSource
+    from edge.daemon.settings import is_broker_url
+    from firmware_bridge.sources import open_source
+
+    source = settings.source or ""
+    if is_broker_url(source) != bool(tag):
+        raise WavefixError(
+            "a survey by boards needs both --source mqtt://HOST and --tag NAME; others, neither."
+        )
+    if is_iq(source):
+        raise WavefixError(
+            f"{source}: `survey` records a card's CSI, not IQ samples. Record those with the radio's own tools, "
+            "and list the files in a CSV of file,x,y."
+        )
+    return BoardsSource(settings, tag) if tag else open_source(source, loop=True)
+
+
+def _contents(folder: "SurveyFolder") -> str:
+    entries = folder.entries()
+    poor = sum(bool(entry["warning"]) for entry in entries)
+    return f"{len(entries)} recording(s)" + (f", {poor} of them poor" if poor else "")

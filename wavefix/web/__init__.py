@@ -1,0 +1,1 @@
+"""The survey page and the live map: aiohttp, and plain files in static/."""

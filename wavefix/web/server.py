@@ -1,0 +1,111 @@
+"""Serving a page until the command is stopped."""
+
+import asyncio
+import logging
+import os
+import re
+import secrets
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import segno
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from firmware_bridge.errors import WavefixError
+from wavefix.web.guard import add_headers, guard, is_loopback
+
+_STATIC = Path(__file__).with_name("static")
+_TOKEN_VARIABLE = "WAVEFIX_TOKEN"
+_MAX_REQUEST_BYTES = 2**20
+_ANY_OTHER_HOST = ("192.0.2.1", 9)  # reserved for documentation
+
+log = logging.getLogger(__name__)
+
+
+class Listener:
+    """An open port, and the link to it. It is opened first, so that a port in use is refused before other work."""
+
+    def __init__(self, address: str) -> None:
+        host, port = _host_and_port(address)
+        self.token = None if is_loopback(host) and not os.environ.get(_TOKEN_VARIABLE) else _token()
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self.socket = socket.create_server((host, port), family=family)
+        except OSError as error:
+            cause = (error.strerror or str(error)).partition(" (while")[0]
+            raise WavefixError(f"cannot listen on {address}: {cause}. Give another with --listen.") from error
+        shown = _own_address() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        self.link = f"http://{shown}:{self.socket.getsockname()[1]}/" + (
+            f"?token={self.token}" if self.token else ""
+        )
+
+    def close(self) -> None:
+        self.socket.close()
+
+    def serve(self, page: str, routes: list[web.RouteDef]) -> None:
+        """Returns on Ctrl-C or SIGTERM."""
+
+        async def index(_request: web.Request) -> web.FileResponse:
+            return web.FileResponse(_STATIC / page)
+
+        app = web.Application(middlewares=[guard(self.token), _faults], client_max_size=_MAX_REQUEST_BYTES)
+        app.on_response_prepare.append(add_headers)
+        app.add_routes([web.get("/", index), web.static("/static", _STATIC), *routes])
+        loop = asyncio.new_event_loop()
+        web.run_app(
+            app, sock=self.socket, access_log=None, shutdown_timeout=1, print=self._announce, loop=loop
+        )
+
+    def _announce(self, _running_on: str) -> None:
+        if self.token and sys.stderr.isatty():
+            segno.make_qr(self.link).terminal(sys.stderr, compact=True)
+        print(self.link, flush=True)
+        log.info("Open that link in a browser. Ctrl-C ends this.")
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        url = urlsplit(f"//:{address}" if address.isdecimal() else f"//{address}")
+        if url.port is not None and not url.path and url.username is None:
+            return (url.hostname or "127.0.0.1").encode("idna").decode(), url.port
+    raise WavefixError(f"--listen {address}: expected HOST:PORT, such as 0.0.0.0:8080.")
+
+
+def _token() -> str:
+    token = os.environ.get(_TOKEN_VARIABLE) or secrets.token_urlsafe(16)
+    if not re.fullmatch(r"[A-Za-z0-9_-]{16,128}", token):
+        raise WavefixError(f"{_TOKEN_VARIABLE} must be 16 to 128 letters, digits, - or _.")
+    return token
+
+
+def _own_address() -> str:
+    """That of the default route. Connecting a UDP socket sends nothing."""
+    with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect(_ANY_OTHER_HOST)
+        return probe.getsockname()[0]
+    return socket.gethostname()
+
+
+@web.middleware
+async def _faults(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """The page shows the text of any refusal."""
+    try:
+        return await handler(request)
+    except WavefixError as error:
+        raise web.HTTPBadRequest(text=str(error)) from error
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = next((part for part in reversed(fault["loc"]) if isinstance(part, str)), "request")
+        raise web.HTTPBadRequest(text=f"{place}: {fault['msg'].removeprefix('Value error, ')}.") from error
+
+
+def json_response(value: Any) -> web.Response:
+    """value: may hold dataclasses and pydantic models."""
+    return web.Response(body=to_json(value, inf_nan_mode="null"), content_type="application/json")

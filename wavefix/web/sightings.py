@@ -1,0 +1,200 @@
+"""The latest that the broker has said of each target and node. Its messages are anybody's, so all is bounded."""
+
+import time
+from collections import OrderedDict
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from threading import Lock
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+
+from edge.daemon.messages import Message, Position, Stats
+from edge.daemon.settings import MAX_TAGS
+from edge.names import topic_level
+
+MAX_NODES = 5000
+MAX_MESSAGE_BYTES = 2**20  # a locator's stats name every board
+_LONGEST_TEXT = 100
+_MOST_NAMES = 3
+_SOONEST_STALE_S, _STALE_IN_USUAL_GAPS, _LATEST_STALE_S = 3.0, 3, 60.0
+_MUCH_UNFAMILIAR = 0.2
+TOPICS = ("target/+/position", "target/+/state", "node/+/status", "node/+/info", "node/+/stats")
+
+
+class _State(Message):
+    """This and `_Info` ask only for what every release has sent."""
+
+    node: str
+    present: bool
+    zone: str | None
+
+
+class _Info(Message):
+    version: str
+    role: str = "receiver"
+    model: str | None = None
+    site: str | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """Times are on this machine's monotonic clock, since a board's own may be wrong."""
+
+    node: str = ""
+    present: bool = True
+    zone: str | None = None
+    place: tuple[float, float] | None = None
+    floor: int | None = None
+    radius_m: float = 0.0
+    quality: str = "good"
+    heard_s: float | None = None
+    patience_s: float = _SOONEST_STALE_S  # it is stale after so long without a position
+
+
+@dataclass(frozen=True)
+class Node:
+    status: str | None = None
+    role: str = ""
+    version: str = ""
+    site: str | None = None
+    model: str | None = None
+    figures: str = ""
+    faults: tuple[str, ...] = ()
+    heard_s: float | None = None
+    patience_s: float | None = None  # unknown until it has reported twice
+
+
+_Item = TypeVar("_Item", Target, Node)
+
+
+class _Latest(Generic[_Item]):
+    """Items by name, in the order of their last change; None for one whose retained messages were cleared."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._items: OrderedDict[str, tuple[int, _Item | None]] = OrderedDict()
+
+    def get(self, name: str) -> _Item | None:
+        return self._items[name][1] if name in self._items else None
+
+    def put(self, name: str, change: int, item: _Item | None) -> None:
+        self._items[name] = change, item
+        self._items.move_to_end(name)
+        if len(self._items) > self._most:
+            self._items.popitem(last=False)
+
+    def since(self, change: int) -> list[tuple[str, _Item | None]]:
+        newer = takewhile(lambda each: each[1][0] > change, reversed(self._items.items()))
+        return [(name, item) for name, (_, item) in newer]
+
+
+class Changes(BaseModel):
+    change: int  # to ask with next time
+    now_s: float
+    targets: list[tuple[str, Target | None]]
+    nodes: list[tuple[str, Node | None]]
+    skipped: int
+
+
+class Sightings:
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._targets, self._nodes = _Latest[Target](MAX_TAGS), _Latest[Node](MAX_NODES)
+        self._change = self._skipped = 0
+
+    def note(self, topic: str, payload: bytes, retained: bool) -> None:
+        kind, name, subject = topic.split("/")[-3:]
+        now_s = time.monotonic()
+        with self._lock:
+            self._change += 1
+            try:
+                topic_level(name)
+                if len(payload) > MAX_MESSAGE_BYTES or (retained and subject in ("position", "stats")):
+                    raise ValueError("too large, or of unknown age")
+                if kind == "target":
+                    target = _target_after(self._targets.get(name) or Target(), subject, payload, now_s)
+                    self._targets.put(name, self._change, target)
+                else:
+                    node = _node_after(self._nodes.get(name) or Node(), subject, payload, now_s)
+                    self._nodes.put(name, self._change, node)
+            except ValueError:
+                self._skipped += 1
+
+    def since(self, change: int) -> Changes:
+        with self._lock:
+            targets, nodes = self._targets.since(change), self._nodes.since(change)
+            return Changes.model_construct(
+                change=self._change,
+                now_s=time.monotonic(),
+                targets=targets,
+                nodes=nodes,
+                skipped=self._skipped,
+            )
+
+
+def _short(text: str | None) -> str | None:
+    return text and text[:_LONGEST_TEXT]
+
+
+def _target_after(target: Target, subject: str, payload: bytes, now_s: float) -> Target | None:
+    if subject == "state":
+        if not payload:
+            return None
+        state = _State.model_validate_json(payload)
+        zone = _short(state.zone) if state.present else target.zone
+        return replace(target, node=_short(state.node) or "", present=state.present, zone=zone)
+    fix = Position.model_validate_json(payload)
+    gap_s = now_s - target.heard_s if target.heard_s and target.present else 0
+    # A slow tag earns patience by being slow twice or more; one outage earns little.
+    patience_s = min(
+        max(_SOONEST_STALE_S, _STALE_IN_USUAL_GAPS * gap_s), 2 * target.patience_s, _LATEST_STALE_S
+    )
+    node, zone, radius_m = _short(fix.node) or "", _short(fix.zone), abs(fix.radius_m)
+    return Target(node, True, zone, (fix.x, fix.y), fix.floor, radius_m, fix.quality, now_s, patience_s)
+
+
+def _node_after(node: Node, subject: str, payload: bytes, now_s: float) -> Node | None:
+    if not payload:
+        return None
+    if subject == "status":
+        if payload not in (b"online", b"offline"):
+            raise ValueError("not a status")
+        return replace(node, status=payload.decode(), figures="", faults=(), heard_s=None, patience_s=None)
+    if subject == "info":
+        info = _Info.model_validate_json(payload)
+        texts = {name: _short(getattr(info, name)) for name in ("role", "version", "site", "model")}
+        return replace(node, **texts)  # type: ignore[arg-type]
+    stats = Stats.model_validate_json(payload)
+    patience_s = node.heard_s and max(_SOONEST_STALE_S, _STALE_IN_USUAL_GAPS * (now_s - node.heard_s))
+    faults = _faults(stats, node.role)
+    return replace(
+        node, figures=_figures(stats, node.role), faults=faults, heard_s=now_s, patience_s=patience_s
+    )
+
+
+def _figures(stats: Stats, role: str) -> str:
+    heard = sum(rate > 0 for rate in stats.packets_per_s.values())
+    unit, sender = {"board": ("packets", "tag"), "locator": ("reports", "board")}.get(
+        role, ("packets", "sender")
+    )
+    figures = [
+        f"{sum(stats.packets_per_s.values()):.0f} {unit}/s from {heard} {sender}{'s' * (heard != 1)}",
+        "" if stats.latency_p99_ms is None else f"{stats.latency_p99_ms:.1f} ms",
+        "" if stats.rss_mib is None else f"{stats.rss_mib:.0f} MiB",
+    ]
+    return " \N{MIDDLE DOT} ".join(filter(None, figures))
+
+
+def _faults(stats: Stats, role: str) -> tuple[str, ...]:
+    missing, unfamiliar = stats.missing_senders, stats.unfamiliar_share or 0
+    names = ", ".join(name[:_LONGEST_TEXT] for name in missing[:_MOST_NAMES])
+    more = f" and {len(missing) - _MOST_NAMES} more" * (len(missing) > _MOST_NAMES)
+    is_silent = not any(stats.packets_per_s.values())
+    faults = {
+        "Hears nothing.": is_silent and role != "board",  # a board may have no tag near it
+        f"Does not hear {names}{more}.": bool(missing) and not is_silent and role != "board",
+        f"{unfamiliar:.0%} of the day's fixes are unfamiliar.": unfamiliar > _MUCH_UNFAMILIAR,
+        "Its clock is not synchronised.": stats.clock_synchronised is False,
+    }
+    return tuple(fault for fault, holds in faults.items() if holds)
