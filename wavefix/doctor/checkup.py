@@ -1,0 +1,106 @@
+"""All the checks, in the order in which a packet meets what they check."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from edge.building.hub import load_model_for_boards
+from edge.daemon.connection import Connection
+from edge.daemon.settings import PartialSettings, is_broker_url, load_partial_settings, load_settings
+from edge.model.file import Model, load_model
+from firmware_bridge.errors import WavefixError
+from wavefix.doctor import service
+from wavefix.doctor.boards import check_boards
+from wavefix.doctor.broker import check_broker, connect
+from wavefix.doctor.clock import check_clock
+from wavefix.doctor.devices import check_devices
+from wavefix.doctor.findings import Finding, counted, explained, some
+from wavefix.doctor.receiver import check_receiver
+from wavefix.doctor.roll_call import RollCall
+
+_USUAL_S = 3.0
+_CORRECT_IT = "Correct that, and run doctor again."
+
+
+def check_all(config: Path | None, flags: dict[str, Any], seconds: float | None) -> Iterator[Finding]:
+    """flags: as `wavefix run` takes them. seconds: how long to listen; None to let the source decide."""
+    # The service's password goes to the service's broker only.
+    if service.is_the_services(config) and not flags["broker"] and not is_broker_url(flags["source"] or ""):
+        yield from service.use_its_credentials()
+    try:
+        settings = load_partial_settings(config, flags)
+    except WavefixError as error:
+        yield explained("settings", "failed", error, _CORRECT_IT)
+        return
+    if config:
+        yield from _guarded("settings", _check_config(config, flags, settings))
+    source, model = settings.source or "", None
+    if settings.model:
+        model = yield from _check_model(settings.model, source)
+    if is_broker_url(source):
+        yield from _guarded("broker", _check_building(settings, model, seconds))
+    else:
+        if source:
+            slowest_s = max(model.manifest.hold_s) if model else 0
+            seconds = seconds or min(max(_USUAL_S, slowest_s), 3 * _USUAL_S)
+            yield from _guarded("device", check_receiver(source, settings, model, seconds))
+        else:
+            yield check_devices()
+        if config or flags["broker"]:
+            yield from _guarded("broker", _check_broker(settings))
+    yield check_clock()
+
+
+def _guarded(check: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+    """What would have stopped the daemon is one more finding, and the other checks go on."""
+    try:
+        yield from findings
+    except WavefixError as error:
+        yield explained(check, "failed", error, _CORRECT_IT)
+
+
+def _check_config(config: Path, flags: dict[str, Any], settings: PartialSettings) -> Iterator[Finding]:
+    if service.is_the_services(config):
+        yield from service.check_its_files(config, settings)
+    role = load_settings(config, flags).role
+    yield Finding("settings", "ok", f"{config} sets up {settings.name} as a {role}.")
+
+
+def _check_model(path: Path, source: str) -> Generator[Finding, None, Model | None]:
+    try:
+        model = load_model_for_boards(path) if is_broker_url(source) else load_model(path)
+    except WavefixError as error:
+        yield explained("model", "failed", error, "Give the file that `wavefix train` wrote.")
+        return None
+    names = dict.fromkeys(link.sender for link in model.manifest.links)
+    is_for_tags = model.manifest.locates == "tags"
+    if is_for_tags and source and not is_broker_url(source):
+        message = (
+            f"{path} locates tags from what several boards hear ({some(names)}), so one device cannot use it."
+        )
+        remedy = "Check this board with --tag MAC=NAME and no model, and the model with --source mqtt://HOST."
+        yield Finding("model", "failed", message, remedy)
+        return None
+    heard = counted(len(names), "board" if is_for_tags else "sender")
+    yield Finding(
+        "model", "ok", f"{path} passes its self-test: {model.manifest.site}, id {model.id}, {heard}."
+    )
+    return model
+
+
+def _check_broker(settings: PartialSettings) -> Iterator[Finding]:
+    with closing(Connection(settings)) as connection:
+        yield from check_broker(connection, settings)
+
+
+def _check_building(
+    settings: PartialSettings, model: Model | None, seconds: float | None
+) -> Iterator[Finding]:
+    with closing(Connection(settings)) as connection:
+        roll_call = RollCall(connection, settings, model)
+        yield connect(connection, settings)
+        if connection.connected.is_set():
+            longest_s = seconds or min(settings.stats_interval_s, 10) + 1
+            nodes = roll_call.finish(longest_s, or_when_all_have_reported=not seconds)
+            yield from check_boards(nodes, settings, model)

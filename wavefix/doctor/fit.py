@@ -1,0 +1,58 @@
+"""Whether what is heard is what the model was trained on."""
+
+from collections.abc import Iterator, Mapping
+
+from edge.fix import Fix
+from edge.locator import Locator
+from edge.model.file import Model
+from firmware_bridge.packets import Batch
+from wavefix.doctor.findings import Finding, counted, explained, some
+from wavefix.doctor.hearing import Hearing
+
+
+class Trial:
+    """Locates as the daemon would, and judges the fixes."""
+
+    def __init__(self, model: Model, aliases: Mapping[str, str]) -> None:
+        self._model, self._aliases, self._locator = model, aliases, Locator(model, aliases=aliases)
+        self._fixes: list[Fix] = []
+
+    def add(self, batch: Batch) -> None:
+        self._fixes += self._locator.add(batch)
+
+    def findings(self, hearing: Hearing) -> Iterator[Finding]:
+        fixes, table = self._fixes + self._locator.flush(), self._locator.table
+        if not fixes:
+            why = f"What is heard does not fit the model: {self._locator.why_no_fix(hearing.skipped)}"
+            yield explained("fit", "failed", why, "Switch the other senders on.")
+            return
+        usable = {sender for sender, count in table.take_counts().items() if count}
+        heard = {self._aliases.get(name, name) for name in hearing.senders}
+        last = fixes[-1]
+        where = f"x {last.x_m:.1f}, y {last.y_m:.1f}, within {last.radius_m:.1f} m"
+        where += f", on floor {last.floor}" if len(self._model.floors) > 1 else ""
+        where += f", in {last.zone}" if last.zone else ""
+        unfamiliar = sum(fix.quality == "unfamiliar" for fix in fixes) / len(fixes)
+        data = {"fixes": len(fixes), "x": last.x_m, "y": last.y_m, "unfamiliar_share": unfamiliar}
+        message = f"{len(usable)} of the model's {counted(len(table.senders), 'sender')} heard"
+        if unfamiliar > 0.5:
+            yield Finding(
+                "fit",
+                "warning",
+                f"{message}, but the signal is unlike the survey in {unfamiliar:.0%} of fixes.",
+                "Try again at a surveyed spot, with the receiver held as in the survey. If senders or furniture "
+                "have moved, survey a few points again and retrain.",
+                data=data,
+            )
+        else:
+            yield Finding("fit", "ok", f"{message}. The position is {where}.", data=data)
+        if (heard & set(table.senders)) - usable and table.unused["other antennas, bandwidth or channel"]:
+            yield explained("fit", "warning", f"Some packets do not fit: {table.why_nothing_fits()}", "")
+        if silent := [sender for sender in last.missing if sender not in heard]:
+            remedy = "Check their power and channel."
+            if strangers := sorted(
+                heard - set(table.senders), key=lambda name: -hearing.senders[name].packets
+            ):
+                remedy += f' If one was replaced, set: aliases = {{ "{strangers[0]}" = "{silent[0]}" }}'
+            message = f"The survey heard senders around here that are silent now: {some(silent)}."
+            yield Finding("fit", "warning", message, remedy, data={"missing": silent})
