@@ -1,71 +1,81 @@
 """Weighted nearest neighbours: what a few lines of script would achieve on the same windows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from edge.arrays import Floats
-from edge.model.manifest import Manifest
-from edge.preprocess.csi_moments import csi_moments
-from edge.preprocess.preprocessor import Preprocessor
-from edge.preprocess.windows import IndependentWindower, TrackedWindower
-from training.survey.survey import Recording, Walk
+from training.evaluation.fingerprints import Fingerprints
 
 _NEIGHBOURS = 5
 _MOST_WINDOWS_PER_POINT = 12
-_ABSENT_DB = -100.0
+# Each query is compared with the whole survey, so without a limit the time would grow with its square.
+MOST_QUERIES = 8192
+_PAIRS_PER_PASS = 2**20
+
+
+class EvenSample:
+    """Every nth window of all that are added, with n doubling as needed to hold at most `most`."""
+
+    def __init__(self, most: float) -> None:
+        self._most, self._stride, self._seen = most, 1, 0
+        self._parts: list[list[Floats]] = []
+
+    def add(self, stretches: Iterable[Fingerprints]) -> None:
+        for each in stretches:
+            rows = slice(-self._seen % self._stride, None, self._stride)
+            self._parts.append([column[rows].copy() for column in (each.xy, each.level, each.amplitude)])
+            self._seen += len(each.xy)
+            while self._seen > self._most * self._stride:
+                self._parts, self._stride = (
+                    [[column[::2].copy() for column in self._joined()]],
+                    2 * self._stride,
+                )
+
+    def take(self) -> Fingerprints | None:
+        taken = Fingerprints(*self._joined()) if self._seen else None
+        self._parts, self._stride, self._seen = [], 1, 0
+        return taken
+
+    def _joined(self) -> list[Floats]:
+        return [np.concatenate(column) for column in zip(*self._parts, strict=True)]
 
 
 class NearestNeighbours:
     """On the level of each link, and on the amplitude of each link, antenna and subcarrier."""
 
-    KINDS = ("level", "amplitude")
+    def __init__(self) -> None:
+        self._known = EvenSample(np.inf)
+        self.queries = EvenSample(MOST_QUERIES)
 
-    def __init__(self, manifest: Manifest, train: Iterable[Recording]) -> None:
-        self._manifest = manifest
-        self._preprocessor = Preprocessor(manifest.links, csi_moments)
-        parts = []
-        for recording in train:
-            if own := list(self._fingerprints(recording)):
-                columns = [np.concatenate(part) for part in zip(*own, strict=True)]
-                step = (
-                    1 if isinstance(recording.place, Walk) else -(-len(columns[0]) // _MOST_WINDOWS_PER_POINT)
-                )
-                parts.append([column[::step].copy() for column in columns])
-        joined: list[Floats] = [np.concatenate(part) for part in zip(*parts, strict=True)] or [np.empty(0)]
-        self._xy, self._known = joined[0], joined[1:]
-        self._squares = [np.einsum("wf,wf->w", known, known) for known in self._known]
+    def learn(self, stretches: Iterable[Fingerprints], *, is_walk: bool) -> None:
+        """One recording's."""
+        own = EvenSample(np.inf)
+        own.add(stretches)
+        if whole := own.take():
+            rows = slice(None, None, 1 if is_walk else -(-len(whole.xy) // _MOST_WINDOWS_PER_POINT))
+            self._known.add([Fingerprints(whole.xy[rows], whole.level[rows], whole.amplitude[rows])])
 
-    def __bool__(self) -> bool:
-        return len(self._xy) > 0
+    def errors_m(self) -> dict[str, Floats]:
+        """[query] for each kind; nothing if there was nothing to learn from."""
+        known, queries = self._known.take(), self.queries.take()
+        if not known or not queries:
+            return {}
+        answers = {
+            "knn_level": _locate(queries.level, known.level, known.xy),
+            "knn_amplitude": _locate(queries.amplitude, known.amplitude, known.xy),
+        }
+        return {kind: np.linalg.norm(xy - queries.xy, axis=1) for kind, xy in answers.items()}
 
-    def errors_m(self, recording: Recording) -> Iterator[Floats]:
-        """[window, kind], a stretch of the recording at a time."""
-        for true_xy, *queries in self._fingerprints(recording):
-            answers = [self._locate(kind, query) for kind, query in enumerate(queries)]
-            yield np.linalg.norm(np.array(answers) - true_xy, axis=2).T
 
-    def _locate(self, kind: int, query: Floats) -> Floats:
-        known = self._known[kind]
-        nearest = np.argsort(self._squares[kind] - 2 * query @ known.T, axis=1)[:, :_NEIGHBOURS]
+def _locate(queries: Floats, known: Floats, known_xy: Floats) -> Floats:
+    """[query, 2] from queries [query, feature] and known [window, feature]."""
+    squares, count = np.einsum("wf,wf->w", known, known), min(_NEIGHBOURS, len(known))
+    step = int(np.clip(_PAIRS_PER_PASS // len(known), 32, 256))
+    answers = []
+    for start in range(0, len(queries), step):
+        query = queries[start : start + step]
+        nearest = np.argpartition(squares - 2 * query @ known.T, count - 1, axis=1)[:, :count]
         weight = 1 / (np.linalg.norm(known[nearest] - query[:, None], axis=2) + 1e-6)
-        return np.einsum("wn,wnd->wd", weight / weight.sum(axis=1, keepdims=True), self._xy[nearest])
-
-    def _fingerprints(self, recording: Recording) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """True positions [window, 2], levels [window, link] and amplitudes [window, n]."""
-        place = recording.place
-        windower = (
-            TrackedWindower(self._preprocessor, np.array(self._manifest.hold_s))
-            if isinstance(place, Walk)
-            else IndependentWindower(self._preprocessor)
-        )
-        for windows in windower.cut(recording.open(self._manifest.waveform)):
-            kept, true_xy = recording.truth(windows.end_s)
-            moments = windows.moments[kept]
-            means = moments.means
-            level = np.where(moments.heard, means[..., 0], _ABSENT_DB)
-            amplitudes = [
-                level[:, index, None] + means[:, index, csi_moments(link.layout).groups["amplitude"]]
-                for index, link in enumerate(self._manifest.links)
-            ]
-            yield true_xy, level, np.hstack(amplitudes)
+        answers.append(np.einsum("wn,wnd->wd", weight / weight.sum(axis=1, keepdims=True), known_xy[nearest]))
+    return np.concatenate(answers)

@@ -1,8 +1,9 @@
 """A model's fixes on a survey's test rows, through the path that the daemon uses."""
 
 import logging
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import get_args
 
@@ -14,12 +15,20 @@ from edge.fix import Fix, Quality
 from edge.locator import Locator, NoFitError
 from edge.model.file import Model
 from edge.model.manifest import Errors
-from edge.tracking.zones import BuildingZones
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.live.replay import Playable
 from training.evaluation.baselines import NearestNeighbours
-from training.evaluation.channel import ChannelScore, score_channel
+from training.evaluation.channel import ChannelScore, ChannelScorer
+from training.evaluation.decoded_once import DecodedOnce
+from training.evaluation.fingerprints import Fingerprinter, Reception
 from training.scores import summarise, warning_if_guessing
 from training.survey.survey import Recording, Survey, Walk
+
+BASELINE_NAMES = {
+    "knn_level": "weighted 5 nearest neighbours, level",
+    "knn_amplitude": "weighted 5 nearest neighbours, amplitudes",
+    "centre": "answering the centre",
+}
 
 log = logging.getLogger(__name__)
 
@@ -46,85 +55,119 @@ class Evaluation(Errors):
 
 
 @dataclass(frozen=True)
-class _Located:
+class Located:
     recording: Recording
     fixes: list[Fix]
     true_xy: Floats  # [fix, 2]
+    true_zones: list[str | None]
+
+    @cached_property
+    def xy(self) -> Floats:
+        return np.array([(fix.x_m, fix.y_m) for fix in self.fixes])
 
     @property
     def errors_m(self) -> Floats:
-        return np.linalg.norm(np.array([(fix.x_m, fix.y_m) for fix in self.fixes]) - self.true_xy, axis=1)
+        return np.linalg.norm(self.xy - self.true_xy, axis=1)
 
 
-def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Evaluation:
+@dataclass(frozen=True)
+class Results:
+    """The summary, and what it was made from."""
+
+    summary: Evaluation
+    located: list[Located]
+    unlocated: list[Recording]
+    baseline_errors_m: dict[str, Floats]
+    senders: tuple[str, ...]
+    receptions: list[Reception]
+
+
+def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Results:
     if not survey.test:
         raise WavefixError(f"{survey.path}: has no test rows. Mark some points `test` in a column `split`.")
-    located = _locate_all(model, survey, progress)
+    fingerprinter, neighbours, channel = (
+        Fingerprinter(model.manifest),
+        NearestNeighbours(),
+        ChannelScorer(model),
+    )
+    located, misfits = [], {}
+    for recording in progress.track(survey.test, description="Locating"):
+        capture = DecodedOnce(recording.open(model.manifest.waveform))
+        try:
+            located.append(_locate(model, recording, capture))
+        except NoFitError as error:
+            misfits[recording] = str(error)
+            deque(fingerprinter.read(recording, capture), 0)  # only to note what it heard
+            continue
+        neighbours.queries.add(fingerprinter.read(recording, capture))
+        if not isinstance(recording.place, Walk):
+            channel.add(capture)
+    if not located:
+        raise NoFitError(next(iter(misfits.values())))
+    for misfit in misfits.values():
+        log.warning("%s", misfit)
+    for recording in progress.track(survey.train, description="Baselines"):
+        stretches = fingerprinter.read(recording, recording.open(model.manifest.waveform))
+        neighbours.learn(stretches, is_walk=isinstance(recording.place, Walk))
+    true_xy = np.concatenate([each.true_xy for each in located])
+    baselines = {"centre": np.linalg.norm(true_xy - model.manifest.centre, axis=1)} | neighbours.errors_m()
+    summary = _summarise(model, located, baselines, channel.score(), len(misfits))
+    return Results(
+        summary, located, list(misfits), baselines, fingerprinter.senders, fingerprinter.receptions
+    )
+
+
+def _locate(model: Model, recording: Recording, capture: Playable) -> Located:
+    locator = Locator(model, track=isinstance(recording.place, Walk))
+    fixes = list(locator.locate_capture(capture, recording.file))
+    time_s = np.array([fix.time_s for fix in fixes])
+    recording.check_clock(time_s)
+    kept, true_xy = recording.truth(time_s)
+    true_zones = model.zones.on(recording.floor).names_at(true_xy)
+    return Located(recording, [fixes[index] for index in kept], true_xy, true_zones)
+
+
+def _summarise(
+    model: Model,
+    located: list[Located],
+    baseline_errors_m: dict[str, Floats],
+    channel: ChannelScore | None,
+    captures_without_fix: int,
+) -> Evaluation:
     still = [each for each in located if not isinstance(each.recording.place, Walk)]
     moving = [each for each in located if isinstance(each.recording.place, Walk)]
     fixes = [fix for each in located for fix in each.fixes]
     errors_m = np.concatenate([each.errors_m for each in located])
-    true_xy = np.concatenate([each.true_xy for each in located])
     radius_m = np.array([fix.radius_m for fix in fixes])
     true_floor = np.array([each.recording.floor for each in located for _ in each.fixes])
-    true_zones = model.zones.names_at(true_xy, true_floor)
-    right_zone = [fix.zone == zone for fix, zone in zip(fixes, true_zones, strict=True)]
     right_floor = true_floor == [fix.floor for fix in fixes]
+    right_zone = [
+        fix.zone == zone for each in located for fix, zone in zip(each.fixes, each.true_zones, strict=True)
+    ]
     qualities = Counter(fix.quality for fix in fixes)
-
-    baselines = {"centre": summarise(np.linalg.norm(true_xy - model.manifest.centre, axis=1))}
-    if neighbours := NearestNeighbours(model.manifest, progress.track(survey.train, description="Baselines")):
-        missed_m = np.concatenate([part for each in located for part in neighbours.errors_m(each.recording)])
-        baselines |= {
-            f"knn_{kind}": summarise(row) for kind, row in zip(neighbours.KINDS, missed_m.T, strict=True)
-        }
-    overall = summarise(errors_m)
+    overall, baselines = summarise(errors_m), {key: summarise(row) for key, row in baseline_errors_m.items()}
     return Evaluation(
         **overall.model_dump(),
         still=summarise(np.concatenate([each.errors_m for each in still])) if still else None,
-        moving=_score_walks(moving, model.zones) if moving else None,
+        moving=_score_walks(moving) if moving else None,
         baselines=baselines,
         radius_holds=float(np.mean(errors_m <= radius_m)),
         mean_radius_m=radius_m.mean(),
         quality={quality: qualities[quality] / len(fixes) for quality in get_args(Quality)},
         zone_right=float(np.mean(right_zone)) if model.manifest.zones else None,
         floor_right=float(np.mean(right_floor)) if len(model.floors) > 1 else None,
-        channel=score_channel(
-            model, progress.track([each.recording for each in still], description="Channels")
-        ),
-        captures_without_fix=len(survey.test) - len(located),
+        channel=channel,
+        captures_without_fix=captures_without_fix,
         warning=warning_if_guessing(overall, baselines["centre"], model.manifest),
     )
 
 
-def _locate_all(model: Model, survey: Survey, progress: Progress) -> list[_Located]:
-    located, misfits = [], []
-    for recording in progress.track(survey.test, description="Locating"):
-        try:
-            locator = Locator(model, track=isinstance(recording.place, Walk))
-            fixes = list(locator.locate_capture(recording.open(model.manifest.waveform), recording.file))
-        except NoFitError as error:
-            misfits.append(error)
-            continue
-        time_s = np.array([fix.time_s for fix in fixes])
-        recording.check_clock(time_s)
-        kept, true_xy = recording.truth(time_s)
-        located.append(_Located(recording, [fixes[index] for index in kept], true_xy))
-    if not located:
-        raise misfits[0]
-    for misfit in misfits:
-        log.warning("%s", misfit)
-    return located
-
-
-def _score_walks(walks: list[_Located], building: BuildingZones) -> Walks:
+def _score_walks(walks: list[Located]) -> Walks:
     def changes(zones: list[str | None]) -> int:
         return sum(before != after for before, after in pairwise(zones))
 
     return Walks(
         **summarise(np.concatenate([walk.errors_m for walk in walks])).model_dump(),
         zone_changes=sum(changes([fix.zone for fix in walk.fixes]) for walk in walks),
-        true_zone_changes=sum(
-            changes(building.on(walk.recording.floor).names_at(walk.true_xy)) for walk in walks
-        ),
+        true_zone_changes=sum(changes(walk.true_zones) for walk in walks),
     )

@@ -1,0 +1,78 @@
+"""A recording's windows as plain levels and amplitudes, with no model's choices in them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.model.manifest import Manifest
+from edge.preprocess.csi_moments import csi_moments
+from edge.preprocess.preprocessor import Preprocessor
+from edge.preprocess.windows import IndependentWindower, TrackedWindower
+from firmware_bridge.packets import Batch
+from training.survey.survey import Recording, Walk
+from training.survey.visits import stays
+
+_ABSENT_DB = -100.0
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    xy: Floats  # [window, 2], the truth
+    level: Floats  # [window, link], dB
+    amplitude: Floats  # [window, n], dB, of each link, antenna and subcarrier
+
+
+@dataclass(frozen=True)
+class Reception:
+    """What one stay heard: a still recording, or a small square of a walk."""
+
+    floor: int
+    xy: Floats  # [2], metres
+    is_test: bool
+    level_db: Floats  # [sender], NaN if it was not heard
+
+
+class Fingerprinter:
+    """Notes in `receptions` what each recording heard."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+        self._preprocessor = Preprocessor(manifest.links, csi_moments)
+        self._amplitudes = [csi_moments(link.layout).groups["amplitude"] for link in manifest.links]
+        self.senders = self._preprocessor.table.senders
+        self.receptions: list[Reception] = []
+
+    def read(self, recording: Recording, capture: Iterable[Batch]) -> Iterator[Fingerprints]:
+        """A stretch of the recording at a time."""
+        windower = (
+            TrackedWindower(self._preprocessor, np.array(self._manifest.hold_s))
+            if isinstance(recording.place, Walk)
+            else IndependentWindower(self._preprocessor)
+        )
+        times_s, levels_db = [], []
+        for windows in windower.cut(capture):
+            kept, true_xy = recording.truth(windows.end_s)
+            moments = windows.moments[kept]
+            means = moments.means
+            times_s.append(windows.end_s[kept])
+            levels_db.append(np.where(moments.heard, means[..., 0], np.nan))
+            level = np.nan_to_num(levels_db[-1], nan=_ABSENT_DB)
+            amplitudes = [
+                level[:, link, None] + means[:, link, own] for link, own in enumerate(self._amplitudes)
+            ]
+            yield Fingerprints(true_xy, level, np.hstack(amplitudes))
+        if any(map(len, times_s)):
+            level_db = np.concatenate(levels_db)
+            for _, xy, rows in stays(recording, np.concatenate(times_s)):
+                self._note(recording, xy, level_db[rows])
+        elif not isinstance(recording.place, Walk):
+            self._note(recording, np.array(recording.place), np.empty((0, len(self._amplitudes))))
+
+    def _note(self, recording: Recording, xy: Floats, level_db: Floats) -> None:
+        """level_db: [window, link]"""
+        sender = self._preprocessor.table.sender_of_link
+        windows = np.bincount(sender, np.isfinite(level_db).sum(axis=0))
+        mean_db = np.bincount(sender, np.nansum(level_db, axis=0)) / np.where(windows, windows, np.nan)
+        self.receptions.append(Reception(recording.floor, xy, recording.is_test, mean_db))
