@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from edge.daemon.settings import PartialSettings
 from edge.model.file import Model
-from wavefix.doctor.findings import Finding, counted, some
+from wavefix.doctor.findings import Finding, alias_hint, counted, some
 from wavefix.doctor.roll_call import Node
 
 _MOST_BOARDS_SHOWN = 20
@@ -71,10 +71,7 @@ def _against_model(boards: Mapping[str, Node], aliases: Mapping[str, str], model
     if missing:
         states = (f"{name} ({'offline' if name in boards else 'never seen'})" for name in missing)
         remedy = f"Check their power and network, and run {_ON_THE_BOARD} on them."
-        if strangers:
-            remedy += (
-                f' If one was renamed or replaced, set: aliases = {{ "{strangers[0]}" = "{missing[0]}" }}'
-            )
+        remedy += alias_hint(strangers, missing)
         message = f"The model expects {counted(len(expected), 'board')}, but lacks {some(states)}."
         yield Finding("fit", "failed", message, remedy, data={"missing": missing})
     else:
@@ -102,7 +99,7 @@ def _tags(online: Mapping[str, Node], listed: Mapping[str, str]) -> Iterator[Fin
     if not hearers:
         yield Finding("tags", "failed", "No board hears any tag.", remedy)
         return
-    heard = some(f"{tag} by {count}" for tag, count in sorted(hearers.items()))
+    heard = some(f"{tag} by {counted(count, 'board')}" for tag, count in sorted(hearers.items()))
     yield Finding(
         "tags", "ok", f"{counted(len(hearers), 'tag')} heard: {heard}.", data={"boards": dict(hearers)}
     )

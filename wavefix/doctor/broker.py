@@ -10,11 +10,14 @@ from wavefix.doctor.holders import running_daemons
 
 _PATIENCE_S = 6.0  # just over paho's own for a host that never answers
 _RETAINED_S = 0.5
+_NO_TLS = "Perhaps that port has no TLS (try mqtt://), or wants a client certificate (set `cert_file`)."
 _REMEDIES = {  # by a part of the connection's complaint
     "refused the": "Set `username` and `password_file` in the --config file, or add this user on the broker.",
     "Connection refused": "Start the broker, and check the port. Mosquitto 2 takes connections from other "
     "machines only once its settings have a `listener 1883` line.",
-    "SSL": "That port does not seem to speak TLS, or wants a client certificate. Try mqtt://, or `cert_file`.",
+    "SSL": _NO_TLS,
+    "EOF": _NO_TLS,
+    "reset by peer": _NO_TLS,
     "cannot be reached": "Check the host name, this board's network, and any firewall in between.",
     "has a certificate": "Use the host name on the certificate, set `ca_file` to its CA, and check the clock.",
     "": "Check the scheme and the port: usually mqtt:// on 1883, and mqtts:// on 8883.",

@@ -1,6 +1,6 @@
 """What a check finds, and how that is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -38,6 +38,14 @@ def some(names: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def alias_hint(strangers: Sequence[str], missing: Sequence[str]) -> str:
+    """A sentence to follow a remedy. It names only what leaves no choice."""
+    if not strangers:
+        return ""
+    new, old = strangers[0] if len(strangers) == 1 else "NEW", missing[0] if len(missing) == 1 else "OLD"
+    return f' If one was replaced in the same place, set: aliases = {{ "{new}" = "{old}" }}'
 
 
 def show(finding: Finding, console: Console) -> None:

@@ -6,7 +6,7 @@ from edge.fix import Fix
 from edge.locator import Locator
 from edge.model.file import Model
 from firmware_bridge.packets import Batch
-from wavefix.doctor.findings import Finding, counted, explained, some
+from wavefix.doctor.findings import Finding, alias_hint, counted, explained, some
 from wavefix.doctor.hearing import Hearing
 
 
@@ -49,10 +49,6 @@ class Trial:
         if (heard & set(table.senders)) - usable and table.unused["other antennas, bandwidth or channel"]:
             yield explained("fit", "warning", f"Some packets do not fit: {table.why_nothing_fits()}", "")
         if silent := [sender for sender in last.missing if sender not in heard]:
-            remedy = "Check their power and channel."
-            if strangers := sorted(
-                heard - set(table.senders), key=lambda name: -hearing.senders[name].packets
-            ):
-                remedy += f' If one was replaced, set: aliases = {{ "{strangers[0]}" = "{silent[0]}" }}'
+            remedy = "Check their power and channel." + alias_hint(sorted(heard - set(table.senders)), silent)
             message = f"The survey heard senders around here that are silent now: {some(silent)}."
             yield Finding("fit", "warning", message, remedy, data={"missing": silent})

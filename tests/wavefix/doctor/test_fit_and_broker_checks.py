@@ -3,15 +3,18 @@
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 from tests.mosquitto import Mosquitto, free_port, program
 from tests.signals import read_all, save
 from tests.wavefix.doctor.bench import SENDERS, esp32, examine, failure, said
 from wavefix.doctor import service
+from wavefix.doctor.findings import Finding, show
 
 
 @pytest.fixture
@@ -107,6 +110,21 @@ def test_the_services_own_settings_are_checked_as_the_service_meets_them(guarded
 
 
 def test_tls_to_a_plain_port(broker):
-    assert "The broker at mqtts://" in failure(
-        examine(source="none", broker=broker.url.replace("mqtt", "mqtts"))[1:]
-    )
+    assert "try mqtt://" in failure(examine(broker=broker.url.replace("mqtt", "mqtts")))
+
+
+def test_another_board_of_this_name_is_a_warning(broker, monkeypatch):
+    monkeypatch.setattr("wavefix.doctor.broker.running_daemons", list)  # other tests run daemons meanwhile
+    broker.publish("wavefix/node/cart7/status", "online", "-r")
+    assert "its own `name`" in said(examine(broker=broker.url, name="cart7"), "warning")[-1]
+
+
+def test_names_cannot_steer_the_terminal(capsys):
+    show(Finding("boards", "ok", "[bold]a\x1b[2J", details=["b\rc"]), Console())
+    assert capsys.readouterr().out.split() == ["OK", "boards", "[bold]a?[2J", "b?c"]
+
+
+def test_doctor_needs_only_the_base_install():
+    code = "import sys, wavefix.cli, wavefix.doctor.checkup; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"scipy", "matplotlib", "tensorflow", "aiohttp", "zmq", "training"} & set(loaded.split())
