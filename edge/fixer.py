@@ -8,14 +8,15 @@ from edge.fix import Fix
 from edge.frontends.base import FrontEnd, LinkAmplitudes
 from edge.model.file import Model
 from edge.preprocess.moments import Moments
+from edge.profiling.stopwatch import Stopwatch
 
 _SURE_OF_FLOOR = 0.75
 
 
 class Fixer:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, stopwatch: Stopwatch | None = None) -> None:
         self._model, self._estimator = model, model.estimator()
-        self.stopwatch = self._estimator.stopwatch
+        self.stopwatch = self._estimator.stopwatch = stopwatch or Stopwatch()
         self._links_of_sender: dict[str, list[int]] = {}
         for index, link in enumerate(model.manifest.links):
             self._links_of_sender.setdefault(link.sender, []).append(index)

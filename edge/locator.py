@@ -11,6 +11,7 @@ from edge.fixer import Fixer
 from edge.inputs import open_capture
 from edge.model.file import Model
 from edge.preprocess.windows import DEFAULT_INTERVAL_S, IndependentWindower, TrackedWindower, Windows
+from edge.profiling.stopwatch import Stopwatch
 from edge.tracking.follower import Follower
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
@@ -29,6 +30,7 @@ class Locator:
         track: bool = True,
         interval_s: float = DEFAULT_INTERVAL_S,
         aliases: Mapping[str, str] | None = None,
+        stopwatch: Stopwatch | None = None,
     ) -> None:
         self._model, self._track = model, track
         preprocessor = model.preprocessor(aliases)
@@ -37,8 +39,7 @@ class Locator:
         self.windower = (
             TrackedWindower(preprocessor, hold_s, interval_s) if track else IndependentWindower(preprocessor)
         )
-        self.fixer = Fixer(model)
-        self.stopwatch = self.fixer.stopwatch
+        self.fixer = Fixer(model, stopwatch)
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -62,7 +63,16 @@ class Locator:
                 located = True
                 yield fix
         if not located:
-            raise NoFitError(f"{path}: does not fit the model: {self.why_no_fix(capture.skipped)}.")
+            raise self._no_fit(capture, path)
+
+    def check_fit(self, path: Path) -> None:
+        """Raise what `locate` would, reading only as far as the first window that could be located."""
+        capture, front_end = open_capture(path, self._model.manifest.waveform), self._model.front_end()
+        if not any(front_end.answerable(windows.moments).any() for windows in self.windower.cut(capture)):
+            raise self._no_fit(capture, path)
+
+    def _no_fit(self, capture: Playable, path: Path) -> NoFitError:
+        return NoFitError(f"{path}: does not fit the model: {self.why_no_fix(capture.skipped)}.")
 
     def why_no_fix(self, skipped: Counter[str]) -> str:
         """skipped: what the input itself left out, by reason."""
@@ -73,12 +83,12 @@ class Locator:
         return self.table.why_nothing_fits()
 
     def _fixes(self, windows: Windows | None) -> list[Fix]:
-        self.stopwatch.lap("moments")
+        self.fixer.stopwatch.lap("moments")
         if windows is None:
             return []
         answered, fixes = self.fixer(windows.moments, windows.end_s, with_zones=not self._track)
         if not self._track:
             return fixes
         followed = list(map(self._follower.follow, fixes, windows.age_s[answered].tolist()))
-        self.stopwatch.lap("tracking")
+        self.fixer.stopwatch.lap("tracking")
         return followed

@@ -39,7 +39,7 @@ class BoardService(Node):
     def __init__(self, settings: Settings, source: Source, stop: Event) -> None:
         super().__init__(settings, None, stop)
         self._intake, self._windows = (
-            Intake(settings, source, self._health.drops),
+            Intake(settings, source, self._health),
             TagWindows(settings.interval_s),
         )
         self._boot = random.getrandbits(31)
@@ -50,9 +50,7 @@ class BoardService(Node):
         self._warn_s: float | None = self._read_s + _NO_TAG_WARNING_S  # None once a tag has been heard
 
     def _step(self, longest_wait_s: float) -> bool:
-        batch = self._intake.read(
-            min(min(self._flush_s, self._relay.due_s) - time.monotonic(), longest_wait_s)
-        )
+        batch = self._intake.read(self._flush_s, min(self._relay.due_s - time.monotonic(), longest_wait_s))
         now_s = time.monotonic()
         if batch:
             if math.isnan(self._first_s):

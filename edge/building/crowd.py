@@ -17,6 +17,7 @@ from edge.fixer import Fixer
 from edge.model.file import Model
 from edge.names import topic_level
 from edge.preprocess.moments import Moments
+from edge.profiling.stopwatch import Stopwatch
 from edge.tracking.follower import Follower
 
 _ROUNDS_PER_PASS = 64
@@ -29,8 +30,10 @@ class _Tag:
 
 
 class Crowd:
-    def __init__(self, settings: Settings, model: Model, drops: Counter[str]) -> None:
-        self._settings, self._model, self._fixer = settings, model, Fixer(model)
+    def __init__(
+        self, settings: Settings, model: Model, drops: Counter[str], stopwatch: Stopwatch | None = None
+    ) -> None:
+        self._settings, self._model, self._fixer = settings, model, Fixer(model, stopwatch)
         self._reception = Reception(model.manifest.links, settings.aliases, drops)
         self._width = max(sent_moments(link.layout) for link in model.manifest.links)
         self._listed = set(settings.tags.values())

@@ -34,21 +34,27 @@ class LocatorService(Node):
     def __init__(self, settings: Settings, models: ModelWatch, stop: Event) -> None:
         super().__init__(settings, models.model, stop)
         self._models, self._publisher = models, Publisher(settings, models.model, self._broker)
-        self._crowd = Crowd(settings, models.model, self._health.drops)
+        self._crowd = self._new_crowd()
         self._inbox = Inbox(MAX_MOMENTS_BYTES, self._health.drops)
         self._missing: set[str] = set()
         self._passed_s = self._swept_s = -math.inf
         shards = ["+"] if len(settings.shards) == SHARDS else map(str, settings.shards)
         self._broker.listen([moments_topic(settings, shard=shard) for shard in shards], self._inbox.put)
 
+    def _new_crowd(self) -> Crowd:
+        return Crowd(self._settings, self._models.model, self._health.drops, self._health.stopwatch)
+
     def _step(self, longest_wait_s: float) -> bool:
         time.sleep(max(self._passed_s + _PASS_S - time.monotonic(), 0))
         arrivals = self._inbox.take(min(self._crowd.next_deadline_s - time.monotonic(), longest_wait_s))
         self._passed_s = now_s = time.monotonic()
+        self._health.stopwatch.resume(0)
         fresh = [arrival for arrival in arrivals if now_s - arrival[2] <= MAX_LAG_S]
         self._health.drops["overload"] += len(arrivals) - len(fresh)
         closed = self._crowd.add(fresh, now_s)
+        self._health.stopwatch.lap("decoding")
         for named in self._crowd.fixes(closed):
+            self._health.stopwatch.lap("tracking")
             self._publisher.send_fixes(named)
             fixes = [fix for _, fix in named]
             self._health.note(fixes, time.monotonic() - min(each.arrived_s for _, each in closed))
@@ -59,7 +65,7 @@ class LocatorService(Node):
             self._publisher.send_lost(self._crowd.forget_silent(now_s))
         self._publisher.send_waiting_events()
         if self._models.changed():
-            earlier, self._crowd = self._crowd, Crowd(self._settings, self._models.model, self._health.drops)
+            earlier, self._crowd = self._crowd, self._new_crowd()
             self._crowd.take_over(earlier)
             self._publisher.model = self._models.model
             self._send_info(self._models.model)

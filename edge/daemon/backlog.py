@@ -1,11 +1,6 @@
 """Noticing what comes late, although it is timed by another clock."""
 
 import math
-import time
-from collections import Counter
-
-from firmware_bridge.live.source import Source
-from firmware_bridge.packets import Batch
 
 MAX_LAG_S = 1.0
 _CAUGHT_UP_WAIT_S = 0.005
@@ -34,18 +29,8 @@ class Backlog:
     def __init__(self) -> None:
         self._clock = ForeignClock()
 
-    def is_stale(self, newest_packet_s: float, now_s: float, waited_s: float) -> bool:
-        """waited_s: how long the read slept for this batch. One that had to wait found no queue."""
+    def lag_s(self, newest_packet_s: float, now_s: float, waited_s: float) -> float:
+        """How long a batch queued. waited_s: how long the read slept for it; one that had to wait found no queue."""
         if waited_s > _CAUGHT_UP_WAIT_S:
             self._clock = ForeignClock()
-        return self._clock.lag_s(newest_packet_s, now_s) > MAX_LAG_S
-
-    def read_fresh(self, source: Source, timeout_s: float, drops: Counter[str]) -> Batch:
-        started_s, started_work_s = time.monotonic(), time.thread_time()
-        if batch := source.read(timeout_s):
-            now_s = time.monotonic()
-            waited_s = now_s - started_s - (time.thread_time() - started_work_s)
-            if self.is_stale(max(float(packets.time_s[-1]) for packets in batch), now_s, waited_s):
-                drops["overload"] += sum(map(len, batch))
-                return []
-        return batch
+        return self._clock.lag_s(newest_packet_s, now_s)

@@ -6,10 +6,10 @@ from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import numpy as np
-
 from edge.daemon.messages import Stats, wall_clock
 from edge.fix import Fix
+from edge.profiling.stopwatch import Stopwatch
+from edge.profiling.times import stage_times, times_of
 
 _TIMESYNCD = Path("/run/systemd/timesync")
 _MOST_LATENCIES = 1000
@@ -20,13 +20,16 @@ class Health:
         self._node = node
         self._started_s = self.reported_s = time.monotonic()
         self.drops: Counter[str] = Counter()
+        self.stopwatch = Stopwatch()
         self._latencies_s: deque[float] = deque(maxlen=_MOST_LATENCIES)
         self._hours: dict[int, Counter[bool]] = {}  # fixes in the last day, by whether they were unfamiliar
-        self._fixes = 0
+        self.fixes = 0
 
     def note(self, fixes: list[Fix], latency_s: float) -> None:
         """latency_s: from reading the packets that closed these windows to handing over their positions."""
-        self._fixes += len(fixes)
+        self.stopwatch.lap("publishing")
+        self.stopwatch.record(len(fixes))
+        self.fixes += len(fixes)
         self._latencies_s.append(latency_s)
         hour = self._hours.setdefault(int(time.monotonic() // 3600), Counter())
         hour.update(fix.quality == "unfamiliar" for fix in fixes)
@@ -44,11 +47,8 @@ class Health:
         self._hours = {hour: fixes for hour, fixes in self._hours.items() if hour > now_s // 3600 - 24}
         day = sum(self._hours.values(), Counter[bool]())
         rates = {sender: round(count / elapsed_s, 2) for sender, count in counts.items()}
-        p50, p99 = (
-            (1e3 * np.quantile(self._latencies_s, [0.5, 0.99])).round(2)
-            if self._latencies_s
-            else (None, None)
-        )
+        latency = times_of(self._latencies_s) if self._latencies_s else None
+        records = self.stopwatch.take_records()
         self._latencies_s.clear()
         return Stats(
             node=self._node,
@@ -56,18 +56,20 @@ class Health:
             uptime_s=round(now_s - self._started_s, 1),
             packets_per_s=rates,
             missing_senders=list(missing),
-            fixes=self._fixes,
+            fixes=self.fixes,
             drops=self.drops + other_drops,
             events_waiting=events_waiting,
-            latency_p50_ms=p50,
-            latency_p99_ms=p99,
-            rss_mib=_resident_mib(),
+            latency_p50_ms=latency.p50_ms if latency else None,
+            latency_p99_ms=latency.p99_ms if latency else None,
+            stages=stage_times(records),
+            total=times_of(map(sum, records)) if records else None,
+            rss_mib=resident_mib(),
             unfamiliar_share=round(day[True] / day.total(), 4) if day else None,
             clock_synchronised=(_TIMESYNCD / "synchronized").exists() if _TIMESYNCD.exists() else None,
         )
 
 
-def _resident_mib() -> float | None:
+def resident_mib() -> float | None:
     try:
         return round(
             int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20, 1

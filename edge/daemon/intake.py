@@ -1,28 +1,59 @@
 """Reading a device or a replay, and knowing when a window has waited long enough for its last packets."""
 
 import math
-from collections import Counter
+import resource
+import time
 
-from edge.daemon.backlog import Backlog
+from edge.daemon.backlog import MAX_LAG_S, Backlog
+from edge.daemon.health import Health
+from edge.daemon.pacing import Pacing
 from edge.daemon.settings import Settings
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
 
 LATE_PACKETS_S = 0.05  # a window that no later packet has closed waits this long past its end
+_ALERT_S = 0.002  # before a window's end; from then on, each packet is read as it comes
 
 
 class Intake:
-    def __init__(self, settings: Settings, source: Source, drops: Counter[str]) -> None:
-        self.source, self._drops = source, drops
-        self._backlog = None if settings.is_replay else Backlog()
-        self.pace = settings.speed if settings.is_replay else 1.0
+    def __init__(self, settings: Settings, source: Source, health: Health) -> None:
+        self.source, self._health = source, health
+        self._is_live = not settings.is_replay
+        self._backlog, self._pacing = Backlog(), Pacing()
+        self.pace = 1.0 if self._is_live else settings.speed
 
-    def read(self, timeout_s: float) -> Batch:
-        timeout_s = max(timeout_s, 0)
-        if self._backlog:
-            return self._backlog.read_fresh(self.source, timeout_s, self._drops)
-        return self.source.read(timeout_s)
+    def read(self, flush_s: float, longest_wait_s: float) -> Batch:
+        """flush_s: on the monotonic clock, when the patience for the open window ends."""
+        deadline_s = min(flush_s, time.monotonic() + longest_wait_s)
+        nap_s = (
+            min(self._pacing.next_read_s, deadline_s, flush_s - LATE_PACKETS_S - _ALERT_S) - time.monotonic()
+        )
+        if nap_s > 0:
+            time.sleep(nap_s)
+        started_work_s, timeout_s = time.thread_time(), max(deadline_s - time.monotonic(), 0)
+        batch = self._read_fresh(timeout_s) if self._is_live else self.source.read(timeout_s)
+        self._health.stopwatch.resume(time.thread_time() - started_work_s)
+        return batch
+
+    def _read_fresh(self, timeout_s: float) -> Batch:
+        started_s, started_work_s, sleeps = time.monotonic(), time.thread_time(), _sleeps()
+        if not (batch := self.source.read(timeout_s)):
+            return batch
+        now_s, newest_s = time.monotonic(), max(float(packets.time_s[-1]) for packets in batch)
+        # Time that another process took from this one is no sign of an empty queue.
+        waited_s = now_s - started_s - (time.thread_time() - started_work_s) if _sleeps() > sleeps else 0
+        lag_s = self._backlog.lag_s(newest_s, now_s, waited_s)
+        self._pacing.note(batch, newest_s, now_s, lag_s)
+        if lag_s > MAX_LAG_S:
+            self._health.drops["overload"] += sum(map(len, batch))
+            return []
+        return batch
 
     def patience_s(self, closes_in_s: float | None) -> float:
         """Real time to wait for a window that ends so much capture time from now, if time is what ends it."""
         return math.inf if closes_in_s is None or not self.pace else closes_in_s / self.pace + LATE_PACKETS_S
+
+
+def _sleeps() -> int:
+    """How often this thread has given up the processor by itself."""
+    return resource.getrusage(getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)).ru_nvcsw

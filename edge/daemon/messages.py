@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from edge.daemon.settings import Role, Settings
 from edge.fix import Fix, Quality
 from edge.model.file import Model
+from edge.profiling.times import Times
 from edge.tracking.presence import EventType
 
 
@@ -106,7 +107,7 @@ class Event(Message):
 
 
 class Stats(Message):
-    """node/NAME/stats. Rates and latencies cover the time since the last one; drops, since the start."""
+    """node/NAME/stats. Rates and times cover the time since the last one; drops, since the start."""
 
     node: str
     time: str
@@ -118,6 +119,8 @@ class Stats(Message):
     events_waiting: int
     latency_p50_ms: float | None
     latency_p99_ms: float | None
+    stages: dict[str, Times] = {}  # a fix's time in each, as `profile` gives them
+    total: Times | None = None
     rss_mib: float | None
     unfamiliar_share: float | None
     clock_synchronised: bool | None

@@ -20,6 +20,7 @@ from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
 
 _NO_FIT_WARNING_S = 5.0
+_IDLE_S = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 class Service(Node):
     def __init__(self, settings: Settings, models: ModelWatch, source: Source, stop: Event) -> None:
         super().__init__(settings, models.model, stop)
-        self._models, self._intake = models, Intake(settings, source, self._health.drops)
+        self._models, self._intake = models, Intake(settings, source, self._health)
         self._heard_s, self._flush_s = time.monotonic(), math.inf
         self._newest: Batch = []
         self._missing: tuple[str, ...] | None = None  # in the latest fix since the last stats
@@ -38,7 +39,11 @@ class Service(Node):
     def _new_locator(self) -> Locator:
         settings, model = self._settings, self._models.model
         locator = Locator(
-            model, track=settings.track, interval_s=settings.interval_s, aliases=settings.aliases
+            model,
+            track=settings.track,
+            interval_s=settings.interval_s,
+            aliases=settings.aliases,
+            stopwatch=self._health.stopwatch,
         )
         for old in set(settings.aliases.values()) - set(locator.table.senders):
             log.warning(
@@ -47,7 +52,7 @@ class Service(Node):
         return locator
 
     def _step(self, longest_wait_s: float) -> bool:
-        batch = self._intake.read(min(self._flush_s - time.monotonic(), longest_wait_s))
+        batch = self._intake.read(self._flush_s, longest_wait_s)
         now_s, used = time.monotonic(), self._locator.table.used
         fixes = self._locator.add(batch) if batch else []
         if self._locator.table.used > used:
@@ -73,6 +78,8 @@ class Service(Node):
             log.warning("Lost: no usable packet for %.0f s.", silent_s)
             self._publisher.send_lost([name])
             self._locator.start_afresh()
+        if silent_s > _IDLE_S:  # what strangers' packets cost meanwhile is no part of the next fix
+            self._health.stopwatch.record(0)
         if packets_came and silent_s > _NO_FIT_WARNING_S and not self._explained:
             self._explained = True
             log.warning(

@@ -13,10 +13,12 @@ from edge.preprocess.operands import row, scalar
 if find_spec("ai_edge_litert"):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+    RUNTIME = "ai-edge-litert"
     _KERNELS = OpResolverType.AUTO  # with XNNPACK, which is four times as fast
 else:  # 32-bit ARM
     from tflite_runtime.interpreter import Interpreter, OpResolverType
 
+    RUNTIME = "tflite-runtime"
     _KERNELS = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES  # some of XNNPACK's kernels crash a Cortex-A9
 
 _LOWEST, _HIGHEST = scalar(-128), scalar(127)

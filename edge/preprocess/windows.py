@@ -16,7 +16,7 @@ INDEPENDENT_PACKETS = 10
 DEFAULT_INTERVAL_S = 0.2
 _FADE_S = 0.1  # older packets lose weight by this time constant: 10 cm at a walk
 _MOST_WAITING_PACKETS = 32  # more are summed at once, so that little is left to do when their window closes
-_MOST_PACKETS_A_WINDOW = 8192  # reached only if a device's clock stands still
+_MOST_PACKETS_A_WINDOW = 100_000  # reached only if a device's clock stands still
 _CLOCK_SLACK_S = 1e-6  # a packet on a tick's boundary must not fall either way by rounding
 
 

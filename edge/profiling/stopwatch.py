@@ -1,18 +1,26 @@
 """Dividing the pipeline's time among its stages."""
 
+from array import array
 from collections import deque
+from collections.abc import Sequence
 from time import perf_counter
 from typing import Literal, get_args
 
 Stage = Literal["decoding", "moments", "front_end", "network", "position", "tracking", "publishing"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
+Record = Sequence[float]  # [stage], seconds a fix
+MOST_RECORDS = 5000
 
 
 class Stopwatch:
-    def __init__(self, most_fixes: int = 1000) -> None:
+    def __init__(self) -> None:
         self._spent_s = dict.fromkeys(STAGES, 0.0)
         self._marked_s = perf_counter()
-        self._records: deque[list[float]] = deque(maxlen=most_fixes)
+        self._records: deque[Record] = deque(maxlen=MOST_RECORDS)
+
+    @property
+    def records(self) -> int:
+        return len(self._records)
 
     def resume(self, decoding_s: float) -> None:
         """After a read, of which this much was work. The rest was waiting, and belongs to no stage."""
@@ -29,10 +37,10 @@ class Stopwatch:
         """The laps since the last record gave this many fixes, which share their time."""
         spent_s, self._spent_s = self._spent_s, dict.fromkeys(STAGES, 0.0)
         if fixes:
-            self._records.append([each / fixes for each in spent_s.values()])
+            self._records.append(array("f", [each / fixes for each in spent_s.values()]))
 
-    def take_records(self) -> list[list[float]]:
-        """Seconds a fix [record, stage], of the newest records since the last call."""
+    def take_records(self) -> list[Record]:
+        """The newest records since the last call."""
         records = list(self._records)
         self._records.clear()
         return records

@@ -17,7 +17,7 @@ _TAIL = 4.0  # degrees of freedom of a fix's error: a wild fix is believed less
 _LEAST_LIKELIHOOD = 1e-300
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _State:
     position: complex
     velocity: complex

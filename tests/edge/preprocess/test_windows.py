@@ -81,7 +81,7 @@ def test_a_slow_sender_counts_beside_a_fast_one_until_it_falls_silent():
 
 def test_a_clock_that_stands_still_cannot_pile_packets_up():
     windower = tracked()
-    assert any(windower.add([flat_packets(np.zeros(1000))]) for _ in range(10))
+    assert any(windower.add([flat_packets(np.zeros(10_000))]) for _ in range(11))
 
 
 def test_moments_add():

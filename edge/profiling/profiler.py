@@ -1,0 +1,126 @@
+"""The daemon itself, with no broker, run for a while and timed."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+from typing import NamedTuple
+
+from edge.daemon.health import resident_mib
+from edge.daemon.intake import Intake
+from edge.daemon.model_watch import ModelWatch
+from edge.daemon.roles import opened_source
+from edge.daemon.service import Service
+from edge.daemon.settings import PartialSettings, Settings, is_broker_url
+from edge.profiling.machine import process_age_s, this_machine, this_runtime
+from edge.profiling.profile import Profile
+from edge.profiling.rehearsal import Rehearsal, flood, repeated, window_by_window
+from edge.profiling.stopwatch import MOST_RECORDS, STAGES, Record
+from edge.profiling.times import stage_times, times_of
+from firmware_bridge.errors import WavefixError
+from firmware_bridge.live.source import Source
+from firmware_bridge.packets import Batch
+
+# The rest of a daemon's settings concern its broker and its name, which a profile must leave alone.
+_PIPELINE_SETTINGS = {"interval_s", "track", "ping", "ping_hz", "aliases"}
+_FIXED_SETTINGS = {"name": "profile", "speed": 0, "loop": True, "password_file": None, "key_file": None}
+_SAMPLES = "the model's samples"
+_DECODING = slice(STAGES.index("moments"))
+_TO_POSITION = slice(STAGES.index("moments"), STAGES.index("position") + 1)
+_FLOOD_S = 1.0
+_LONGEST_WAIT_S = 0.2
+
+
+class _Run(NamedTuple):
+    records: list[Record]
+    fixes: int
+    packets: int
+    rss_mib: float | None
+
+    def packet_s(self, stages: slice = slice(None)) -> float:
+        fix_s = sum(sum(record[stages]) for record in self.records) / len(self.records)
+        return fix_s * self.fixes / self.packets
+
+
+class _RehearsedIntake(Intake):
+    source: Rehearsal
+
+    def read(self, flush_s: float, longest_wait_s: float) -> Batch:
+        batch = self.source.read(0)
+        self._health.stopwatch.resume(self.source.decoding_s)
+        return batch
+
+
+class _TimedService(Service):
+    """It never connects, so each message is made and then dropped."""
+
+    def __init__(self, settings: Settings, models: ModelWatch, source: Source, stop: Event) -> None:
+        super().__init__(settings, models, source, stop)
+        if isinstance(source, Rehearsal):
+            self._intake = _RehearsedIntake(settings, source, self._health)
+        self.ready_s = process_age_s()
+
+    def run_for(self, seconds: float) -> _Run:
+        """Longer if it takes that to get a fix from stored packets; shorter once the stopwatch is full."""
+        end_s, health, table = time.monotonic() + seconds, self._health, self._locator.table
+        try:
+            while not self._stop.is_set() and health.stopwatch.records < MOST_RECORDS:
+                self._step(_LONGEST_WAIT_S)
+                if time.monotonic() > end_s and (health.fixes or not self._settings.is_replay):
+                    break
+            if not health.fixes:
+                raise WavefixError(f"{self._settings.source}: gave no fix to time: {self._why_no_fix()}.")
+            return _Run(health.stopwatch.take_records(), health.fixes, table.used, resident_mib())
+        finally:
+            self._publisher.close()
+
+    def _why_no_fix(self) -> str:
+        table, skipped = self._locator.table, self._intake.source.skipped
+        if table.used:
+            return "too few packets came. Give more --seconds"
+        if table.unused or skipped:
+            return self._locator.why_no_fix(skipped)
+        return "no packet came. `wavefix doctor` says why"
+
+
+def take_profile(given: PartialSettings, model_file: Path, seconds: float, stop: Event) -> Profile:
+    """Setting `stop` ends the measurement early."""
+    if is_broker_url(given.source or ""):
+        raise WavefixError(
+            f"{given.source}: a locator's stage times are in its `stats` topic. Give no source to time its model."
+        )
+    models = ModelWatch(model_file, Event())
+    model = models.model
+    with TemporaryDirectory() as state_dir:
+        own = {"model": model_file, "source": given.source or _SAMPLES, "state_dir": state_dir}
+        settings = Settings.model_validate(
+            given.model_dump(include=_PIPELINE_SETTINGS) | own | _FIXED_SETTINGS
+        )
+        with ExitStack() as opened:
+            source: Source = Rehearsal(repeated(model.samples, settings.interval_s))
+            if given.source:
+                source = opened.enter_context(opened_source(settings, model))
+                if settings.is_replay:
+                    source = Rehearsal(window_by_window(source, settings.interval_s))
+            service = _TimedService(settings, models, source, stop)
+            run = service.run_for(seconds)
+        flooding = Rehearsal(flood(model.samples, settings.interval_s))
+        on_samples = settings.model_copy(update={"source": _SAMPLES})
+        flooded = _TimedService(on_samples, models, flooding, Event()).run_for(min(seconds, _FLOOD_S))
+    packets_per_s = 1 / (run.packet_s(_DECODING) + flooded.packet_s())
+    return Profile(
+        model=str(model_file),
+        model_id=model.id,
+        source=given.source,
+        fixes=run.fixes,
+        packets_per_fix=round(run.packets / run.fixes, 1),
+        stages=stage_times(run.records),
+        to_position=times_of(sum(record[_TO_POSITION]) for record in run.records),
+        total=times_of(map(sum, run.records)),
+        startup_s=service.ready_s,
+        rss_mib=run.rss_mib,
+        max_packets_per_s=int(float(f"{packets_per_s:.2g}")),
+        machine=this_machine(),
+        runtime=this_runtime(),
+    )

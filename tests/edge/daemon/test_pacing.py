@@ -1,0 +1,35 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edge.daemon.pacing import Pacing
+from tests.signals import flat_packets
+
+
+def nap_s(packets, over_s, values=180, lag_s=0.0, device_s=None):
+    """After a read of so many packets, `over_s` after the read before."""
+    pacing, device_s = Pacing(), device_s or over_s
+    batch = [replace(flat_packets(np.zeros(packets)), csi=np.ones((packets, values)))]
+    pacing.note(batch, 500, 10, 0)
+    pacing.note(batch, 500 + device_s, 10 + over_s, lag_s)
+    return max(pacing.next_read_s - 10 - over_s, 0)
+
+
+def test_a_card_at_its_top_rate_is_read_about_twenty_packets_at_a_time():
+    assert nap_s(1, 0.001) == pytest.approx(nap_s(22, 0.022))
+    assert 0.015 < nap_s(1, 0.001) <= 0.025
+
+
+def test_a_slow_device_is_read_packet_by_packet():
+    assert nap_s(1, 0.05) == 0
+
+
+def test_large_or_very_frequent_packets_gather_too_briefly_to_fill_a_socket():
+    assert nap_s(1, 0.001, values=4096) <= 0.0011
+    assert nap_s(200, 0.01) < 0.002
+    assert nap_s(200, 0.01, device_s=0.2) < 0.002
+
+
+def test_a_read_that_left_packets_waiting_is_followed_at_once():
+    assert nap_s(5, 0.005, lag_s=0.03) == 0
