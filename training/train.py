@@ -30,6 +30,7 @@ from training.lessons.base import Lessons
 from training.lessons.blind import BlindLessons
 from training.lessons.coverage import chance_of_hearing
 from training.lessons.csi import CsiLessons
+from training.lessons.tags import TagsLessons
 from training.network import Trainee
 from training.scores import summarise
 from training.survey.census import find_links
@@ -44,7 +45,7 @@ _FEWEST_POINTS = 3
 _EXAMPLES_FOR_RANGES = 512
 _COVERED = 0.95  # chance of hearing a link, above which its absence degrades a fix
 _SHORTEST_HOLD_S, _SHORTEST_LOST_AFTER_S = 1.0, 10.0
-_LESSONS: dict[str, type[Lessons]] = {"csi": CsiLessons, "blind": BlindLessons}
+_LESSONS: dict[str, type[Lessons]] = {"csi": CsiLessons, "tags": TagsLessons, "blind": BlindLessons}
 
 
 def train_model(
@@ -64,6 +65,7 @@ def train_model(
         raise WavefixError(
             f"{survey.path}: has several receivers, which needs cards' CSI and --frontend csi."
         )
+    frontend = "tags" if survey.has_boards else frontend
     lessons_type = _LESSONS[frontend]
     with threadpool_limits(1):
         links = lessons_type.choose_links(

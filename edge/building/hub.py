@@ -23,7 +23,7 @@ _SWEEP_S = 0.5
 
 def load_model_for_boards(path: Path) -> Model:
     model = load_model(path)
-    if model.manifest.frontend != "csi" or model.manifest.waveform:
+    if model.manifest.frontend not in ("tags", "csi") or model.manifest.waveform:
         raise WavefixError(
             f"{path}: boards send the moments of a card's CSI. Train on that, with --frontend csi."
         )

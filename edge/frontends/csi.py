@@ -122,14 +122,20 @@ class CsiFrontEnd:
             if misfit > _MISFIT_WORTH_A_SEARCH and np.count_nonzero(moments.count[window]) > 1
         ]
         if doubted and len(self.phases.features):
-            turned_round = self._means(moments, self._reversed_places) * self._reversed_sign
-            candidates = np.concatenate([values.take(doubted, 0), turned_round.take(doubted, 0)])
-            again = self._read_with_new_phases(candidates, moments.count.take(doubted * 2, 0), network)
-            for window, logits, misfit in zip(doubted * 2, again.logits, again.misfit.tolist(), strict=True):
+            candidates = [each.take(doubted, 0) for each in self._candidates(values, moments)]
+            doubted *= len(candidates)
+            again = self._read_with_new_phases(
+                np.concatenate(candidates), moments.count.take(doubted, 0), network
+            )
+            for window, logits, misfit in zip(doubted, again.logits, again.misfit.tolist(), strict=True):
                 # A search makes anything fit somewhat better, so what it finds is held to a stricter standard.
                 if misfit + _COST_OF_A_SEARCH < reading.misfit[window]:
                     reading.logits[window], reading.misfit[window] = logits, misfit + _COST_OF_A_SEARCH
         return reading
+
+    def _candidates(self, values: Floats, moments: Moments) -> list[Floats]:
+        """The values as they are, and as if the receiver were turned round."""
+        return [values, self._means(moments, self._reversed_places) * self._reversed_sign]
 
     def _read_with_new_phases(self, values: Floats, count: Floats, network: Network) -> Reading:
         """Locate without bearings, turn the antennas to match the bearings expected there, and try again."""

@@ -20,6 +20,7 @@ from edge.estimator import Estimator
 from edge.frontends.base import FrontEnd, Tables
 from edge.frontends.blind import BlindFrontEnd
 from edge.frontends.csi import CsiFrontEnd
+from edge.frontends.tags import TagsFrontEnd
 from edge.model.interpreter import Int8Network
 from edge.model.manifest import FORMAT_VERSION, Manifest
 from edge.preprocess.preprocessor import Preprocessor
@@ -31,7 +32,7 @@ from firmware_bridge.packets import Batch, Packets
 
 MAX_UNPACKED_BYTES = 256 * 2**20
 _ATTACHMENTS = "attachments/"
-FRONT_ENDS: dict[str, type[FrontEnd]] = {"csi": CsiFrontEnd, "blind": BlindFrontEnd}
+FRONT_ENDS: dict[str, type[FrontEnd]] = {"csi": CsiFrontEnd, "tags": TagsFrontEnd, "blind": BlindFrontEnd}
 # Processors round int8 arithmetic differently by a step, which moves a fix by a small part of its radius.
 _SELF_TEST_SHARE_OF_RADIUS = 0.5
 

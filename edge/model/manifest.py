@@ -9,7 +9,7 @@ from edge.preprocess.links import Link
 
 FORMAT_VERSION = 2
 
-FrontEndName = Literal["csi", "blind"]
+FrontEndName = Literal["csi", "tags", "blind"]
 Point = tuple[float, float]  # x, y in metres
 
 

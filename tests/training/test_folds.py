@@ -11,7 +11,7 @@ from training.survey.visits import Visits
 def test_what_is_held_out_is_never_learnt(points, days, held_out):
     session, point = np.indices((days, points)).reshape(2, -1)
     folds, description = make_folds(
-        Visits((), [], point, session, np.zeros((len(point), 2)), 0 * point, 1 + 0 * point, False),
+        Visits((), [], point, session, np.zeros((len(point), 2)), 0 * point, 1 + 0 * point),
         np.random.default_rng(0),
     )
     assert (description, len(folds)) == (held_out, 4)

@@ -18,7 +18,6 @@ from training.lessons.base import Examples
 from training.lessons.coverage import chance_of_hearing
 from training.lessons.link_fit import LinkFit, choose_moments
 from training.lessons.link_model import LinkModel
-from training.lessons.tag_power import TagPowers
 from training.survey.visits import Visits
 
 _PLACES_PER_CELL = 4
@@ -33,7 +32,7 @@ _PHASE_ERROR, _PHASE_ERROR_RAD = 0.15, 0.3
 
 
 @dataclass(frozen=True)
-class _Raw:
+class RawExamples:
     """Unscaled examples: [example, feature], then [example, amplitude term], then [example, ...]."""
 
     features: Floats
@@ -47,6 +46,8 @@ class _Raw:
 
 
 class CsiLessons:
+    _front_end_type = CsiFrontEnd
+
     @staticmethod
     def choose_links(heard: Sequence[Link]) -> list[Link]:
         return sorted(heard, key=lambda link: link.sender)
@@ -87,12 +88,12 @@ class CsiLessons:
             "amplitude_link": np.concatenate([np.full(len(model.amplitude), link) for link, model in models]),
             "amplitude_column": np.concatenate([model.columns[model.amplitude] for _, model in models]),
         }
-        self.front_end = CsiFrontEnd(visits.links, self._tables | self._measure_scales())
+        self.front_end = self._front_end_type(visits.links, self._tables | self._measure_scales())
 
     def _measure_scales(self) -> dict[str, Floats]:
         raw = self._draw_raw(_EXAMPLES_TO_MEASURE, elsewhere_share=0)
         link, term_link = self._tables["link"], self._tables["amplitude_link"]
-        heard, term_heard = raw.packets[:, link] > 0, raw.packets[:, term_link] > 0
+        heard, term_heard = self._shown(raw), raw.packets[:, term_link] > 0
         centre, scale = _mean_and_deviation(raw.features, heard)
         amplitude_centre, amplitude_scale = _mean_and_deviation(raw.amplitudes, term_heard)
         _, one_packet = _mean_and_deviation(raw.noise * np.sqrt(raw.packets[:, term_link]), term_heard)
@@ -119,14 +120,9 @@ class CsiLessons:
         }
 
     def draw(self, count: int) -> Examples:
-        raw, rng, front_end = self._draw_raw(count, _ELSEWHERE_SHARE), self._rng, self.front_end
+        raw, front_end = self._draw_raw(count, _ELSEWHERE_SHARE), self.front_end
         tables, heard = front_end.tables, raw.packets > 0
-        offset_db = (self._some(count, _LEVEL_OFFSET) * rng.normal(0, _LEVEL_OFFSET_DB, count))[:, None]
-        raw.features[:, tables["column"] == 0] += offset_db
-        raw.amplitudes[:, tables["amplitude_column"] == 0] += offset_db
-        turned = np.flatnonzero(self._some(count, _PHASE_ERROR))
-        turns = np.exp(1j * rng.normal(0, _PHASE_ERROR_RAD, (len(turned), front_end.phases.antennas)))
-        raw.features[turned] = front_end.phases.turned(raw.features[turned], turns)
+        self._add_mishaps(raw)
         packets = raw.packets[:, tables["amplitude_link"]]
         return Examples(
             front_end.inputs(raw.features, raw.amplitudes, heard, ~self._some(count, _BEARINGS_UNKNOWN)),
@@ -144,10 +140,23 @@ class CsiLessons:
             },
         )
 
+    def _shown(self, raw: RawExamples) -> Flags:
+        """[example, feature]"""
+        return raw.packets[:, self._tables["link"]] > 0
+
+    def _add_mishaps(self, raw: RawExamples) -> None:
+        count, rng, phases = len(raw.xy), self._rng, self.front_end.phases
+        offset_db = (self._some(count, _LEVEL_OFFSET) * rng.normal(0, _LEVEL_OFFSET_DB, count))[:, None]
+        raw.features[:, self._tables["column"] == 0] += offset_db
+        raw.amplitudes[:, self._tables["amplitude_column"] == 0] += offset_db
+        turned = np.flatnonzero(self._some(count, _PHASE_ERROR))
+        turns = np.exp(1j * rng.normal(0, _PHASE_ERROR_RAD, (len(turned), phases.antennas)))
+        raw.features[turned] = phases.turned(raw.features[turned], turns)
+
     def _some(self, count: int, share: float) -> Flags:
         return self._rng.random(count) < share
 
-    def _draw_raw(self, count: int, elsewhere_share: float) -> _Raw:
+    def _draw_raw(self, count: int, elsewhere_share: float) -> RawExamples:
         rng, visits = self._rng, self._visits
         is_real = self._some(count, _REAL_SHARE * len(self._revisits) / len(visits))
         real, made_up = np.flatnonzero(is_real), np.flatnonzero(~is_real)
@@ -163,9 +172,6 @@ class CsiLessons:
         for link, (which, _) in rows.items():
             chance[real[which], link] = 1
         heard = self._heard(chance)
-        powers = TagPowers(visits, count, rng) if visits.of_tag else None
-        newly_heard = powers.newly_heard(heard) & ~is_real[:, None] if powers else np.zeros_like(heard)
-        heard |= newly_heard
 
         features, expected = np.zeros((2, count, len(self._tables["link"])), np.float32)
         amplitudes, noise = np.zeros((2, count, len(self._tables["amplitude_link"])), np.float32)
@@ -183,19 +189,7 @@ class CsiLessons:
                 amplitudes[examples, own_terms] = drawn.window[:, model.amplitude]
                 noise[examples, own_terms] = drawn.noise[:, model.amplitude]
                 packets[examples, link] = drawn.packets
-        raw = _Raw(features, expected, amplitudes, noise, packets, xy, floor, elsewhere)
-        if powers:
-            self._change_power(raw, powers, newly_heard)
-        return raw
-
-    def _change_power(self, raw: _Raw, powers: TagPowers, newly_heard: Flags) -> None:
-        """What is expected moves with the tag's power too, or any other tag would be unfamiliar."""
-        links, level = list(self._models), self._tables["column"] == 0
-        change_db = powers.level_changes(raw.expected[:, level], newly_heard[:, links])
-        raw.features[:, level] += change_db
-        raw.expected[:, level] += change_db
-        raw.amplitudes[:, self._tables["amplitude_column"] == 0] += change_db
-        raw.packets[:, links] *= ~powers.too_faint(raw.features[:, level], raw.packets[:, links] > 0)
+        return RawExamples(features, expected, amplitudes, noise, packets, xy, floor, elsewhere)
 
     def _heard(self, chance: Floats) -> Flags:
         """[example, link], with now and then a sender silent, but never all of them."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.interleave import interleave
 from firmware_bridge.packets import Batch
 
 
@@ -33,19 +34,7 @@ class BoardsCapture:
         return sum((capture.skipped for capture in self._captures), Counter[str]())
 
     def __iter__(self) -> Iterator[Batch]:
-        streams = list(map(self._of_board, self._files, self._captures))
-        waiting = [next(stream, []) for stream in streams]
-        while any(waiting):
-            known_s = min(max(packets.time_s[-1] for packets in batch) for batch in waiting if batch)
-            merged = []
-            for index, batch in enumerate(waiting):
-                cuts = [
-                    (packets, int(np.searchsorted(packets.time_s, known_s, "right"))) for packets in batch
-                ]
-                merged += [packets[:cut] for packets, cut in cuts if cut]
-                waiting[index] = [packets[cut:] for packets, cut in cuts if cut < len(packets)]
-                waiting[index] = waiting[index] or next(streams[index], [])
-            yield merged
+        return interleave(map(self._of_board, self._files, self._captures))
 
     def _of_board(self, own: BoardFile, capture: Capture) -> Iterator[Batch]:
         lead = self._files[0].path_s

@@ -8,7 +8,8 @@ import numpy as np
 
 from edge.arrays import Floats
 
-HALVINGS = 2.0  # of the weight, from the newest session to the oldest
+# Steeper weights were worse on real days: most change between days is not drift, and old days teach that best.
+_OLDEST_WEIGHT = 0.5
 
 
 def recency(sessions: Sequence[str]) -> Floats:
@@ -20,4 +21,4 @@ def recency(sessions: Sequence[str]) -> Floats:
             in_order, key=lambda name: datetime.fromisoformat(name.upper() or "1970-01-02").timestamp()
         )
     age = {name: rank / max(len(in_order) - 1, 1) for rank, name in enumerate(reversed(in_order))}
-    return 0.5 ** (HALVINGS * np.array([age[name] for name in sessions]))
+    return _OLDEST_WEIGHT ** np.array([age[name] for name in sessions])

@@ -48,7 +48,6 @@ class Visits:
     xy: Floats  # [visit, 2], metres; the same for all visits to a point
     floor: Indices  # [visit]
     recency: Floats  # [visit], how much it counts beside other visits to its point
-    of_tag: bool  # the links are boards that heard a tag
 
     def __len__(self) -> int:
         return len(self.point)
@@ -62,7 +61,7 @@ class Visits:
             of_link.append(LinkVisits(renumbered[heard.visit[rows]], *(array[rows] for array in kept)))  # type: ignore[arg-type]
         point = np.unique(self.point[keep], return_inverse=True)[1]
         rest = (self.session[keep], self.xy[keep], self.floor[keep], self.recency[keep])
-        return Visits(self.links, of_link, point, *rest, self.of_tag)
+        return Visits(self.links, of_link, point, *rest)
 
     @property
     def points_xy(self) -> Floats:
@@ -150,7 +149,6 @@ def read_visits(
         centres[point],
         np.array(floor),
         recency(named_session),
-        bool(recording.boards),
     )
 
 
