@@ -11,7 +11,7 @@ _NEIGHBOURS = 5
 _MOST_WINDOWS_PER_POINT = 12
 # Each query is compared with the whole survey, so without a limit the time would grow with its square.
 MOST_QUERIES = 8192
-_PAIRS_PER_PASS = 2**20
+_QUERIES_PER_PASS = 64
 
 
 class EvenSample:
@@ -71,10 +71,9 @@ class NearestNeighbours:
 def _locate(queries: Floats, known: Floats, known_xy: Floats) -> Floats:
     """[query, 2] from queries [query, feature] and known [window, feature]."""
     squares, count = np.einsum("wf,wf->w", known, known), min(_NEIGHBOURS, len(known))
-    step = int(np.clip(_PAIRS_PER_PASS // len(known), 32, 256))
     answers = []
-    for start in range(0, len(queries), step):
-        query = queries[start : start + step]
+    for start in range(0, len(queries), _QUERIES_PER_PASS):
+        query = queries[start : start + _QUERIES_PER_PASS]
         nearest = np.argpartition(squares - 2 * query @ known.T, count - 1, axis=1)[:, :count]
         weight = 1 / (np.linalg.norm(known[nearest] - query[:, None], axis=2) + 1e-6)
         answers.append(np.einsum("wn,wnd->wd", weight / weight.sum(axis=1, keepdims=True), known_xy[nearest]))

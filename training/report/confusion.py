@@ -8,15 +8,13 @@ from training.evaluation.evaluate import Results
 from training.report.markup import Markup, joined, section, share, table, tag
 
 _LARGEST_MATRIX = 14
-_MOST_ROWS, _MOST_MIX_UPS = 30, 3  # of the list that stands in for a larger matrix
+_MOST_ROWS, _MOST_MIX_UPS = 20, 3  # of the list that stands in for a larger matrix
 _NO_ZONE = "(no zone)"
 
 
 def zones_section(model: Model, results: Results) -> Markup:
     if not model.manifest.zones:
-        return section(
-            "Zone confusion", "This model has no zones. Draw them, or give `train` a --zones file."
-        )
+        return section("Zone confusion", "This model has no zones. Draw them in the survey, and train again.")
     pairs = Counter(
         (true or _NO_ZONE, fix.zone or _NO_ZONE)
         for each in results.located

@@ -15,12 +15,16 @@ from training.report.markup import Markup, legend, section, share, tag
 _COLOURS = ("#fbe9a6", "#b5dda4", "#5fbcb0", "#2b86b8", "#253a8e")  # weak to strong
 _UNHEARD = "#dcdfe4"
 _MOST_SQUARES_PER_SIDE = 30
-_ENOUGH_HEARD = 3
+ENOUGH_HEARD = 3
+
+
+def link_noun(model: Model) -> str:
+    return "board" if model.manifest.locates == "tags" else "sender"
 
 
 def coverage_section(model: Model, maps: list[FloorMap], results: Results) -> Markup:
     manifest = model.manifest
-    noun = "board" if manifest.locates == "tags" else "sender"
+    noun = link_noun(model)
     xy, floors, level_db = _by_place(results.receptions)
     heard = np.isfinite(level_db)
     unit = "dBm" if all(link.has_rssi for link in manifest.links) else "dB"
@@ -75,9 +79,9 @@ def _by_place(receptions: list[Reception]) -> tuple[Floats, Indices, Floats]:
 
 def _verdict(counts: Indices, noun: str) -> str:
     """counts: [place], how many were heard."""
-    if not (thin := float(np.mean(counts < _ENOUGH_HEARD))):
+    if not (thin := float(np.mean(counts < ENOUGH_HEARD))):
         return f"Every place has at least {counts.min()} {noun}s."
-    return f"{share(thin)} of places have fewer than {_ENOUGH_HEARD} {noun}s; more would help there."
+    return f"{share(thin)} of places have fewer than {ENOUGH_HEARD} {noun}s; more would help there."
 
 
 def _bounds(level_db: Floats) -> list[float]:

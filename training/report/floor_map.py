@@ -33,7 +33,7 @@ class FloorMap:
         surveyed = canvas.squares(self._cells, self._cell_m, class_="surveyed")
         background = [self._image() or surveyed, canvas.axes(grid=not self._plan), self._outlines()]
         digits = max(len(format(y, ".10g")) for y in ticks(canvas.bottom, canvas.top) or [0])
-        drawing = self._drawing(label, background, *marks, self._zone_names())
+        drawing = self._drawing(label, background, self._zone_names(), *marks)
         return tag("div", drawing, class_="map", style=f"{self._shape};--digits:{digits}")
 
     def small(self, label: str, *marks: object) -> Markup:

@@ -58,11 +58,11 @@ def _header(model: Model, survey: Survey, results: Results) -> Markup:
     summary = results.summary
     about = (
         f"Model {model.id} on the test rows of {survey.path.name}: {summary.fixes:,} fixes from "
-        f"{len(results.located):,} of {len(survey.test):,} recordings. Made on {date.today()}."
+        f"{len(results.located):,} of {len(survey.test):,} recordings."
     )
     return tag(
         "header",
-        tag("p", "wavefix accuracy report", class_="kind"),
+        tag("p", f"wavefix accuracy report, {date.today()}", class_="kind"),
         tag("h1", model.manifest.site),
         tag("p", about, class_="note"),
         summary.warning and tag("p", summary.warning, class_="warning"),

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from edge.arrays import Floats
 from edge.model.file import Model
 from training.evaluation.evaluate import Results
+from training.report.coverage import ENOUGH_HEARD, link_noun
 from training.report.markup import metres, share
 from training.report.spots import Spot
 from training.survey.survey import Walk
@@ -19,6 +20,7 @@ _SAME_POINT_SPACINGS = 0.1
 _APART_SPACINGS = 2.0
 _LARGE_ERROR = 2.0  # times the median over the spots
 _FEWEST_FIXES_ON_A_WALK = 3
+_FLOOR_APART_M = 1e6  # so that nothing on another floor is near
 _PROBES_PER_SIDE = 24  # of a zone
 
 
@@ -35,6 +37,10 @@ class _Surveyed:
     """The training points, or the model's cells if the survey lists none."""
 
     def __init__(self, model: Model, results: Results) -> None:
+        self.noun, self._receptions = link_noun(model), results.receptions
+        self._reception_tree = KDTree(
+            [[*each.xy, _FLOOR_APART_M * each.floor] for each in results.receptions]
+        )
         trained = [each for each in results.receptions if not each.is_test]
         xy = np.array([each.xy for each in trained]) if trained else model.cells
         floors = np.array([each.floor for each in trained]) if trained else model.cell_floor
@@ -45,6 +51,11 @@ class _Surveyed:
         usual_m = float(np.median(neighbours_m))
         self.knows_points = bool(trained) and np.isfinite(usual_m)
         self.spacing_m = usual_m if self.knows_points else 2 * model.manifest.cell_m
+
+    def heard_at(self, spot: Spot) -> int:
+        """How many senders or boards."""
+        nearest = self._receptions[self._reception_tree.query([*spot.xy, _FLOOR_APART_M * spot.floor])[1]]
+        return int(np.isfinite(nearest.level_db).sum())
 
     def distance_m(self, xy: Floats, floor: int) -> Floats:
         """[...] for xy [..., 2]; infinite on a floor that has no point."""
@@ -88,9 +99,11 @@ def _poor_spots(spots: list[Spot], surveyed: _Surveyed) -> Iterator[Suggestion]:
         if any(symptoms.values()) and (not spot.on_a_walk or spot.fixes >= _FEWEST_FIXES_ON_A_WALK):
             seen = ", and ".join(symptom for symptom, shown in symptoms.items() if shown)
             seen = f"On a walk, {seen}" if spot.on_a_walk else seen[0].upper() + seen[1:]
-            reason = f"{seen}. {_cause(spot, surveyed)}"
+            reason = f"{seen}. {_cause(spot, surveyed)}".strip()
+            if (heard := surveyed.heard_at(spot)) < ENOUGH_HEARD:
+                reason += f" With only {heard} heard here, another {surveyed.noun} may help more than points."
             worth_m = spot.error_m + surveyed.spacing_m * (spot.unfamiliar + 4 * spot.wrong_floor)
-            yield Suggestion(spot.floor, spot.xy, reason.strip(), worth_m)
+            yield Suggestion(spot.floor, spot.xy, reason, worth_m)
 
 
 def _cause(spot: Spot, surveyed: _Surveyed) -> str:
