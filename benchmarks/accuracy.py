@@ -47,7 +47,7 @@ def _row(name: str, result: dict, seconds: float | None = None) -> str:
 
 def _write_survey(path: Path, rows: list[tuple[object, ...]]) -> Path:
     with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("file", "x", "y", "split", "path"), *rows])
+        csv.writer(file).writerows([("file", "x", "y", "split", "path", "session"), *rows])
     return path
 
 
@@ -112,6 +112,22 @@ def _walk_and_mishaps(folder: Path, model_file: Path, scratch: Path) -> None:
         )
 
 
+def _upkeep(folder: Path, scratch: Path) -> None:
+    """What one more day does for a survey of a few days. All come from the training rows."""
+    survey = read_survey(folder / "survey.csv")
+    days = list(dict.fromkeys(each.session for each in survey.train))
+    print(f"\n| {folder.name}, trained on | Mean error, m | p90 | Unfamiliar |\n|---|---|---|---|")
+    for chosen in (days[:1], [days[0], days[-1]], days[:3], [*days[:3], days[-1]]):
+        rows = [(each.file, *each.place, "train", "", each.session) for each in survey.train if each.session in chosen]
+        _train(_write_survey(scratch / "days.csv", rows), scratch / "days", folder / "zones.geojson")
+        result = json.loads(wavefix("evaluate", scratch / "days", survey.path, "--json").output)
+        print(
+            f"| {', '.join(chosen)} | {result['mean_m']:.2f} | {result['p90_m']:.2f} "
+            f"| {result['quality']['unfamiliar']:.0%} |",
+            flush=True,
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only these surveys")
@@ -134,6 +150,8 @@ def main() -> None:
         for folder in folders:
             if (folder / "walk.npz").exists():
                 _walk_and_mishaps(folder, models / f"{folder.name}.wavefix", Path(scratch))
+            if len({each.session for each in read_survey(folder / "survey.csv").train}) > 4:
+                _upkeep(folder, Path(scratch))
 
 
 if __name__ == "__main__":
