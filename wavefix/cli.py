@@ -2,9 +2,11 @@
 
 import logging
 import os
+import re
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from inspect import cleandoc
 from typing import Annotated
 
 import typer
@@ -19,7 +21,11 @@ _COMMANDS = (
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in _COMMANDS:
     if find_spec(f"wavefix.commands.{name}"):
-        app.command()(getattr(import_module(f"wavefix.commands.{name}"), name))
+        command = getattr(import_module(f"wavefix.commands.{name}"), name)
+        description = cleandoc(command.__doc__)
+        # \b keeps an example on one line, so that it can be pasted.
+        unwrapped = re.sub(r"\n\n(?=.*: wavefix )", "\n\n\b\n", description)
+        app.command(help=unwrapped, short_help=description.partition("\n")[0])(command)
 
 
 def _print_version(wanted: bool) -> None:

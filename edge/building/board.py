@@ -38,10 +38,8 @@ log = logging.getLogger(__name__)
 class BoardService(Node):
     def __init__(self, settings: Settings, source: Source, stop: Event) -> None:
         super().__init__(settings, None, stop)
-        self._intake, self._windows = (
-            Intake(settings, source, self._health),
-            TagWindows(settings.interval_s),
-        )
+        self._intake = Intake(settings, source, self._health)
+        self._windows = TagWindows(settings.interval_s)
         self._boot = random.getrandbits(31)
         self._relay = SurveyRelay(settings, self._broker, self._boot)
         self._counts: Counter[str] = Counter()

@@ -36,6 +36,7 @@ class Crowd:
         self._settings, self._model, self._fixer = settings, model, Fixer(model, stopwatch)
         self._reception = Reception(model.manifest.links, settings.aliases, drops)
         self._width = max(sent_moments(link.layout) for link in model.manifest.links)
+        self._lost_after_s = settings.lost_after_s or model.manifest.lost_after_s
         self._listed = set(settings.tags.values())
         self._ever_seen: set[str] = set()  # each keeps a retained state, so they are limited too
         self._tags: dict[str, _Tag] = {}
@@ -75,7 +76,7 @@ class Crowd:
 
     def forget_silent(self, now_s: float) -> list[str]:
         """Their names."""
-        since_s = now_s - self._model.manifest.lost_after_s
+        since_s = now_s - self._lost_after_s
         silent = [name for name, tag in self._tags.items() if tag.rounds.heard_s < since_s]
         for name in silent:
             del self._tags[name]
@@ -109,9 +110,8 @@ class Crowd:
         if name not in self._ever_seen and len(self._ever_seen) >= MAX_TAGS:
             return f"over {MAX_TAGS} tags"
         self._ever_seen.add(name)
-        manifest = self._model.manifest
-        rounds = TagRounds(manifest.hold_s, len(self._counts), self._settings.interval_s)
-        self._tags[name] = _Tag(rounds, Follower(self._model.zones, manifest.lost_after_s))
+        rounds = TagRounds(self._model.manifest.hold_s, len(self._counts), self._settings.interval_s)
+        self._tags[name] = _Tag(rounds, Follower(self._model.zones, self._lost_after_s))
         return None
 
     def _close(self, name: str, now_s: float) -> list[tuple[str, Round]]:

@@ -22,6 +22,7 @@ from pydantic import (
 from edge.names import sender_spelling, topic_level
 from edge.preprocess.windows import DEFAULT_INTERVAL_S
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import reading
 
 MAX_TAGS = 20_000
 SHARDS = 120  # of the tags' topics; most small numbers of locators divide it evenly
@@ -140,6 +141,7 @@ class PartialSettings(BrokerSettings):
     share: Annotated[str, AfterValidator(_share)] = "1/1"
     interval_s: float = Field(DEFAULT_INTERVAL_S, ge=0.01, le=60)
     track: bool = True
+    lost_after_s: float | None = Field(None, ge=1)
     speed: float = Field(1.0, ge=0)
     loop: bool = False
     ping: str | None = None
@@ -185,8 +187,8 @@ class Settings(PartialSettings):
                 "no model is given. Pass MODEL, or set `model` in the --config file. "
                 "A board that hears tags takes --tag"
             )
-        if self.role != "locator" and self.share != "1/1":
-            raise ValueError("`share` is for a locator, whose source is the broker")
+        if self.role != "locator" and (self.share != "1/1" or self.lost_after_s):
+            raise ValueError("`share` and `lost_after_s` are for a locator, whose source is the broker")
         if self.role != "receiver" and (self.publish_channel or self.omlox_provider):
             raise ValueError("`publish_channel` and `omlox_provider` are for a board that locates itself")
         return self
@@ -250,9 +252,8 @@ def _load(kind: type[_Kind], config: Path | None, flags: dict[str, Any]) -> _Kin
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise SettingsError(f"{path}: cannot be read: {error.strerror}.") from error
+        with reading(path, SettingsError):
+            values = tomllib.loads(path.read_text("utf-8-sig"))
     except ValueError as error:
         raise SettingsError(f"{path}: not valid TOML in UTF-8: {error}.") from error
     for key in _PATH_KEYS:

@@ -28,7 +28,10 @@ def inspect(
         typer.Option(metavar="OUT.png", help="Draw the channel, the levels and the packet rates."),
     ] = None,
 ) -> None:
-    """Describe a capture: its format, senders, rates, shapes, levels and skipped records."""
+    """Describe a capture: its format, senders, rates, shapes, levels and skipped records.
+
+    Example: wavefix inspect point.dat --plot point.png
+    """
     import rich
 
     from firmware_bridge.capture import Capture

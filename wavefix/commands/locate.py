@@ -9,7 +9,7 @@ import typer
 
 def locate(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The file that `train` wrote.")],
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Captures in any format.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Captures in any format.")],
     track: Annotated[bool, typer.Option(help="Follow the target; without, each window stands alone.")] = True,
 ) -> None:
     """Print a line of JSON for each position in some captures.

@@ -12,7 +12,7 @@ from wavefix.terminal import require_extra
 
 def map(
     model: Annotated[
-        Path | None, typer.Argument(metavar="[MODEL]", help="The file that `train` wrote.")
+        Path | None, typer.Argument(metavar="MODEL", help="The file that `train` wrote.")
     ] = None,
     broker: Annotated[
         str | None, typer.Option(metavar="URL", help="[default: mqtt://127.0.0.1:1883]")

@@ -10,7 +10,7 @@ import typer
 
 def run(
     model: Annotated[
-        Path | None, typer.Argument(metavar="[MODEL]", help="The file that `train` wrote.")
+        Path | None, typer.Argument(metavar="MODEL", help="The file that `train` wrote.")
     ] = None,
     source: Annotated[
         str | None,

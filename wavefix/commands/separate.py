@@ -43,7 +43,10 @@ def separate(
         Path | None, typer.Option(metavar="OUT.png", help="Draw a block's channels and constellations.")
     ] = None,
 ) -> None:
-    """Find each transmitter's channel in an OFDM recording, without pilots."""
+    """Find each transmitter's channel in an OFDM recording, without pilots.
+
+    Example: wavefix separate recording.sigmf-meta -o channels.npz
+    """
     from edge.blind.result_file import ResultFile
     from edge.blind.separator import Separator
     from edge.blind.waveform import Waveform

@@ -165,3 +165,6 @@ def test_silent_tags_are_forgotten_even_across_a_change_of_model(building, model
     later = Building(model, windows).crowd
     later.take_over(building.crowd)
     assert later.forget_silent(12) == ["gone"]
+    patient = Building(model, windows, lost_after_s=60).crowd
+    patient.take_over(building.crowd)
+    assert (patient.forget_silent(59), patient.forget_silent(61)) == ([], ["gone"])
