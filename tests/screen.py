@@ -50,3 +50,7 @@ class Floor:
             if len(pixels) > 15
             else np.full(2, np.nan)
         )
+
+    def has(self, colour, near, within_m):
+        apart_m = np.linalg.norm((pixels_of(self._page, colour) - self.on_page(*near)) / self._scale, axis=1)
+        return np.count_nonzero(apart_m < within_m) > 15

@@ -36,7 +36,7 @@ _REFRESH_S = 0.1
 def parse_place(text: str) -> tuple[float, float]:
     """`3.5 4`, `3.5, 4` or `3,5 4`; but not `3,5,4`, which could be two places."""
     text = text.strip().replace("\N{MINUS SIGN}", "-")
-    if not (found := _PLACE.fullmatch(text)) or re.fullmatch(r"\S*,\S*,\S*", text):
+    if not (found := _PLACE.fullmatch(text)) or re.fullmatch(r"[^\s;]*,[^\s;]*,[^\s;]*", text):
         raise WavefixError(f"{text!r} is not a place. Type x and y in metres, as in 3.5 4, or `help`.")
     return float(found[1].replace(",", ".")), float(found[2].replace(",", "."))
 

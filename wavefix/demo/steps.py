@@ -15,6 +15,7 @@ from training.simulator.drawing import draw_plan
 from training.simulator.surveyor import Plan, build
 
 PLAN = Plan(spacing_m=1.25, format="intel5300")
+_ROOMS = ("Workshop", "Stores", "Dispatch", "Office", "Lab", "Kitchen")
 
 
 @contextmanager
@@ -24,7 +25,10 @@ def trained_site() -> Iterator[Path]:
         folder = Path(scratch)
         finish(start(folder, f"simulate -o demo --format {PLAN.format} --spacing {PLAN.spacing_m}"))
         with closing(SurveyFolder(folder / "demo")) as survey:
-            SiteEditor(survey).set_plan(0, draw_plan(build(PLAN)[0]))
+            editor = SiteEditor(survey)
+            editor.set_plan(0, draw_plan(build(PLAN)[0]))
+            for zone, name in zip(editor.zones(), _ROOMS, strict=True):
+                editor.change_zone((zone.name or "", None), zone.model_copy(update={"name": name}))
         finish(start(folder, "train demo/survey.csv -o site.wavefix --epochs 10"))
         yield folder
 

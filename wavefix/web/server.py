@@ -24,7 +24,6 @@ from wavefix.web.guard import add_headers, guard, is_loopback
 _STATIC = Path(__file__).with_name("static")
 _TOKEN_VARIABLE = "WAVEFIX_TOKEN"
 _MAX_REQUEST_BYTES = 2**20
-_ANY_OTHER_HOST = ("192.0.2.1", 9)  # reserved for documentation
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ class Listener:
         except OSError as error:
             cause = (error.strerror or str(error)).partition(" (while")[0]
             raise WavefixError(f"cannot listen on {address}: {cause}. Give another with --listen.") from error
-        shown = _own_address() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         self.link = f"http://{shown}:{self.socket.getsockname()[1]}/" + (
             f"?token={self.token}" if self.token else ""
         )
@@ -83,14 +82,6 @@ def _token() -> str:
     if not re.fullmatch(r"[A-Za-z0-9_-]{16,128}", token):
         raise WavefixError(f"{_TOKEN_VARIABLE} must be 16 to 128 letters, digits, - or _.")
     return token
-
-
-def _own_address() -> str:
-    """That of the default route. Connecting a UDP socket sends nothing."""
-    with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.connect(_ANY_OTHER_HOST)
-        return probe.getsockname()[0]
-    return socket.gethostname()
 
 
 @web.middleware

@@ -13,7 +13,7 @@ DESKTOP = {"viewport": {"width": 1280, "height": 760}}
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def chromium():
     program = shutil.which("chromium") or pytest.skip("needs chromium on the PATH")
     with sync_playwright() as playwright:

@@ -2,8 +2,8 @@
 
 import { $, ago, element, say } from "./page.js";
 
-const MOST_ROWS = 12; // of each list, so that both stay within reach; searching finds the rest
-const MOST_ROWS_FOUND = 100;
+const MOST_ROWS_TOGETHER = 12; // with more, each list gets a tab, and a search
+const MOST_ROWS = 100;
 const SEVERITY = ["bad", "warning", "stale", "good"];
 const { compare } = new Intl.Collator(undefined, { numeric: true });
 const joined = (...parts) => parts.filter(Boolean).join(" · ");
@@ -11,23 +11,25 @@ const joined = (...parts) => parts.filter(Boolean).join(" · ");
 export function showLists(map) {
   const targets = [...map.targets.values()].map((target) => ({ item: target, ...map.condition(target) }));
   const nodes = [...map.nodes.values()].map((node) => ({ item: node, ...health(map, node) }));
-  $("search").hidden = !$("search").value && Math.max(targets.length, nodes.length) <= MOST_ROWS;
+  const isShort = !$("search").value && targets.length + nodes.length <= MOST_ROWS_TOGETHER;
+  $("search").hidden = $("tabs").hidden = isShort;
+  for (const kind of ["target", "node"]) $(`${kind}-part`).hidden = !isShort && map.tab !== `${kind}s`;
   const count = (rows, tone) => rows.filter((row) => row.tone === tone).length;
   const tally = (number, word) => number && `${number} ${word}`;
   const stale = count(targets, "stale");
   say("target-count", joined(tally(targets.length - stale, "live"), tally(stale, "stale")));
-  say("node-count", joined(tally(count(nodes, "good"), "well"), tally(count(nodes, "warning"), "to check"), tally(count(nodes, "bad"), "offline")));
+  say("node-count", joined(tally(count(nodes, "good"), "healthy"), tally(count(nodes, "warning"), "to check"), tally(count(nodes, "bad"), "offline")));
+  const worst = ["bad", "warning"].find((tone) => count(nodes, tone));
+  Object.assign($("node-alert"), { hidden: !worst, className: `dot ${worst}` });
 
   const isChosen = (row) => row.item.name === map.chosen;
-  const foundTargets = targets.filter(({ item }) => map.matches(item.name, item.zone)).sort((a, b) => compare(a.item.name, b.item.name));
-  if (foundTargets.findIndex(isChosen) >= mostRows()) foundTargets.sort((a, b) => isChosen(b) - isChosen(a));
+  const foundTargets = targets.filter(({ item, state }) => map.matches(item.name, item.zone, state)).sort((a, b) => compare(a.item.name, b.item.name));
+  if (foundTargets.findIndex(isChosen) >= MOST_ROWS) foundTargets.sort((a, b) => isChosen(b) - isChosen(a));
   fill("target", foundTargets, (row) => targetDetail(map, row), map);
   const severity = (row) => SEVERITY.indexOf(row.tone);
-  const foundNodes = nodes.filter(({ item }) => map.matches(item.name)).sort((a, b) => severity(a) - severity(b) || compare(a.item.name, b.item.name));
-  fill("node", foundNodes, ({ item, faults }) => [...faults, item.figures || joined(item.role, item.version)].join("\n"));
+  const foundNodes = nodes.filter(({ item, state }) => map.matches(item.name, state)).sort((a, b) => severity(a) - severity(b) || compare(a.item.name, b.item.name));
+  fill("node", foundNodes, ({ item, faults }) => [...faults, item.figures || joined(item.role, item.version && `version ${item.version}`)].join("\n"));
 }
-
-const mostRows = () => ($("search").value ? MOST_ROWS_FOUND : MOST_ROWS);
 
 function targetDetail(map, { item: target, tone }) {
   const elsewhere = map.otherSite(map.nodes.get(target.node));
@@ -48,7 +50,7 @@ function health(map, node) {
 
 /** Rows are rewritten and not replaced, since a tap on a row that is replaced meanwhile is lost. */
 function fill(kind, rows, detailOf, map) {
-  const [list, shown] = [$(`${kind}s`), rows.slice(0, mostRows())];
+  const [list, shown] = [$(`${kind}s`), rows.slice(0, MOST_ROWS)];
   while (list.children.length > shown.length) list.lastChild.remove();
   shown.forEach((row, index) => {
     const line = list.children[index] ?? list.appendChild(blankRow(map ? "button" : "div"));

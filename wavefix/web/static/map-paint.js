@@ -59,7 +59,7 @@ export class Backdrop {
     } else {
       paint.finish(view, this.#onScreen(view, this.surveyed.area), { fill: "#ffffff" });
       paint.grid(view);
-      paint.finish(view, this.#onScreen(view, this.surveyed.edge), { stroke: COLOUR.stale, width: 1.5 });
+      paint.finish(view, this.#onScreen(view, this.surveyed.edge), { stroke: "#c6cfda", width: 1.5 });
     }
     this.outlined.forEach((zone, index) => paint.zone(view, zone, paint.zoneColour(index)));
     this.patches.forEach(({ name, area, edge, extent }, index) => {

@@ -3,9 +3,9 @@
 import { FloorView } from "./floor-view.js";
 import { showLists } from "./map-lists.js";
 import { Backdrop, paintTargets } from "./map-paint.js";
-import { $, ask, counted, offer, poll, say } from "./page.js";
+import { $, ask, choice, counted, offer, poll, say } from "./page.js";
 
-const TRAIL_S = 15;
+const TRAIL_S = 10;
 const GLIDE_S = 0.25; // from one position to the next
 const MOST_GLIDING = 200;
 const LISTS_MS = 500;
@@ -17,6 +17,7 @@ class LiveMap {
   targets = new Map();
   nodes = new Map();
   chosen = null; // a target's name
+  tab = "targets";
   #backdrop = null;
   #change = 0;
   #serverAheadS = 0;
@@ -29,6 +30,10 @@ class LiveMap {
       this.choose(null);
       this.#goTo(Number($("floors").value));
     };
+    choice("tabs", (tab) => {
+      this.tab = tab;
+      this.#show();
+    });
     $("search").oninput = () => this.#show();
     poll(
       () => this.#refresh(),
@@ -129,8 +134,8 @@ class LiveMap {
   }
 
   #shown() {
-    const isShown = (target) => target.floor === this.floor && this.isPlaced(target) && this.matches(target.name, target.zone);
-    return [...this.targets.values()].filter(isShown);
+    const isFound = (target) => this.tab !== "targets" || this.matches(target.name, target.zone, this.condition(target).state);
+    return [...this.targets.values()].filter((target) => target.floor === this.floor && this.isPlaced(target) && isFound(target));
   }
 
   #show() {

@@ -124,12 +124,17 @@ export function zone(view, { name, polygons }, colour) {
   }
 }
 
-/** Near the top if that lies inside, out of the targets' way; and only where it fits. */
+/** In a corner, out of the targets' way, or else wherever it lies inside; and only where it fits. */
 export function zoneName(view, name, [left, bottom, right, top], colour, path) {
-  const [across, down] = view.toScreen([(left + right) / 2, top]);
-  const [width, height] = [(right - left) * view.pixelsPerMetre, (top - bottom) * view.pixelsPerMetre];
-  if (height < 24 || textWidth(view, name) > width - 6) return;
-  const spots = [[across, down + 15], ...[0, -1, 1].map((side) => [across + (side * width) / 4, down + height / 2])];
-  const isInside = (spot) => view.pen.isPointInPath(path, ...spot.map((pixels) => pixels * devicePixelRatio));
-  text(view, name, (path && spots.find(isInside)) || spots[1], { colour });
+  const [[west, north], [east, south]] = [view.toScreen([left, top]), view.toScreen([right, bottom])];
+  const half = textWidth(view, name) / 2;
+  if (south - north < 24 || 2 * half > east - west - 6) return;
+  const inset = Math.min(half + 10, (east - west) / 2);
+  const rows = [north + 15, south - 15, (north + south) / 2];
+  const spots = rows.flatMap((down) => [west + inset, east - inset, (west + east) / 2].map((across) => [across, down]));
+  const fits = ([across, down]) => [-half, half].every((side) => holds(view, path, [across + side, down]));
+  text(view, name, spots.find(fits) ?? spots.at(-1), { colour });
 }
+
+/** at: in pixels. */
+export const holds = ({ pen }, path, at) => pen.isPointInPath(path, ...at.map((pixels) => pixels * devicePixelRatio), "evenodd");

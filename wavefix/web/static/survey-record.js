@@ -64,7 +64,9 @@ export class RecordTool {
 
   async #record(route) {
     this.#notice = null;
-    if (await this.survey.send("api/record", route)) this.reset();
+    this.reset();
+    this.show(); // at once, so that a second tap sends nothing
+    if (!(await this.survey.send("api/record", route))) this.#aim(route.places);
     this.survey.show();
   }
 
@@ -148,7 +150,7 @@ export class RecordTool {
 
   #showProgress({ route, leg, progress }) {
     const isWalk = route.places.length > 1;
-    say("record-title", isWalk ? `Walk steadily to ${leg + 2} of ${route.places.length}` : "Recording: hold still");
+    say("record-title", isWalk ? `Walk steadily to waypoint ${leg + 2}` : "Recording: hold still");
     say("record-cancel", isWalk ? "Stop" : "Cancel");
     say("walk-reach", isWalk && `I am at ${leg + 2}`);
     Object.assign($("record-progress"), { hidden: isWalk, value: progress });
@@ -203,6 +205,6 @@ function describe({ places, session, warning }) {
 
 function senderRow({ name, packets, rate_hz, rssi_dbm, expected }) {
   const dot = element("i", { className: `dot ${rate_hz ? "good" : expected ? "bad" : "stale"}` });
-  const figures = [packets || "", `${rate_hz.toFixed(rate_hz < 1 ? 1 : 0)}/s`, rssi_dbm === null ? "" : `${rssi_dbm} dBm`];
+  const figures = [packets || "", rate_hz.toFixed(rate_hz && rate_hz < 1 ? 1 : 0), rssi_dbm ?? ""];
   return element("tr", {}, element("td", { title: name }, dot, name), ...figures.map((figure) => element("td", {}, figure)));
 }

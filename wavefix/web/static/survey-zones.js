@@ -78,7 +78,7 @@ export class ZoneTool {
   onTap(place) {
     const { view, zones } = this.survey;
     if (!this.#draft) {
-      const holds = (rings) => view.pen.isPointInPath(paint.outline(view, rings), ...view.toScreen(place).map((pixels) => pixels * devicePixelRatio), "evenodd");
+      const holds = (rings) => paint.holds(view, paint.outline(view, rings), view.toScreen(place));
       const [smallest] = zones.filter((zone) => zone.polygons.some(holds)).sort((a, b) => areaOf(a) - areaOf(b));
       if (smallest) this.#edit(smallest);
     } else if (!this.#old && !view.touched(place, this.handles())) {
