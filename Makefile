@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/wavefix demo
 
 test: install mosquitto
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -25,10 +25,7 @@ lint: install
 	$(BIN)/lint-imports
 
 benchmarks: install
-	$(BIN)/python -m benchmarks.decoding
-	$(BIN)/python -m benchmarks.pipeline
-	$(BIN)/python -m benchmarks.separation
-	$(BIN)/python -m benchmarks.soak
+	$(BIN)/python -m benchmarks
 
 # Never asks for a password: without the right to install, the broker tests skip and say why.
 mosquitto:

@@ -1,3 +1,4 @@
+import fcntl
 from pathlib import Path
 
 import pytest
@@ -33,18 +34,32 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(scope="session")
-def site(tmp_path_factory):
-    """A simulated survey of four rooms, in an Intel 5300's own bytes."""
-    folder = tmp_path_factory.mktemp("site")
-    wavefix("simulate", "-o", folder, "--format", "intel5300", "--width", 10, "--depth", 10)
-    return folder
+def made_once(tmp_path_factory, worker_id):
+    """Runs a command whose output all the test processes share, and returns that output's path."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own if worker_id == "master" else own.parent
+
+    def make(name, *command):
+        with (folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            (folder / name).mkdir(exist_ok=True)
+            output = folder / name / ("site.wavefix" if command[0] == "train" else "site")
+            if not output.exists():
+                wavefix(*command, "-o", output)
+        return output
+
+    return make
 
 
 @pytest.fixture(scope="session")
-def model_file(site, tmp_path_factory):
-    path = tmp_path_factory.mktemp("model") / "site.wavefix"
-    wavefix("train", site / "survey.csv", "-o", path, "--zones", site / "zones.geojson", "--epochs", 8)
-    return path
+def site(made_once):
+    """A simulated survey of four rooms, in an Intel 5300's own bytes."""
+    return made_once("survey", "simulate", "--format", "intel5300", "--width", 10, "--depth", 10)
+
+
+@pytest.fixture(scope="session")
+def model_file(site, made_once):
+    return made_once("model", "train", site / "survey.csv", "--zones", site / "zones.geojson", "--epochs", 8)
 
 
 @pytest.fixture(scope="session")
@@ -53,10 +68,8 @@ def model(model_file):
 
 
 @pytest.fixture(scope="session")
-def hummingboard_model(shared, tmp_path_factory):
-    path = tmp_path_factory.mktemp("hummingboard") / "site.wavefix"
-    wavefix("train", shared / "surveys/hummingboard/survey.csv", "-o", path, "--epochs", 6)
-    return path
+def hummingboard_model(shared, made_once):
+    return made_once("hummingboard", "train", shared / "surveys/hummingboard/survey.csv", "--epochs", 6)
 
 
 @pytest.fixture(autouse=True)
