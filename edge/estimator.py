@@ -77,9 +77,7 @@ class Estimator:
         return answer
 
     def _estimates(self, reading: Reading) -> list[Estimate]:
-        logits = reading.logits[:, :-1]
-        likeliest = np.maximum.reduce(logits, 1, keepdims=True)
-        belief = np.exp(logits - likeliest).astype(np.float64)
+        belief = np.exp(reading.logits[:, :-1].astype(np.float64))  # no logit is near float64's limit of 709
         on_floors = belief.dot(self._cells_of_floor.T).tolist()
         floors = [beliefs.index(max(beliefs)) for beliefs in on_floors]
         own_cells = self._cells_of_floor.take(floors, 0)
@@ -101,7 +99,7 @@ class Estimator:
                     self._origin_y + y / weight,
                     sum(map(mul, terms[window], sums[window])) / within,  # belief / distance * distance^2
                     misfits[window],
-                    reading.logits.item(window, -1) - likeliest.item(window) - math.log(total),
+                    reading.logits.item(window, -1) - math.log(total),
                     cells[window],
                     self._floors[floors[window]],
                     within / total,

@@ -20,14 +20,14 @@ class Intake:
         self.source, self._health = source, health
         self._is_live = not settings.is_replay
         self._backlog, self._pacing = Backlog(), Pacing()
+        self._lag_s = 0.0  # of the newest packet, when it was read
         self.pace = 1.0 if self._is_live else settings.speed
 
     def read(self, flush_s: float, longest_wait_s: float) -> Batch:
         """flush_s: on the monotonic clock, when the patience for the open window ends."""
         deadline_s = min(flush_s, time.monotonic() + longest_wait_s)
-        nap_s = (
-            min(self._pacing.next_read_s, deadline_s, flush_s - LATE_PACKETS_S - _ALERT_S) - time.monotonic()
-        )
+        alert_s = flush_s - LATE_PACKETS_S - self._lag_s - _ALERT_S
+        nap_s = min(self._pacing.next_read_s, deadline_s, alert_s) - time.monotonic()
         if nap_s > 0:
             time.sleep(nap_s)
         started_work_s, timeout_s = time.thread_time(), max(deadline_s - time.monotonic(), 0)
@@ -42,9 +42,9 @@ class Intake:
         now_s, newest_s = time.monotonic(), max(float(packets.time_s[-1]) for packets in batch)
         # Time that another process took from this one is no sign of an empty queue.
         waited_s = now_s - started_s - (time.thread_time() - started_work_s) if _sleeps() > sleeps else 0
-        lag_s = self._backlog.lag_s(newest_s, now_s, waited_s)
-        self._pacing.note(batch, newest_s, now_s, lag_s)
-        if lag_s > MAX_LAG_S:
+        self._lag_s = self._backlog.lag_s(newest_s, now_s, waited_s)
+        self._pacing.note(batch, newest_s, now_s, self._lag_s)
+        if self._lag_s > MAX_LAG_S:
             self._health.drops["overload"] += sum(map(len, batch))
             return []
         return batch

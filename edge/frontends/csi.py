@@ -1,5 +1,6 @@
 """The default front end: level, amplitudes and second-order moments of a card's CSI."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import ClassVar
@@ -20,11 +21,9 @@ from firmware_bridge.packets import Layout
 _MISFIT_WORTH_A_SEARCH = 0.0
 _COST_OF_A_SEARCH = 0.25
 _PHASE_REFINEMENTS = 2
-_MISFIT_FLOOR = scalar(
-    0.2
-)  # of the usual distance: a link that fits very well must not hide those that do not
+_MISFIT_FLOOR = 0.2  # of the usual distance: a link that fits very well must not hide those that do not
 _LOWEST, _HIGHEST = scalar(-INPUT_LIMIT), scalar(INPUT_LIMIT)
-_TINY, _HALF, _ONE, _ONE_AND_A_HALF, _THREE = map(scalar, (1e-30, 0.5, 1, 1.5, 3))
+_TINY = scalar(1e-30)
 
 
 class CsiFrontEnd:
@@ -66,12 +65,8 @@ class CsiFrontEnd:
         self._gate = link.copy()
         self._gate[self.phases.features] = len(links)
         # [feature, link], so that one product sums each link's weighted residuals
-        weight = tables["weight"][:, None] * (1 - _MISFIT_FLOOR)
-        self._weights = (link[:features, None] == np.arange(len(links))) * weight
-        self._excess, self._sum_of_links = (
-            row(tables["single_packet_excess"]),
-            np.ones(len(links), np.float32),
-        )
+        self._weights = (link[:features, None] == np.arange(len(links))) * tables["weight"][:, None]
+        self._excess = tables["single_packet_excess"].tolist()
         reversals = [csi_moments(each.layout).reversed_antennas() for each in links]
         chosen = list(zip(link[:features], column[:features], strict=True))
         reversed_column = np.array([*(reversals[of][0][index] for of, index in chosen), *column[features:]])
@@ -151,11 +146,17 @@ class CsiFrontEnd:
 
     def _misfit(self, standard: Floats, answer: Tensors, count: Floats) -> Floats:
         """Mean over links of the log of the distance from what the survey would expect."""
-        residual, heard = standard[:, : self._features] - answer["expected"], np.sign(count)
-        distance = (residual * residual).dot(self._weights) / (_ONE + self._excess * shortness(count))
-        return (np.log(_MISFIT_FLOOR + distance) * heard).dot(self._sum_of_links) / heard.dot(
-            self._sum_of_links
-        )
+        residual, misfits = standard[:, : self._features] - answer["expected"], []
+        for distances, counts in zip(
+            (residual * residual).dot(self._weights).tolist(), count.tolist(), strict=True
+        ):
+            logs = [
+                math.log(_MISFIT_FLOOR + (1 - _MISFIT_FLOOR) * distance / (1 + excess * _shortness(packets)))
+                for distance, excess, packets in zip(distances, self._excess, counts, strict=True)
+                if packets
+            ]
+            misfits.append(sum(logs) / len(logs))
+        return np.array(misfits)
 
     def channels(self, moments: Moments, network: Network) -> Channels:
         """Amplitude responses in dBm, link after link; NaN for a link that was not heard."""
@@ -198,12 +199,15 @@ class CsiFrontEnd:
         )
 
 
-def shortness(packets: Floats) -> Floats:
+def _shortness(packets: float) -> float:
     """A window's noise beyond that of three packets, as a share of one packet's.
 
     More than three count as three: a receiver that stands quite still does not average its fades away.
     """
-    return _ONE_AND_A_HALF / np.minimum(np.maximum(packets, _ONE), _THREE) - _HALF
+    return 0.0 if packets >= 3 else 1.5 / max(packets, 1) - 0.5
+
+
+shortness = np.vectorize(_shortness, [np.float32])
 
 
 def _clipped(values: Floats) -> Floats:
