@@ -3,7 +3,6 @@
 import re
 import sys
 import time
-from contextlib import suppress
 from dataclasses import replace
 
 from pydantic import ValidationError
@@ -54,7 +53,7 @@ class TerminalSurvey:
         self._console.print(_HELP, style="dim")
         if self._latest:
             self._console.print(f"The recording at {self._latest} was cut short. `redo` makes it again.")
-        with suppress(EOFError, KeyboardInterrupt):
+        try:
             while (line := self._ask()).lower() not in ("quit", "exit", "q"):
                 try:
                     self._obey(line)
@@ -62,6 +61,8 @@ class TerminalSurvey:
                     self._console.print(str(error), style="red")
                     self._mistakes += 1
 
+        except (EOFError, KeyboardInterrupt):
+            self._console.line(self._console.is_terminal)
         return self._mistakes
 
     def _ask(self) -> str:
@@ -69,7 +70,7 @@ class TerminalSurvey:
         if not sys.stdin.isatty():
             return input().strip()
         onward = ""
-        if len(self._points) == 2 and self._points[0] != self._points[1]:
+        if len(self._points) == 2:
             onward = " ".join(f"{round(2 * b - a, 3):.10g}" for a, b in zip(*self._points, strict=True))
         context = [f"floor {self._floor}", self._labels.zone, onward and f"Enter for {onward}"]
         return self._console.input(Text(f"{', '.join(filter(None, context))}> ", "bold")).strip() or onward
@@ -107,8 +108,7 @@ class TerminalSurvey:
                     raise WavefixError("A walk needs two waypoints or more, as in `walk 1 1 to 8 1 to 8 3`.")
                 self._record(self._route(places))
             case _:
-                self._record(route := self._route([line]))
-                self._points = [*self._points[-1:], route.places[0]]
+                self._record(self._route([line]))
 
     def _route(self, places: list[str]) -> Route:
         try:
@@ -172,6 +172,12 @@ class TerminalSurvey:
         if outcome := status.outcome:
             print(outcome.summary, flush=True)
             self._mistakes += not outcome.saved
+            if (
+                outcome.saved
+                and not outcome.route.is_walk
+                and outcome.route.places[0] not in self._points[-1:]
+            ):
+                self._points = [*self._points[-1:], outcome.route.places[0]]
             for warning in outcome.warnings:
                 self._console.print(f"  Warning: {warning}", style="yellow")
             if outcome.warnings:

@@ -190,7 +190,7 @@ class Recorder:
             faults = warnings(leg, now_s - take.started_s, by_sender(take.groups), job.expected)
             cells = asdict(job.labels) | {"receiver": self._receiver, "warning": " ".join(faults)}
             replaced = save_take(self._folder, take, leg, now_s, cells, self._boards)
-        except WavefixError as error:
+        except (WavefixError, OSError) as error:
             self._outcome = Outcome(number, leg, False, f"Nothing was saved for {leg}.", [str(error)])
             return
         heard = f"{take.counts.total()} packets from {self._senders(len(take.counts))}"

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from edge.model.manifest import Zone
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import reading
+from training.survey.json_file import parse_json
 
 SITE_FILE = "site.json"
 MAX_IMAGE_BYTES = 16 * 2**20
@@ -78,11 +80,8 @@ class SurveySite:
     def plan(self, floor: int) -> FloorPlan:
         placement = self.described.plans[floor]
         path = self.folder / placement.image
-        try:
-            with path.open("rb") as file:
-                return FloorPlan.of(file.read(MAX_IMAGE_BYTES + 1), placement.extent, path)
-        except OSError as error:
-            raise WavefixError(f"{path}, named in {SITE_FILE}: cannot be read: {error.strerror}.") from error
+        with reading(f"{path}, named in {SITE_FILE}"), path.open("rb") as file:
+            return FloorPlan.of(file.read(MAX_IMAGE_BYTES + 1), placement.extent, path)
 
     def attachments(self) -> dict[str, bytes]:
         """What a model file carries of the plans. Its zones are in its manifest."""
@@ -103,10 +102,8 @@ class SurveySite:
 def read_site(folder: Path) -> SurveySite:
     """A folder without a site.json has no plans and no zones."""
     path = folder / SITE_FILE
-    try:
+    with reading(path):
         return SurveySite(folder, _parse(path.read_bytes(), path) if path.exists() else SiteFile())
-    except OSError as error:
-        raise WavefixError(f"{path}: cannot be read: {error.strerror}.") from error
 
 
 def plans_from_attachments(attachments: Mapping[str, bytes]) -> dict[int, FloorPlan]:
@@ -138,14 +135,5 @@ def geojson_of(zones: Iterable[Zone]) -> bytes:
 
 
 def _parse(content: bytes, where: object) -> SiteFile:
-    try:
-        return SiteFile.model_validate_json(content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise WavefixError(f"{where}: must be saved as UTF-8.") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the file"
-        raise WavefixError(
-            f"{where}: {place}: {first['msg'].removeprefix('Value error, ')}. Correct it, or delete the file "
-            "and load the plan again with `wavefix survey`."
-        ) from error
+    remedy = "Correct it, or delete the file and load the plan again with `wavefix survey`."
+    return parse_json(SiteFile, content, where, remedy)

@@ -12,6 +12,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import reading
 
 MAX_BYTES = 64 * 2**20
 _MOST_ROWS_ABOVE_HEADER = 50
@@ -48,16 +49,15 @@ class Table:
         self._decimal_marks = {mark for mark in self._marks if any(mark in value for value in certain)}
 
     def _read_text(self) -> str:
-        try:
-            with self._path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise WavefixError(f"{self._path}: cannot be read: {error.strerror}.") from error
+        with reading(self._path), self._path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise WavefixError(
                 f"{self._path}: over {MAX_BYTES // 2**20} MiB, too large to be a survey's table."
             )
-        text = from_bytes(content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        readings = from_bytes(content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
+        # Nearly any bytes are valid Windows-1252, and a few Chinese words look more plausible in it.
+        text = min(readings, key=lambda each: each.encoding == "cp1252", default=None)
         if text is None or "\0" in str(text):
             raise WavefixError(f"{self._path}: not a text file. Save the table as CSV.")
         return str(text)

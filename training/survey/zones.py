@@ -8,10 +8,13 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat, Ty
 
 from edge.model.manifest import Point, Zone
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import reading
+from training.survey.json_file import parse_json
 from training.survey.survey import Survey, Walk
 
 MAX_CORNERS = 100_000
 
+_WHAT_ZONES_ARE = "Zones are a GeoJSON FeatureCollection of polygons in metres, each with a property `name`."
 _WHOLE = TypeAdapter(int)
 _Ring = Annotated[list[Annotated[list[FiniteFloat], Field(min_length=2)]], Field(min_length=3)]
 _Rings = Annotated[list[_Ring], Field(min_length=1)]
@@ -44,19 +47,8 @@ class _Collection(BaseModel):
 
 def read_zones(path: Path, floors: Sequence[int] = (0,)) -> list[Zone]:
     """floors: the survey's. Zones of other floors are left out."""
-    try:
-        collection = _Collection.model_validate_json(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise WavefixError(f"{path}: cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise WavefixError(f"{path}: GeoJSON must be saved as UTF-8.") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the file"
-        raise WavefixError(
-            f"{path}: {place}: {first['msg']}. Zones are a GeoJSON FeatureCollection of polygons in metres, "
-            "each with a property `name`."
-        ) from error
+    with reading(path):
+        collection = parse_json(_Collection, path.read_bytes(), path, _WHAT_ZONES_ARE)
     outlines: dict[tuple[str, int | None], list[list[list[Point]]]] = {}
     for feature, floor in zip(collection.features, _floors_of(collection, floors, path), strict=True):
         shape = feature.geometry

@@ -3,7 +3,6 @@
 import logging
 import math
 import shlex
-import signal
 import sys
 from contextlib import ExitStack, closing
 from datetime import datetime
@@ -73,7 +72,6 @@ def survey(
     from training.recorder.saving import Labels
     from wavefix.survey_terminal import TerminalSurvey
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     settings = load_partial_settings(config, {"source": source, "ping": ping})
     labels = Labels((session or datetime.now()).date().isoformat(), split or "")
     if math.isnan(seconds):

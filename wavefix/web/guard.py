@@ -27,9 +27,13 @@ def is_loopback(host: str) -> bool:
 def guard(token: str | None) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            host = request.url.host or ""
+        except ValueError as error:
+            raise web.HTTPBadRequest(text="The Host header is malformed.") from error
         if token is not None:
             _check_token(request, token)
-        elif not is_loopback(request.url.host or ""):
+        elif not is_loopback(host):
             # Another site can point its own name at 127.0.0.1, but its requests still carry that name.
             raise web.HTTPForbidden(text="Open this page as 127.0.0.1 or localhost.")
         origin = request.headers.get("Origin", "").partition("://")[2]

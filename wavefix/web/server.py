@@ -89,7 +89,7 @@ async def _faults(request: web.Request, handler: Handler) -> web.StreamResponse:
     """The page shows the text of any refusal."""
     try:
         return await handler(request)
-    except WavefixError as error:
+    except (WavefixError, ConnectionError) as error:  # the second from a phone that left in mid-upload
         raise web.HTTPBadRequest(text=str(error)) from error
     except ValidationError as error:
         fault = error.errors()[0]

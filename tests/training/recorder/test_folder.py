@@ -66,6 +66,13 @@ def test_an_edit_made_during_the_survey_is_kept(folder):
     assert read_survey(folder.table_file).recordings[0].place == (17.25, 2)
 
 
+def test_a_short_name_in_another_script_survives_resuming(folder):
+    rows = [f"captures/{x:05}.npz,{x},2,2027-01-02,{'弗畸库僵弗畸' * (x > 2)}" for x in range(5)]
+    folder.table_file.write_text("\n".join(["file,x,y,session,zone", *rows, ""]), "utf-8")
+    folder.add(entry(4.0))
+    assert "弗畸库僵弗畸" in folder.table_file.read_text("utf-8")
+
+
 def test_new_files_never_take_the_name_of_old_ones(folder):
     (folder.path / "captures").mkdir()
     (folder.path / "captures/00001.npz").touch()

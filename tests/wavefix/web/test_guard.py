@@ -39,6 +39,7 @@ def port(folder):
 
 def test_another_site_can_neither_read_nor_change_nor_frame_the_page(port, folder):
     assert ask(port, "/api/site", Host=f"elsewhere.example:{port}").status == 403
+    assert ask(port, "/api/site", Host="[:x").status == 400
     for origin in (
         {"Origin": "http://elsewhere.example"},
         {"Origin": "http://127.0.0.1:1"},

@@ -4,7 +4,7 @@ import { $ } from "./page.js";
 
 const TAP_SLOP_PX = 7;
 const MARGIN_PX = { side: 14, top: 48, bottom: 40 };
-export const REACH_PX = matchMedia("(pointer: coarse)").matches ? 18 : 11;
+const REACH_PX = matchMedia("(pointer: coarse)").matches ? 18 : 11;
 
 export const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 export const toCentimetres = (place) => place.map((metres) => Math.round(metres * 100) / 100);
@@ -65,8 +65,8 @@ export class FloorView {
   }
 
   /** The item nearest to a place, if a finger there would touch it. Of equals, the last. */
-  touched(place, items, placeOf = (item) => item) {
-    let [nearest, reach] = [undefined, REACH_PX / this.pixelsPerMetre];
+  touched(place, items, placeOf = (item) => item, farthestM = Infinity) {
+    let [nearest, reach] = [undefined, Math.min(REACH_PX / this.pixelsPerMetre, farthestM)];
     for (const item of items) {
       const apart = distance(place, placeOf(item));
       if (apart <= reach) [nearest, reach] = [item, apart];
@@ -91,8 +91,8 @@ export class FloorView {
   redraw() {
     this.#frame ||= requestAnimationFrame(() => {
       this.#frame = 0;
-      this.pen.reset();
-      this.pen.scale(devicePixelRatio, devicePixelRatio);
+      this.pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+      this.pen.clearRect(0, 0, this.width + 1, this.height + 1);
       this.scene.paint(this);
     });
   }

@@ -5,6 +5,8 @@ import { $, ask, choice, counted, element, numberIn, say } from "./page.js";
 import * as paint from "./paint.js";
 
 const { COLOUR } = paint;
+const SNAP_M = 0.4; // farther from a recorded place, a tap means a new one
+const DOT_PX = 6;
 const NO_SOURCE = "To record, start wavefix survey with --source. Tap a recording to see or remove it.";
 
 /** The place on a line through `places` that is nearest to `place`. */
@@ -163,14 +165,15 @@ export class RecordTool {
     const { view, recordings, status, site } = this.survey;
     if (status?.route) return;
     const isPoint = (recording) => recording.places.length === 1;
+    const touched = (items, placeOf) => view.touched(place, items, placeOf, Math.max(SNAP_M, DOT_PX / view.pixelsPerMetre));
     if (this.#kind === "walk") {
       const waypoints = recordings.filter((each) => !isPoint(each)).flatMap((walk) => [walk.places[0], walk.places.at(-1)]);
-      const next = view.touched(place, [...waypoints, ...this.#places]) ?? toCentimetres(place);
+      const next = touched([...waypoints, ...this.#places]) ?? toCentimetres(place);
       if (!this.#places.length || distance(next, this.#places.at(-1))) this.#places.push([...next]);
       return;
     }
-    const point = view.touched(place, recordings.filter(isPoint), (recording) => recording.places[0]);
-    const chosen = point ?? view.touched(place, recordings, (recording) => nearestOn(recording.places, place));
+    const point = touched(recordings.filter(isPoint), (recording) => recording.places[0]);
+    const chosen = point ?? touched(recordings, (recording) => nearestOn(recording.places, place));
     this.#aim(site.can_record ? (point?.places ?? [toCentimetres(place)]) : [], chosen?.file);
   }
 

@@ -117,7 +117,7 @@ class Survey {
 
   #showBanner() {
     const refusal = this.#refusal?.until > performance.now() && this.#refusal.text;
-    say("banner", refusal || this.#disconnection || this.status?.alarm);
+    say("banner", refusal || this.#disconnection || (this.tool === this.tools.record && this.status?.alarm));
   }
 
   extent() {

@@ -1,0 +1,22 @@
+"""JSON that a person may have written or edited."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from firmware_bridge.errors import WavefixError
+
+_Shape = TypeVar("_Shape", bound=BaseModel)
+
+
+def parse_json(shape: type[_Shape], content: bytes, where: object, remedy: str) -> _Shape:
+    try:
+        return shape.model_validate_json(content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise WavefixError(f"{where}: must be saved as UTF-8.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the file"
+        raise WavefixError(
+            f"{where}: {place}: {first['msg'].removeprefix('Value error, ')}. {remedy}"
+        ) from error
