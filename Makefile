@@ -24,7 +24,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: install
+benchmarks: install mosquitto
 	$(BIN)/python -m benchmarks
 
 # Never asks for a password: without the right to install, the broker tests skip and say why.

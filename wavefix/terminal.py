@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _MODULES_OF_EXTRA = {
-    "web": ("aiohttp",),
+    "web": ("aiohttp", "ifaddr", "segno"),
     "train": ("scipy", "tensorflow"),
     "demo": ("scipy", "tensorflow", "amqtt"),
 }

@@ -1,6 +1,7 @@
 """A connection to the MQTT broker, which may come and go."""
 
 import logging
+import socket
 import ssl
 import threading
 import time
@@ -52,6 +53,8 @@ class Connection:
         client.suppress_exceptions = True  # one in a callback would end the network thread for good
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
         client.on_error = lambda error: self._complain(_in_words(error))
+        # Or a position that closely follows another message would wait 40 ms for that one's acknowledgement.
+        client.on_socket_open = _send_at_once
         client.reconnect_delay_set(1, _LONGEST_RETRY_S)
         client.max_queued_messages_set(_MOST_UNACKNOWLEDGED)
         client.username_pw_set(settings.username, read_password(settings))
@@ -126,6 +129,10 @@ class Connection:
         if complaint != self.complaint:
             self.complaint = complaint
             log.warning("The broker at %s %s; trying again meanwhile.", self._url, complaint)
+
+
+def _send_at_once(_client: Client, _data: Any, opened: Any) -> None:
+    opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 def _in_words(error: OSError) -> str:

@@ -61,7 +61,7 @@ class Model:
 
     @cached_property
     def floors(self) -> list[int]:
-        return np.unique(self.cell_floor).tolist()
+        return sorted(set(self.cell_floor.tolist()))
 
     @cached_property
     def zones(self) -> BuildingZones:
