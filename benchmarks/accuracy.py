@@ -118,7 +118,11 @@ def _upkeep(folder: Path, scratch: Path) -> None:
     days = list(dict.fromkeys(each.session for each in survey.train))
     print(f"\n| {folder.name}, trained on | Mean error, m | p90 | Unfamiliar |\n|---|---|---|---|")
     for chosen in (days[:1], [days[0], days[-1]], days[:3], [*days[:3], days[-1]]):
-        rows = [(each.file, *each.place, "train", "", each.session) for each in survey.train if each.session in chosen]
+        rows = [
+            (each.file, *each.place, "train", "", each.session)
+            for each in survey.train
+            if each.session in chosen
+        ]
         _train(_write_survey(scratch / "days.csv", rows), scratch / "days", folder / "zones.geojson")
         result = json.loads(wavefix("evaluate", scratch / "days", survey.path, "--json").output)
         print(

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.commands import wavefix
+from benchmarks.commands import memory_mib, on_cores, processor_s, wavefix
 from edge.building.messages import MomentsMessage
 from edge.daemon.connection import Connection
 from edge.daemon.settings import BrokerSettings
@@ -31,11 +31,6 @@ from training.simulator.intel5300_bytes import intel5300_bytes
 _LOSS = 0.01  # of boards' messages; each makes its round wait for as long as it may
 _WARM_UP_S = 3
 _BOARD_TAGS = 100
-
-
-def _processor_s(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def _send_crowd(
@@ -61,8 +56,7 @@ def _crowd(folder: Path, model: Path, tags: int, locators: int, seconds: int) ->
     cores = sorted(os.sched_getaffinity(0))
     heard: list[tuple[str, bytes, float]] = []
     with ExitStack() as stack:
-        os.sched_setaffinity(0, cores[1:] or cores)
-        stack.callback(os.sched_setaffinity, 0, cores)
+        stack.enter_context(on_cores(slice(1, None)))
         broker = stack.enter_context(Mosquitto(folder))
         boards, subscriber = (
             stack.enter_context(closing(Connection(BrokerSettings(broker=broker.url)))) for _ in range(2)
@@ -93,11 +87,11 @@ def _crowd(folder: Path, model: Path, tags: int, locators: int, seconds: int) ->
         ]
         eventually(lambda: sum(payload == b"online" for _, payload, _ in heard) == locators)
         pids = [process.pid for process in processes] + [broker.pid]
-        before_s = np.array([_processor_s(pid) for pid in pids])
+        before_s = np.array([processor_s(pid) for pid in pids])
         closed_s = _send_crowd(boards, places, tags, seconds)
-        cost = (np.array([_processor_s(pid) for pid in pids]) - before_s) / seconds
+        cost = (np.array([processor_s(pid) for pid in pids]) - before_s) / seconds
         time.sleep(1)
-        mib = int(Path(f"/proc/{pids[0]}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+        mib = memory_mib(pids[0])
     delays_s, nodes, first_s = [], defaultdict(set), min(times[0] for times in closed_s.values())
     fixes = [(json.loads(payload), at_s) for name, payload, at_s in heard if name.endswith("position")]
     for position, at_s in fixes:
@@ -130,9 +124,9 @@ def _board(folder: Path, seconds: int) -> str:
         subscriber.start()
         with daemon("--source", folder / "crowd.dat", "--loop", "--broker", broker.url, *listed) as board:
             eventually(lambda: len(sizes) > _BOARD_TAGS)
-            before_s, sent = _processor_s(board.pid), len(sizes)
+            before_s, sent = processor_s(board.pid), len(sizes)
             time.sleep(seconds)
-            each_ms = 1e3 * (_processor_s(board.pid) - before_s) / (len(sizes) - sent)
+            each_ms = 1e3 * (processor_s(board.pid) - before_s) / (len(sizes) - sent)
     return (
         f"A board hearing {_BOARD_TAGS} tags at 1 Hz: {each_ms:.2f} ms of processor and {np.mean(sizes):.0f} bytes "
         f"a window ({packets.layout})."
