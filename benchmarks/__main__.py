@@ -37,7 +37,7 @@ SPEED: dict[str, Part] = {
         name: _module(name)
         for name in ("window", "daemon", "sources", "locating", "scaling", "pages", "soak")
     },
-    "building": _program("building", lambda _: []),
+    "building": _program("building", lambda bench: ["--seconds", 10]),
     "decoding": _program("decoding", lambda bench: [bench.shared / "captures"]),
     "separation": _program("separation", lambda bench: ["speed", "--seed", 2027, "--shared", bench.shared]),
 }

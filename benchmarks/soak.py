@@ -1,24 +1,23 @@
 """The daemon's start-up time and memory, over millions of packets with stray senders among them.
 
-Run as `python -m benchmarks.soak [PACKETS]`. It needs Mosquitto, and about 240 bytes of scratch disk a packet.
+It needs about 240 bytes of scratch disk a packet.
 """
 
 import os
 import socket
-import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.commands import wavefix
+from benchmarks.bench import Bench, print_header, print_row
+from benchmarks.commands import WAVEFIX, started
 from firmware_bridge.capture import Capture
 from tests.mosquitto import Mosquitto
 from training.simulator.intel5300_bytes import intel5300_bytes
 
+_PACKETS = 2_000_000
 _STRAY_SENDERS = 10_000
 _PACKETS_PER_S = 1000
 _WARM_UP_PACKETS = 100_000
@@ -38,22 +37,15 @@ def _write_long_walk(walk: Path, path: Path, packets: int) -> None:
             file.write(intel5300_bytes(replace(lap, csi=lap.csi / 30, sender=sender, time_s=time_s), rng))
 
 
-def main() -> None:
-    packets = int(sys.argv[1]) if len(sys.argv) > 1 else 5_000_000
-    with TemporaryDirectory() as scratch, Mosquitto(folder := Path(scratch)) as broker:
-        wavefix("simulate", "-o", folder / "site", "--format", "intel5300")
-        wavefix(
-            "train",
-            folder / "site/survey.csv",
-            "-o",
-            folder / "model",
-            "--zones",
-            folder / "site/zones.geojson",
-            "--epochs",
-            3,
-        )
-        _write_long_walk(folder / "site/walk.dat", folder / "long.dat", packets)
-        (folder / "wavefix.toml").write_text('stats_interval_s = 0.5\nstate_dir = "."\nname = "soak"\n')
+def run(bench: Bench) -> None:
+    site, model = bench.simulated("intel5300", "--format", "intel5300")
+    (folder := bench.scratch / "soak").mkdir()
+    _write_long_walk(site / "walk.dat", folder / "long.dat", _PACKETS)
+    (folder / "wavefix.toml").write_text('stats_interval_s = 0.5\nstate_dir = "."\nname = "soak"\n')
+    with Mosquitto(folder) as broker, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        heard = broker.subscribe()
+        systemd.bind(str(folder / "notify"))
+        systemd.settimeout(60)
         options = [
             "--config",
             folder / "wavefix.toml",
@@ -62,25 +54,20 @@ def main() -> None:
             "--broker",
             broker.url,
         ]
-        heard = broker.subscribe()
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-            systemd.bind(str(folder / "notify"))
-            start_s = time.perf_counter()
-            command = [sys.executable, "-m", "wavefix", "run", folder / "model", *options, "--speed", "0"]
-            with subprocess.Popen(command, env=os.environ | {"NOTIFY_SOCKET": str(folder / "notify")}):
-                systemd.recv(99)
-                ready_s = time.perf_counter() - start_s
-        seconds = time.perf_counter() - start_s
-        stats = heard.payloads("wavefix/node/soak/stats")
-        positions = len(heard.texts("wavefix/target/soak/position"))
+        environment, start_s = os.environ | {"NOTIFY_SOCKET": str(folder / "notify")}, time.perf_counter()
+        with started([*WAVEFIX, "run", model, *options, "--speed", 0], env=environment) as daemon:
+            systemd.recv(99)
+            ready_s = time.perf_counter() - start_s
+            daemon.wait()
+        seconds, stats = time.perf_counter() - start_s, heard.payloads("wavefix/node/soak/stats")
     warm = [each["rss_mib"] for each in stats if each["fixes"] * 0.2 * _PACKETS_PER_S >= _WARM_UP_PACKETS]
-    print(
-        f"Ready in {ready_s:.2f} s. {packets:,} packets in {seconds:.0f} s gave {positions:,} positions.\n"
-        f"Memory: {warm[0]:.1f} MiB after {_WARM_UP_PACKETS:,} packets, {warm[-1]:.1f} at the end, "
-        f"{max(warm):.1f} at most.\n"
-        f"Left out: {stats[-1]['drops']}"
+    print_header(
+        ["Packets"], "Ready after", "Packets a second", f"Memory after {_WARM_UP_PACKETS:,}", "At the end"
     )
-
-
-if __name__ == "__main__":
-    main()
+    print_row(
+        f"{_PACKETS:,}",
+        f"{ready_s:.2f} s",
+        f"{round(_PACKETS / seconds, -3):,.0f}",
+        f"{warm[0]} MiB",
+        f"{warm[-1]} MiB",
+    )

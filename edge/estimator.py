@@ -52,7 +52,7 @@ class Estimator:
         x, y = (cells - origin).T
         # [term, cell]. Its product with `_terms` of a place is the mean squared distance to each cell's area.
         self._cell_terms = np.array([x, y, np.ones(len(x)), x**2 + y**2 + cell_m**2 / 6])
-        self._floors = np.unique(cell_floor).tolist()
+        self._floors = sorted(set(cell_floor.tolist()))
         self._cells_of_floor = np.equal.outer(self._floors, cell_floor).astype(np.float64)
 
     def __call__(self, moments: Moments) -> Estimates:

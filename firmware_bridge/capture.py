@@ -26,14 +26,14 @@ DECODERS: tuple[type[Decoder], ...] = (
     Esp32Decoder,
 )
 _HEAD_BYTES = (2**11, 2**18)  # the longer look is for a file that starts with damage or a long boot log
-_CHUNK_BYTES = 2**17  # larger ones decode little faster, and cost a board memory
+SMALL_CHUNK_BYTES, _LARGE_CHUNK_BYTES = 2**17, 2**19  # large ones decode faster, and cost some 10 MiB more
 
 
 class Capture:
     """A capture file, read a batch at a time. `records` and `skipped` count the latest reading."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, most_chunk_bytes: int = _LARGE_CHUNK_BYTES) -> None:
+        self.path, self._most_chunk_bytes = path, most_chunk_bytes
         self.records = 0
         self.skipped: Counter[str] = Counter()
         with reading(self.path), path.open("rb") as file:
@@ -64,9 +64,9 @@ class Capture:
     def _decoded(self, decoder: Decoder) -> Iterator[Batch]:
         self.skipped = decoder.skipped
         with self.path.open("rb") as file:
-            chunk = file.read(_CHUNK_BYTES)
+            chunk = file.read(SMALL_CHUNK_BYTES)  # for those who want only the start
             while chunk:
-                following = file.read(_CHUNK_BYTES)
+                following = file.read(self._most_chunk_bytes)
                 batch = decoder.feed(chunk, final=not following)
                 self.records = decoder.records
                 if batch:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import SplitResult, unquote
 
-from firmware_bridge.capture import Capture
+from firmware_bridge.capture import SMALL_CHUNK_BYTES, Capture
 from firmware_bridge.live import atheros_node, feitcsi_udp, netlink, nexmon_udp
 from firmware_bridge.live.replay import ReplaySource
 from firmware_bridge.live.source import Source
@@ -22,7 +22,7 @@ def open_source(source: str, *, speed: float = 1.0, loop: bool = False) -> Sourc
     A device need not be there yet. A malformed URL or an unreadable capture raises WavefixError.
     """
     if "://" not in source:
-        return ReplaySource(Capture(Path(source)), speed=speed, loop=loop)
+        return ReplaySource(Capture(Path(source), SMALL_CHUNK_BYTES), speed=speed, loop=loop)
     return open_url(source, _DEVICES)
 
 

@@ -1,5 +1,6 @@
 """The `wavefix` command."""
 
+import gc
 import logging
 import os
 import re
@@ -17,6 +18,7 @@ _COMMANDS = (
     *("demo", "doctor", "survey", "train", "evaluate", "run", "map"),
     *("locate", "profile", "inspect", "simulate", "separate", "study"),
 )
+_OBJECTS_PER_COLLECTION = 20_000  # at Python's 700, a tenth of the start-up goes on searching for garbage
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in _COMMANDS:
@@ -48,6 +50,7 @@ def _options(
 def main() -> None:
     # The matrices are small: more threads would only cost a board memory and time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     for package in ("firmware_bridge", "edge", "converter", "training", "wavefix"):
         logging.getLogger(package).setLevel(logging.INFO)
@@ -56,3 +59,5 @@ def main() -> None:
     except WavefixError as error:
         print(f"wavefix: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()  # Python would otherwise search all its libraries for garbage on the way out

@@ -23,11 +23,14 @@ class Intake:
         self._lag_s = 0.0  # of the newest packet, when it was read
         self.pace = 1.0 if self._is_live else settings.speed
 
-    def read(self, flush_s: float, longest_wait_s: float) -> Batch:
-        """flush_s: on the monotonic clock, when the patience for the open window ends."""
+    def read(self, flush_s: float, longest_wait_s: float, packets_to_go: int | None = None) -> Batch:
+        """flush_s: on the monotonic clock, when the patience for the open window ends.
+
+        packets_to_go: how many more may close it, if a count is what closes it.
+        """
         deadline_s = min(flush_s, time.monotonic() + longest_wait_s)
         alert_s = flush_s - LATE_PACKETS_S - self._lag_s - _ALERT_S
-        nap_s = min(self._pacing.next_read_s, deadline_s, alert_s) - time.monotonic()
+        nap_s = min(self._pacing.next_read_s(packets_to_go), deadline_s, alert_s) - time.monotonic()
         if nap_s > 0:
             time.sleep(nap_s)
         started_work_s, timeout_s = time.thread_time(), max(deadline_s - time.monotonic(), 0)

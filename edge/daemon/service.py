@@ -15,7 +15,6 @@ from edge.daemon.publisher import Publisher
 from edge.daemon.settings import Settings
 from edge.fix import Fix
 from edge.locator import Locator
-from edge.preprocess.windows import TrackedWindower
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
 
@@ -52,14 +51,12 @@ class Service(Node):
         return locator
 
     def _step(self, longest_wait_s: float) -> bool:
-        batch = self._intake.read(self._flush_s, longest_wait_s)
+        batch = self._intake.read(self._flush_s, longest_wait_s, self._locator.windower.packets_to_go)
         now_s, used = time.monotonic(), self._locator.table.used
         fixes = self._locator.add(batch) if batch else []
         if self._locator.table.used > used:
             self._heard_s, self._explained, self._newest = now_s, False, batch
-            windower = self._locator.windower
-            closes_in_s = windower.closes_in_s if isinstance(windower, TrackedWindower) else None
-            self._flush_s = now_s + self._intake.patience_s(closes_in_s)
+            self._flush_s = now_s + self._intake.patience_s(self._locator.windower.closes_in_s)
         elif now_s >= self._flush_s:
             fixes, self._flush_s = self._locator.flush(), math.inf
         self._publish(fixes, now_s)

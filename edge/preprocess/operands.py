@@ -24,8 +24,8 @@ def row(values: ArrayLike) -> Floats:
 
 
 def averaging(group: ArrayLike, dtype: type = np.float32) -> NDArray[Any]:
-    """[n, group]: `values.dot` of it is the mean of each group, given the group [n] of each value."""
-    members = np.reshape(group, (-1, 1)) == np.unique(group)
+    """[n, group]: `values.dot` of it is the mean of each group, given the number [n] of each value's group."""
+    members = np.reshape(group, (-1, 1)) == np.arange(np.max(group, initial=-1) + 1)
     return (members / members.sum(axis=0)).astype(dtype)
 
 

@@ -37,6 +37,16 @@ class Windower(ABC):
         self._begun: Moments | None = None  # [link]: the open window's packets that have been summed
         self._open_times_s: list[float] = []  # of all its packets
 
+    @property
+    def closes_in_s(self) -> float | None:
+        """Capture time from the newest packet to the end of the open window, if one is open and time ends it."""
+        return None
+
+    @property
+    def packets_to_go(self) -> int | None:
+        """The fewest that could close the open window, if a count closes it."""
+        return None
+
     @abstractmethod
     def add(self, batch: Batch) -> Windows | None:
         """The windows that these packets close."""
@@ -95,6 +105,10 @@ class IndependentWindower(Windower):
         self._counts = [0] * len(preprocessor.table.senders)  # in the open window
         self._closed_any = False
 
+    @property
+    def packets_to_go(self) -> int:
+        return self._packets - max(self._counts)
+
     def add(self, batch: Batch) -> Windows | None:
         arrived, time_s = self._select(batch)
         senders = [self._sender_of_link[link] for heard in arrived for link in heard.link.tolist()]
@@ -135,7 +149,6 @@ class TrackedWindower(Windower):
 
     @property
     def closes_in_s(self) -> float | None:
-        """Capture time from the newest packet to the end of the open window; None if none is open."""
         return self._end_s(self._open_tick) - self._newest_s if self._open_times_s else None
 
     def add(self, batch: Batch) -> Windows | None:

@@ -46,7 +46,7 @@ class _Run(NamedTuple):
 class _RehearsedIntake(Intake):
     source: Rehearsal
 
-    def read(self, flush_s: float, longest_wait_s: float) -> Batch:
+    def read(self, flush_s: float, longest_wait_s: float, packets_to_go: int | None = None) -> Batch:
         batch = self.source.read(0)
         self._health.stopwatch.resume(self.source.decoding_s)
         return batch

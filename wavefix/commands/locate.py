@@ -1,6 +1,7 @@
 """`wavefix locate`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,12 +26,13 @@ def locate(
     from firmware_bridge.errors import WavefixError
 
     loaded, name = load_model(model), default_name()
-    failed = False
+    failed, output = False, sys.stdout.buffer
     for file in files:
+        named = json.dumps(str(file))
         try:
             for seq, fix in enumerate(Locator(loaded, track=track).locate(file), 1):
-                message = position_of(fix, loaded, name, seq).model_dump(by_alias=True)
-                print(json.dumps(message | {"file": str(file), "time_s": round(fix.time_s, 6)}))
+                fields = position_of(fix, loaded, name, seq).to_json()[1:-1]
+                output.write(f'{{{fields},"file":{named},"time_s":{round(fix.time_s, 6)}}}\n'.encode())
         except WavefixError as error:  # one bad file must not cost the others their positions
             logging.getLogger(__name__).error("wavefix: %s", error)
             failed = True

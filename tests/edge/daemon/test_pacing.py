@@ -7,13 +7,13 @@ from edge.daemon.pacing import Pacing
 from tests.signals import flat_packets
 
 
-def nap_s(packets, over_s, values=180, lag_s=0.0, device_s=None):
+def nap_s(packets, over_s, values=180, lag_s=0.0, device_s=None, packets_to_go=None):
     """After a read of so many packets, `over_s` after the read before."""
     pacing, device_s = Pacing(), device_s or over_s
     batch = [replace(flat_packets(np.zeros(packets)), csi=np.ones((packets, values)))]
     pacing.note(batch, 500, 10, 0)
     pacing.note(batch, 500 + device_s, 10 + over_s, lag_s)
-    return max(pacing.next_read_s - 10 - over_s, 0)
+    return max(pacing.next_read_s(packets_to_go) - 10 - over_s, 0)
 
 
 def test_a_card_at_its_top_rate_is_read_about_twenty_packets_at_a_time():
@@ -33,3 +33,7 @@ def test_large_or_very_frequent_packets_gather_too_briefly_to_fill_a_socket():
 
 def test_a_read_that_left_packets_waiting_is_followed_at_once():
     assert nap_s(5, 0.005, lag_s=0.03) == 0
+
+
+def test_the_packet_that_closes_an_independent_window_is_not_kept_waiting():
+    assert 0.005 < nap_s(1, 0.001, packets_to_go=7) < 0.007

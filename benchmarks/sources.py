@@ -1,0 +1,154 @@
+"""Each live source, through a real daemon to a subscriber, at a usual rate and at ten times that.
+
+A stand-in plays each device. Cards feed a board that hears a tag, which needs no model of that card; radios feed a
+receiver, which separates their blocks.
+"""
+
+import os
+import socket
+import struct
+import sys
+import time
+import tty
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import zmq
+
+from benchmarks.bench import Bench, print_header, print_row
+from benchmarks.commands import WAVEFIX
+from benchmarks.feeding import running
+from edge.blind.waveform import Waveform
+from tests.edge.daemon.running import netlink_datagrams
+from tests.firmware_bridge import writers
+from tests.firmware_bridge.samples import esp32_line, nexmon_datagram, time_us
+from tests.mosquitto import free_port
+
+_SECONDS = 3
+_UDP_PAYLOAD_BYTES = 1472
+
+
+class Device(NamedTuple):
+    url: str
+    send: Callable[[int], object]  # a packet or a block, given the device's clock in microseconds
+    program: tuple[object, ...] = WAVEFIX
+    descriptors: tuple[int, ...] = ()
+
+
+def _stamped(record: bytes, offset: int, clock_us: int) -> bytes:
+    return record[:offset] + struct.pack("<I", clock_us) + record[offset + 4 :]
+
+
+@contextmanager
+def _intel5300(_: Path) -> Iterator[Device]:
+    frame, csi = netlink_datagrams(writers.intel(writers.channel(0, 3, 2, 30), sender=writers.SENDER))
+    driver, connector = socket.socketpair(type=socket.SOCK_DGRAM)
+    with driver, connector:
+        yield Device(
+            "intel5300://",
+            lambda clock_us: (driver.send(frame), driver.send(_stamped(csi, 37, clock_us))),
+            (sys.executable, "-m", "benchmarks.on_socket", connector.fileno()),
+            (connector.fileno(),),
+        )
+
+
+@contextmanager
+def _atheros(scratch: Path) -> Iterator[Device]:
+    record = writers.atheros(writers.channel(0, 3, 2, 56), length_last=True)
+    os.mkfifo(path := scratch / "CSI_dev")
+    with path.open("r+b", buffering=0) as node:
+        yield Device(f"atheros://{path}", lambda clock_us: node.write(_stamped(record, 0, clock_us)))
+    path.unlink()
+
+
+@contextmanager
+def _nexmon(_: Path) -> Iterator[Device]:
+    datagram, port = nexmon_datagram(0), free_port()
+    with socket.socket(type=socket.SOCK_DGRAM) as firmware:
+        yield Device(f"nexmon://127.0.0.1:{port}", lambda _: firmware.sendto(datagram, ("127.0.0.1", port)))
+
+
+@contextmanager
+def _esp32(_: Path) -> Iterator[Device]:
+    before, _, after = esp32_line(0).partition(b"%d" % time_us(0))
+    board, port = os.openpty()
+    tty.setraw(port)
+    with os.fdopen(board, "wb", 0) as console, os.fdopen(port, "rb"):
+        yield Device(
+            f"esp32://{os.ttyname(port)}",
+            lambda clock_us: console.write(b"%s%d%s" % (before, clock_us, after)),
+        )
+
+
+@contextmanager
+def _feitcsi(_: Path) -> Iterator[Device]:
+    record, clients = writers.feitcsi(writers.channel(0, 2, 1, 56)), []
+
+    def send(clock_us: int) -> None:
+        clients[:] = clients or [server.recvfrom(999)[1]]
+        server.sendto(_stamped(record, 88, clock_us), clients[0])
+
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        yield Device(f"feitcsi://127.0.0.1:{server.getsockname()[1]}", send)
+
+
+@contextmanager
+def _zeromq(block: bytes) -> Iterator[Device]:
+    with zmq.Context() as context, context.socket(zmq.PUB) as radio:
+        radio.linger = 0
+        yield Device(
+            f"iq+zmq://127.0.0.1:{radio.bind_to_random_port('tcp://127.0.0.1')}", lambda _: radio.send(block)
+        )
+
+
+@contextmanager
+def _udp(block: bytes) -> Iterator[Device]:
+    pieces = [block[start : start + _UDP_PAYLOAD_BYTES] for start in range(0, len(block), _UDP_PAYLOAD_BYTES)]
+    address = ("127.0.0.1", free_port())
+    with socket.socket(type=socket.SOCK_DGRAM) as radio:
+        yield Device(
+            f"iq+udp://127.0.0.1:{address[1]}", lambda _: [radio.sendto(piece, address) for piece in pieces]
+        )
+
+
+def _row(
+    bench: Bench, playing: AbstractContextManager[Device], role: list[object], rates: tuple[int, int]
+) -> None:
+    cells = []
+    with ExitStack() as stack:
+        device = stack.enter_context(playing)
+        command = [*device.program, "run", *role, "--source", device.url]
+        daemon = stack.enter_context(running(bench.scratch, command, pass_fds=device.descriptors))
+        for per_s in rates:
+            fed = daemon.feed(lambda _: device.send(time.monotonic_ns() // 1000 % 2**32), per_s, _SECONDS)
+            cells += [f"{per_s:,}", f"{fed.core_share:.1%}"]
+        drops = daemon.next_stats()["drops"]
+        messages = [
+            each
+            for each in daemon.heard.messages
+            if "/moments/" in each["topic"] or "/position" in each["topic"]
+        ]
+        print_row(
+            f"`{device.url.partition(':')[0]}`",
+            *cells,
+            len(messages),
+            sum(drops.values()),
+            f"{daemon.mib:.0f} MiB",
+        )
+
+
+def run(bench: Bench) -> None:
+    print_header(
+        ["Source"], *("Packets or blocks a second", "Share of a core") * 2, "Windows", "Dropped", "Memory"
+    )
+    for card in (_intel5300, _atheros, _nexmon, _esp32, _feitcsi):
+        _row(bench, card(bench.scratch), [f"--tag={writers.SENDER}=tag"], (100, 1000))
+    site, model = bench.simulated(
+        "iq", "--format", "sigmf", "--width", 3, "--depth", 3, "--test-points", 1, epochs=1
+    )
+    block = (site / "test/0000.sigmf-data").read_bytes()[: Waveform().block_shape.length * 8]
+    for radio in (_zeromq, _udp):
+        _row(bench, radio(block), [model], (5, 50))
