@@ -38,6 +38,10 @@ log = logging.getLogger(__name__)
 class BoardService(Node):
     def __init__(self, settings: Settings, source: Source, stop: Event) -> None:
         super().__init__(settings, None, stop)
+        if settings.home_assistant or settings.omlox_zone or settings.aliases:
+            log.warning(
+                "`home_assistant`, `omlox_zone` and `aliases` do nothing here. Set them on the locator."
+            )
         self._intake = Intake(settings, source, self._health)
         self._windows = TagWindows(settings.interval_s)
         self._boot = random.getrandbits(31)
@@ -104,7 +108,7 @@ class BoardService(Node):
                     self._health.drops["window while the broker was away"] += 1
 
     def _stats(self) -> Stats:
-        """Not even the number of other devices' packets is told."""
+        """Other devices' packets are not even counted."""
         counts, self._counts = self._counts, Counter()
         return self._health.report(counts, [], self._intake.source.skipped, 0)
 

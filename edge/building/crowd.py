@@ -36,7 +36,9 @@ class Crowd:
         self._settings, self._model, self._fixer = settings, model, Fixer(model, stopwatch)
         self._reception = Reception(model.manifest.links, settings.aliases, drops)
         self._width = max(sent_moments(link.layout) for link in model.manifest.links)
-        self._lost_after_s = settings.lost_after_s or model.manifest.lost_after_s
+        self._lost_after_s = max(
+            settings.lost_after_s or model.manifest.lost_after_s, 3 * settings.interval_s
+        )
         self._listed = set(settings.tags.values())
         self._ever_seen: set[str] = set()  # each keeps a retained state, so they are limited too
         self._tags: dict[str, _Tag] = {}

@@ -12,6 +12,7 @@ from edge.arrays import Floats
 from edge.building.inbox import BoardClocks
 from edge.building.messages import MOMENT_TYPE, MomentsMessage, layout_name, sent_moments, why_invalid
 from edge.daemon.backlog import MAX_LAG_S
+from edge.names import sender_spelling
 from edge.preprocess.links import Link
 
 _LOUDEST_DB = 300.0  # either way; without an RSSI, the level is in the device's own scale
@@ -35,12 +36,15 @@ class Window:
 class Reception:
     def __init__(self, links: Sequence[Link], aliases: Mapping[str, str], drops: Counter[str]) -> None:
         """aliases: for each board that has replaced one of the model's, the old one's name."""
-        self._links, self._aliases, self._drops = links, aliases, drops
+        self._links, self._drops = links, drops
         self._link_of = {
             (link.sender, layout_name(link.layout), link.has_rssi): i for i, link in enumerate(links)
         }
         self._bytes = [sent_moments(link.layout) * MOMENT_TYPE.itemsize for link in links]
         self.boards = dict.fromkeys(link.sender for link in links)
+        # The settings respell whatever looks like an address, and a board's name may.
+        spelt = {sender_spelling(board): board for board in self.boards}
+        self._aliases = {new: spelt.get(old, old) for new, old in aliases.items()}
         self._clocks = BoardClocks()
         self._named: set[str] = set(self.boards)
 
@@ -71,7 +75,9 @@ class Reception:
             message = MomentsMessage.model_validate_json(payload)
         except ValidationError as error:
             return why_invalid(error)
-        if (board := self._aliases.get(name, name)) not in self.boards:
+        if (
+            board := self._aliases.get(sender_spelling(name), name) if self._aliases else name
+        ) not in self.boards:
             return "unknown board"
         link = self._link_of.get((board, message.layout, message.rssi))
         if link is None or not self._links[link].is_on(message.carrier_hz):

@@ -48,6 +48,7 @@ class Connection:
         self.connected = threading.Event()
         self.complaint = ""
         self._unsent: deque[MQTTMessageInfo] = deque()
+        self._accepted_s = 0.0
         self._filters: Sequence[str] = ()
         self._client = client = _Client(CallbackAPIVersion.VERSION2, client_id)
         client.suppress_exceptions = True  # one in a callback would end the network thread for good
@@ -109,7 +110,7 @@ class Connection:
             self._complain(f"refused the connection: {reason} (check `username` and its password)")
             return
         log.info("Connected to %s.", self._url)
-        self.complaint = ""
+        self.complaint, self._accepted_s = "", time.monotonic()
         if self._filters:
             client.subscribe([(each, 0) for each in self._filters])
         self._greet()
@@ -120,7 +121,8 @@ class Connection:
     def _on_disconnect(self, *_: Any) -> None:
         if self.connected.is_set():
             self.connected.clear()
-            self._complain("closed the connection")
+            brief = time.monotonic() - self._accepted_s < 3 * _LONGEST_RETRY_S
+            self._complain("closed the connection" + " (has another node the same `name`?)" * brief)
         elif not self.complaint.startswith("refused"):
             remedy = "check `cert_file`, which it may require" if self._is_secure else "it may need mqtts://"
             self._complain(f"hung up before accepting the connection ({remedy})")

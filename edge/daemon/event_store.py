@@ -111,6 +111,9 @@ class EventStore:
         rows = self._database.execute("SELECT target, zone, floor FROM present")
         return {target: Presence(True, zone, floor) for target, zone, floor in rows}
 
+    def with_waiting_events(self) -> list[str]:
+        return [target for (target,) in self._database.execute("SELECT DISTINCT target FROM events")]
+
     def record(self, events: Sequence[tuple[str, str]], presences: Mapping[str, Presence]) -> None:
         """events: each one's target and payload. presences: those that they changed."""
         excess = max(0, self._waiting + len(events) - MAX_EVENTS)

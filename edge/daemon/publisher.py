@@ -52,7 +52,8 @@ class Publisher:
                 f"{settings.home_assistant_prefix}/device/"
             ):
                 broker.retain(topic, "")
-        left_open = self._store.present()  # by a crash or a power cut
+        # Open after a crash or a power cut; or closed, but while the broker was away.
+        left_open = {name: Presence() for name in self._store.with_waiting_events()} | self._store.present()
         self._introduce({settings.name: Presence()} | left_open if settings.role == "receiver" else left_open)
         self._send_changes({name: target.presence.lose() for name, target in self._targets.items()})
 
@@ -150,7 +151,7 @@ class Publisher:
         ]
         if events:
             self._store.record(events, presences)
-            self._outbox.pump()
         for name, presence in presences.items():
             state = State(target=name, node=self._settings.name, since=now, **vars(presence))
             self._broker.retain(f"{self._targets[name].topic}/state", state.to_json())
+        self._outbox.pump()  # after the states, so that once an event is acknowledged, its state is too

@@ -26,6 +26,9 @@ from firmware_bridge.files import reading
 
 MAX_TAGS = 20_000
 SHARDS = 120  # of the tags' topics; most small numbers of locators divide it evenly
+_ADDRESS = re.compile("([0-9a-f]{2}:){5}[0-9a-f]{2}")
+# Captures may name their senders otherwise, so only what was clearly meant for an address must be one.
+_NEARLY_AN_ADDRESS = re.compile("[0-9a-fA-F.-]{10,}|.*:.*")
 _PATH_KEYS = ("model", "source", "ca_file", "cert_file", "key_file", "password_file", "state_dir")
 
 
@@ -81,8 +84,12 @@ def _allow_list(tags: object) -> dict[str, str]:
     names: dict[str, str] = {}
     for typed, name in pairs:
         address = sender_spelling(typed.strip())
-        if not address or (":" in address and not re.fullmatch("([0-9a-f]{2}:){5}[0-9a-f]{2}", address)):
-            raise ValueError(f"{typed!r} is no MAC address. The address comes first, then the name")
+        if not address or (_NEARLY_AN_ADDRESS.fullmatch(address) and not _ADDRESS.fullmatch(address)):
+            raise ValueError(f"{typed!r} is no MAC address")
+        if "=" in name or _ADDRESS.search(sender_spelling(name).lower().replace("-", ":")):
+            raise ValueError(
+                f"{name!r} is no name for a tag, since names are published. Give one address, then one name"
+            )
         try:
             topic_level(name)
         except ValueError as error:
@@ -106,6 +113,10 @@ def is_broker_url(source: str) -> bool:
 def broker_address(url: str) -> tuple[str, int]:
     parts = urlsplit(url)
     return parts.hostname or "", parts.port or (8883 if parts.scheme == "mqtts" else 1883)
+
+
+def _endpoint(url: str) -> tuple[str, str, int]:
+    return urlsplit(url).scheme, *broker_address(url)
 
 
 # A receiver locates itself. A board hears tags, and a locator finds them from what the boards heard.
@@ -164,7 +175,7 @@ class PartialSettings(BrokerSettings):
     @model_validator(mode="after")
     def _one_broker(self) -> Self:
         source = self.source or ""
-        if is_broker_url(source) and broker_address(_broker_url(source)) != broker_address(self.broker):
+        if is_broker_url(source) and _endpoint(_broker_url(source)) != _endpoint(self.broker):
             raise ValueError(f"the source {source} and the broker {self.broker} must be the same broker")
         return self
 

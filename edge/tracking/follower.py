@@ -11,6 +11,8 @@ _JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to
 _WALKING_GAIN = 0.35
 _UNFAMILIAR_DOUBT = 2.0  # the track gives an unfamiliar fix this many times the usual deviation
 _FLOOR_CHANGE_S = 0.5
+# A long window may have been spread over metres of a walk, which no track can tell from standing still.
+_FRESH_S, _WALK_M_PER_S = 0.25, 1.5
 
 
 class Follower:
@@ -25,7 +27,8 @@ class Follower:
         """`fix`, of packets that came `age_s` before its time, in the light of the earlier ones."""
         gap_s, self._last_s = fix.time_s - self._last_s, fix.time_s
         lost = self._lost_after_s < gap_s < math.inf
-        if self._floor is None or lost or self._has_changed_floor(fix, gap_s):
+        # Time steps back when boards begin another replay.
+        if self._floor is None or lost or gap_s < 0 or self._has_changed_floor(fix, gap_s):
             self._floor, self._newcomer, self._floor_was_sure = fix.floor, None, False
             self._tracker, self._zone_keeper = Tracker(), ZoneKeeper(self._zones.on(fix.floor))
         doubted = fix.quality == "unfamiliar" or fix.floor != self._floor
@@ -41,7 +44,7 @@ class Follower:
             position.real,
             position.imag,
             self._floor,
-            radius_m,
+            math.hypot(radius_m, _WALK_M_PER_S * max(age_s - _FRESH_S, 0)),
             self._zone_keeper.zone,
             "unfamiliar" if doubted else fix.quality,
             fix.missing,

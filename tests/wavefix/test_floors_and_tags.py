@@ -9,6 +9,7 @@ import pytest
 from edge.locator import Locator
 from edge.model.file import load_model
 from tests.commands import wavefix
+from training.simulator.surveyor import board_name
 from training.survey.survey import Walk, read_survey
 
 BUILDING = ("--floors", 3, "--boards", "--width", 10, "--depth", 5, "--senders", 3, "--spacing", 1.25)
@@ -53,3 +54,17 @@ def test_boards_that_come_up_with_new_antenna_phases_mislead_nobody(building):
     trusted, right = np.transpose(outcomes)
     assert trusted.mean() > 0.5
     assert (trusted & ~right).mean() < 0.2
+
+
+@pytest.mark.parametrize("dark_floor", [0, 2])
+def test_tags_do_not_change_floor_when_a_floors_boards_all_fail(building, dark_floor):
+    model, dark, wrong = (
+        load_model(building / "model"),
+        {board_name(3 * dark_floor + n) for n in range(3)},
+        [],
+    )
+    for recording in read_survey(building / "site/survey.csv").test:
+        left = replace(recording, boards=tuple(each for each in recording.boards if each.board not in dark))
+        for fix in Locator(model, track=False).locate_capture(left.open(None), left.file):
+            wrong.append(fix.quality != "unfamiliar" and fix.floor != recording.floor)
+    assert np.mean(wrong) < 0.03

@@ -26,6 +26,9 @@ _ELSEWHERE_SHARE = 0.2  # of the made-up examples
 _EXAMPLES_TO_MEASURE = 8192
 # Mishaps, by the share of examples that suffer each.
 _SILENT_SENDER = 0.2
+_SILENT_FLOOR = (
+    0.2  # as when its switch fails; untaught, the network would answer the next floor, and be sure
+)
 _LEVEL_OFFSET, _LEVEL_OFFSET_DB = 0.1, 4.0
 _BEARINGS_UNKNOWN = 0.12
 _PHASE_ERROR, _PHASE_ERROR_RAD = 0.15, 0.3
@@ -76,6 +79,8 @@ class CsiLessons:
         self._sender_of_link = np.unique([link.sender for link in visits.links], return_inverse=True)[1]
         # In cross-validation, a link may have been heard on held-out visits only.
         known = [link for link, heard in enumerate(visits.of_link) if len(heard.visit)]
+        loudest = [each.visit[each.mean[:, 0].argmax()] if len(each.visit) else 0 for each in visits.of_link]
+        self._link_floor = visits.floor[loudest]
         fits = [LinkFit(visits, link, self._places, self._place_floor, floor.spacing_m) for link in known]
         self._models = {
             link: LinkModel(fit, shown, rng)
@@ -171,7 +176,7 @@ class CsiLessons:
         chance[real] = 0
         for link, (which, _) in rows.items():
             chance[real[which], link] = 1
-        heard = self._heard(chance)
+        heard = self._heard(self._with_silent_floors(chance))
 
         features, expected = np.zeros((2, count, len(self._tables["link"])), np.float32)
         amplitudes, noise = np.zeros((2, count, len(self._tables["amplitude_link"])), np.float32)
@@ -190,6 +195,14 @@ class CsiLessons:
                 noise[examples, own_terms] = drawn.noise[:, model.amplitude]
                 packets[examples, link] = drawn.packets
         return RawExamples(features, expected, amplitudes, noise, packets, xy, floor, elsewhere)
+
+    def _with_silent_floors(self, chance: Floats) -> Floats:
+        """chance: [example, link]"""
+        if len(floors := np.unique(self._link_floor)) == 1:
+            return chance
+        silent = self._link_floor == self._rng.choice(floors, (len(chance), 1))
+        others_hear = (chance * ~silent).max(axis=1) > 0.5
+        return chance * ~(silent & (self._some(len(chance), _SILENT_FLOOR) & others_hear)[:, None])
 
     def _heard(self, chance: Floats) -> Flags:
         """[example, link], with now and then a sender silent, but never all of them."""

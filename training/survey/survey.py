@@ -1,7 +1,8 @@
 """The survey: which capture was recorded where."""
 
 import hashlib
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
@@ -92,7 +93,7 @@ def read_survey(path: Path) -> Survey:
     if not table.rows:
         raise WavefixError(f"{path}: lists no captures.")
     has_boards = len({row["receiver"].casefold() for row in table.rows}) > 1
-    floors = {_floor(table, row) for row in table.rows if row["floor"]} or {0}
+    floors = {_floor(row) for row in table.rows if row["floor"]} or {0}
     if len(floors) > MAX_FLOORS:
         raise WavefixError(
             f"{path}: has over {MAX_FLOORS} floors. Make a model for each part of the building."
@@ -107,7 +108,7 @@ def read_survey(path: Path) -> Survey:
             _is_test(row),
             row["session"].casefold(),
             zones.setdefault(row["zone"].casefold(), row["zone"]),
-            _floor(table, row) if len(floors) > 1 else min(floors),
+            0 if floors == {0} else _floor(row),
         )
         if has_boards:
             board = boards.setdefault(row["receiver"].casefold(), row["receiver"])
@@ -116,15 +117,18 @@ def read_survey(path: Path) -> Survey:
         if first != recording and first_row.cells != row.cells:
             raise WavefixError(f"{row.where}: {row['file']} is already listed otherwise ({first_row.where}).")
     recordings = [recording for _, recording in by_file.values()]
-    recordings = _recorded_together(recordings) if has_boards else recordings
+    recordings = _recorded_together(recordings, path) if has_boards else recordings
     has_split = any(row["split"] for row in table.rows)
     return Survey(path, recordings if has_split else _with_points_held_out(recordings))
 
 
-def _floor(table: Table, row: Row) -> int:
-    if not (floor := table.number(row, "floor")).is_integer() or abs(floor) > 1000:
-        raise WavefixError(f"{row.where}: floor is {row['floor']!r}. Write a whole number, such as 0 or -1.")
-    return int(floor)
+def _floor(row: Row) -> int:
+    if not (whole := re.fullmatch(r"([+-]?\d{1,3})([.,]0*)?", row["floor"].replace("\N{MINUS SIGN}", "-"))):
+        found = repr(row["floor"]) if row["floor"] else "empty"
+        raise WavefixError(
+            f"{row.where}: floor is {found}. Write a whole number on every row, such as 0 or -1."
+        )
+    return int(whole[1])
 
 
 def _board_file(row: Row, board: str, recording: Recording) -> BoardFile:
@@ -137,19 +141,30 @@ def _board_file(row: Row, board: str, recording: Recording) -> BoardFile:
     return BoardFile(board, recording.file, sender_spelling(row["tag"]), path_s)
 
 
-def _recorded_together(rows: list[Recording]) -> list[Recording]:
+def _recorded_together(rows: list[Recording], path: Path) -> list[Recording]:
     """Join the boards' rows of one place. Where a board has several there, its first goes with the others' first."""
     joined: dict[object, Recording] = {}
     repeats: Counter[object] = Counter()
+    splits: dict[object, set[tuple[str, bool]]] = defaultdict(set)
     for row in rows:
         place = row.place.xy.tobytes() if isinstance(row.place, Walk) else row.place
         stay = (place, row.floor, row.session, row.is_test)
+        splits[stay[:3]].add((row.boards[0].board, row.is_test))
         repeats[stay, row.boards[0].board] += 1
         key = (stay, repeats[stay, row.boards[0].board])
         first = joined.get(key)
         joined[key] = (
             replace(first, boards=first.boards + row.boards, zone=first.zone or row.zone) if first else row
         )
+    for rows_there in splits.values():
+        train, test = (
+            {board for board, is_test in rows_there if is_test == wanted} for wanted in (False, True)
+        )
+        if train and test and not train & test:
+            raise WavefixError(
+                f"{path}: at one place, {min(test)} is a test row and {min(train)} is not. Give the rows that "
+                "were recorded together the same split."
+            )
     return list(joined.values())
 
 

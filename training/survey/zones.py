@@ -77,8 +77,15 @@ def _floors_of(collection: _Collection, surveyed: Sequence[int], path: Path) -> 
                     f"{path}: the floor of {properties.name} is {properties.floor!r}. Write the survey's number."
                 ) from error
             floors.append(None)
-    # A survey of one floor need not say which, whatever its zones call it.
-    return floors if len(surveyed) > 1 or surveyed[0] in floors else [None] * len(floors)
+    named = {floor for floor in floors if floor is not None}
+    if len(surveyed) == 1 and len(named) == 1:  # a survey of one floor need not say which
+        return [None] * len(floors)
+    if named - set(surveyed) and set(surveyed) - named:
+        raise WavefixError(
+            f"{path}: has zones on floors {sorted(named)}, but the survey's floors are {list(surveyed)}. "
+            "Number them alike, and remove the zones of floors that were not surveyed."
+        )
+    return floors
 
 
 def zones_from_survey(survey: Survey) -> list[Zone]:

@@ -167,3 +167,18 @@ def test_under_the_documented_rules_a_board_writes_only_its_own_topics(site, mod
         wavefix("run", "--source", file, "--tag", f"{TAG}=trolley", "--speed", 0, *logged_in("hall"))
         eventually(lambda: heard.texts(POSITION) and heard.texts("wavefix/target/trolley/state"))
         assert "forged" not in json.dumps(heard.messages)
+
+
+def test_a_tag_lost_while_the_broker_was_away_does_not_stay_present(site, model_file, broker, start):
+    heard, state = broker.subscribe(), "wavefix/target/trolley/state"
+    locator = start_locator(start, broker, heard, model_file)
+    board, message = next(iter(windows_at(site / "test/0000.dat").items()))
+    broker.publish(topic(board, "trolley"), message.to_json())
+    eventually(lambda: heard.texts(state))
+    broker.kill()
+    locator.terminate()
+    locator.wait()
+    broker.start()
+    heard = broker.subscribe()
+    start_locator(start, broker, heard, model_file)
+    assert {each["present"] for each in heard.payloads(state)} == {False}

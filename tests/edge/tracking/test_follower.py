@@ -27,3 +27,10 @@ def test_a_target_that_stays_upstairs_changes_floor_and_zone():
 
 def test_only_a_long_silence_counts_as_a_loss():
     assert [fix.after_loss for fix in follow([0, 0], 9) + follow([0, 0], 11)] == [False, False, False, True]
+
+
+def test_time_that_steps_back_starts_a_new_track_and_a_long_window_widens_the_radius():
+    follower = Follower(ZONES, lost_after_s=10)
+    assert follower.follow(Fix(60, 0, 0, 0, 1, None, "good", ()), 0.2).radius_m == 1
+    again = follower.follow(Fix(0, 9, 0, 0, 1, None, "good", ()), 2.5)
+    assert (again.x_m, again.radius_m > 3) == (9, True)

@@ -3,10 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge.model.manifest import Zone
 from firmware_bridge.errors import WavefixError
 from tests.signals import flat_packets, save
 from training.survey.recency import recency
+from training.survey.site import geojson_of
 from training.survey.survey import read_survey
+from training.survey.zones import read_zones
 
 
 @pytest.fixture
@@ -66,3 +69,28 @@ def test_one_receiver_throughout_is_a_board_that_locates_itself(read):
 )
 def test_sessions_age_by_their_dates_or_else_by_their_order(sessions, oldest_first):
     assert np.argsort(recency(sessions)).tolist() == oldest_first
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("file,x,y,floor\na.npz,1,1,\nb.npz,1,1,1\n", "line 2: floor is empty"),
+        ("file,x,y,floor\na.npz,1,1,G\n", "floor is 'G'. Write a whole number"),
+        ("file,x,y,receiver,split\na.npz,1,1,hall,test\nb.npz,1,1,lab,\n", "the same split"),
+    ],
+)
+def test_what_would_be_merged_or_parted_wrongly_is_refused(read, text, message):
+    with pytest.raises(WavefixError, match=message):
+        read(text)
+
+
+def test_zones_must_number_their_floors_as_the_survey_does(tmp_path):
+    square = [[[(0, 0), (1, 0), (1, 1), (0, 0)]]]
+    (path := tmp_path / "zones").write_bytes(
+        geojson_of([Zone(name="a", polygons=square, floor=n) for n in (1, 2)])
+    )
+    assert [zone.floor for zone in read_zones(path, [0, 1, 2])] == [1, 2]
+    assert [zone.floor for zone in read_zones(path, [2])] == [2]
+    for surveyed in ([0], [0, 1]):
+        with pytest.raises(WavefixError, match="Number them alike"):
+            read_zones(path, surveyed)
