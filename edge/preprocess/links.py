@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress
 
 import numpy as np
@@ -61,22 +61,9 @@ class LinkTable:
         self._counts = [0] * len(links)
         self.unused: Counter[str] = Counter()  # by reason
         self._strangers: dict[Link, None] = {}
-        self._aliases = aliases or {}
-        self._links_for = lru_cache(_MOST_CHANNELS_REMEMBERED)(self._find_links)
-
-    def _find_links(self, layout: Layout, carrier_hz: float | None) -> dict[tuple[str, bool], int]:
-        """By a packet's sender and whether it has an RSSI, its link."""
-        known = {
-            link.sender: index
-            for index, link in enumerate(self.links)
-            if link.layout == layout and link.is_on(carrier_hz)
-        }
-        known |= {new: known[old] for new, old in self._aliases.items() if old in known}
-        return {
-            (sender, has_rssi): index
-            for sender, index in known.items()
-            for has_rssi in (True, self.links[index].has_rssi)
-        }
+        self._links_for = lru_cache(_MOST_CHANNELS_REMEMBERED)(
+            partial(_links_by_sender, self.links, aliases or {})
+        )
 
     def match(self, packets: Packets) -> tuple[Packets, Indices]:
         """The usable packets, and the link of each."""
@@ -123,6 +110,23 @@ class LinkTable:
                 f"knows {_some(self.senders)}. Use the model that was trained for this site"
             )
         return "no packet carries CSI"
+
+
+def _links_by_sender(
+    links: Sequence[Link], aliases: Mapping[str, str], layout: Layout, carrier_hz: float | None
+) -> dict[tuple[str, bool], int]:
+    """The link of a packet in this layout and channel, by its sender and whether it has an RSSI."""
+    known = {
+        link.sender: index
+        for index, link in enumerate(links)
+        if link.layout == layout and link.is_on(carrier_hz)
+    }
+    known |= {new: known[old] for new, old in aliases.items() if old in known}
+    return {
+        (sender, has_rssi): index
+        for sender, index in known.items()
+        for has_rssi in (True, links[index].has_rssi)
+    }
 
 
 def _some(names: Sequence[str]) -> str:

@@ -34,7 +34,7 @@ class Heard:
     packets: Packets
     link: Indices
 
-    def __getitem__(self, rows: slice | Flags) -> "Heard":
+    def __getitem__(self, rows: Flags) -> "Heard":
         return Heard(self.packets[rows], self.link[rows])
 
 

@@ -75,10 +75,13 @@ def read_matrices(
 ) -> tuple[Layout, NDArray[np.complex64]]:
     """CSI [packet, rx, tx, subcarrier], as `Packets` defines it, from the matrix that starts each record."""
     layout = Layout(rx, tx, SUBCARRIERS_40_MHZ if wide else SUBCARRIERS_20_MHZ)
-    matrices = records.leading(matrix_bytes(rx * tx))
-    offsets = value_bit_offsets(rx, tx).ravel()
-    pairs = matrices[:, :-1] | (matrices[:, 1:].astype(np.uint16) << 8)
-    values = (pairs.take(offsets >> 3, axis=1) >> (offsets & 7).astype(np.uint16)).astype(np.int8)
+    size, offsets = matrix_bytes(rx * tx), value_bit_offsets(rx, tx)[..., 0].ravel()
+    matrices = records.leading(size + 3)
+    # The 32 bits from each byte on hold any real and imaginary part that start in that byte.
+    words: NDArray[np.uint32] = np.ndarray((len(matrices), size), "<u4", matrices, strides=(size + 3, 1))
+    words = words.take(offsets >> 3, axis=1)
+    words >>= (offsets & 7).astype(np.uint32)
+    values = words.astype("<u2").view(np.int8)
     physical = (antenna_order[:, None] >> np.arange(0, 2 * rx, 2)) & 3
     rows = np.argsort(physical, axis=1, kind="stable")
     values = values.reshape(len(matrices), rx, tx, 2 * _TONES)[np.arange(len(matrices))[:, None], rows]

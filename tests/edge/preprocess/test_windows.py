@@ -109,3 +109,18 @@ def test_empty_and_unreadable_packets_are_counted_and_left_out():
     packets.csi[0], packets.csi[1] = 0, np.nan
     assert chooser.select([packets])[0].packets.time_s.tolist() == [3]
     assert chooser.table.unused.total() == 3
+
+
+def test_a_fast_senders_window_is_the_same_when_it_is_summed_as_it_comes():
+    packets = flat_packets(np.arange(700) / 1000, "a", np.random.default_rng(0).normal(-50, 5, 700))
+    pieces = [[packets[start : start + 7]] for start in range(0, 700, 7)]
+    for split, whole in zip(table(tracked(), pieces), table(tracked(), [[packets]]), strict=True):
+        assert split == pytest.approx(whole, abs=1e-3)
+    assert next(tracked().cut(pieces)).age_s == pytest.approx(next(tracked().cut([[packets]])).age_s[:1])
+
+
+def test_links_of_one_layout_with_and_without_rssi_each_keep_their_own_level():
+    summer = Preprocessor([Link("a", SMALL, True), Link("b", SMALL, False)], csi_moments)
+    packets = flat_packets(np.arange(3), ["b", "a", "b"], [np.nan, -40, -90])
+    raw_db = 20 * np.log10(np.abs(packets.csi).mean())
+    assert table(IndependentWindower(summer), [[packets]])[2][0] == pytest.approx([-40, raw_db], abs=1e-3)

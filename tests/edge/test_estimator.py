@@ -1,0 +1,34 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from edge.estimator import Estimator
+from edge.frontends.base import Reading
+from edge.preprocess.moments import Moments
+
+
+@pytest.mark.parametrize("origin", [(0, 0), (5e5, 6e6)])
+def test_the_answer_has_the_least_expected_distance_on_the_likelier_floor(origin):
+    grid = np.mgrid[:40, :30].reshape(2, -1).T * 0.5
+    near = [-np.square(grid - place).sum(axis=1) / 4 for place in ((5, 5), (8, 7))]
+    upstairs = np.logaddexp(near[0], near[1] - 1)
+    logits = np.array([[*near[1] - 2, *upstairs, 0.5]], np.float32)
+    front_end = SimpleNamespace(read=lambda *_: Reading(logits, np.zeros(1)))
+    estimator = Estimator(
+        front_end, None, np.vstack([grid, grid]) + origin, np.repeat([0, 3], len(grid)), 0.5
+    )
+    (estimate,) = estimator.each(Moments(np.ones((1, 1)), np.ones((1, 1, 1))))
+
+    best = minimize(
+        lambda xy: softmax(upstairs) @ np.sqrt(np.square(grid - xy).sum(axis=1) + 0.25 / 6), (6, 6)
+    )
+    assert np.subtract((estimate.x_m, estimate.y_m), origin) == pytest.approx(best.x, abs=0.05)
+    assert estimate.spread_m == pytest.approx(best.fun, rel=0.01)
+    chances = softmax(logits[0].astype(float))
+    assert estimate.floor == 3
+    assert estimate.floor_chance == pytest.approx(chances[len(grid) : -1].sum() / chances[:-1].sum())
+    assert estimate.elsewhere == pytest.approx(np.log(chances[-1] / chances[:-1].sum()))
+    assert grid[estimate.cell - len(grid)] == pytest.approx(best.x, abs=0.3)
