@@ -13,7 +13,7 @@ from edge.preprocess.windows import DEFAULT_INTERVAL_S
 from tests.edge.daemon.running import netlink_datagrams
 
 _FLAT_OUT = 200_000  # more than it can take; the sender waits for it
-_SECONDS_AT_RATE = {0: 10, 100: 5, 1000: 15, 20_000: 10, _FLAT_OUT: 5}
+_SECONDS_AT_RATE = {0: 10, 100: 5, 1000: 60, 20_000: 10, _FLAT_OUT: 5}
 _TIME_US, _TX, _RATE_FLAGS = 37, 46, 56  # bytes into a datagram
 _QUEUE_BYTES = 2**21  # as the daemon asks of the kernel's socket
 

@@ -53,7 +53,7 @@ class Packets:
     def __len__(self) -> int:
         return len(self.time_s)
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
+    def __getitem__(self, rows: slice | list[bool] | NDArray[Any]) -> Self:
         return replace(
             self,
             csi=self.csi[rows],
