@@ -9,6 +9,7 @@ from benchmarks.commands import wavefix
 from training.survey.survey import read_survey
 
 KEPT = Path(__file__).resolve().parents[1] / ".tools" / "benchmarks"
+_PACKETS_PER_CAPTURE = 120
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,6 @@ class Bench:
                 for number in range(-(-packets // _PACKETS_PER_CAPTURE)):
                     file.write(captures[number % len(captures)].read_bytes())
         return path
-
-
-_PACKETS_PER_CAPTURE = 120
 
 
 def _trained(name: str, survey: Path, *options: object) -> Path:

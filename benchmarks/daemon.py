@@ -13,7 +13,8 @@ from edge.preprocess.windows import DEFAULT_INTERVAL_S
 from tests.edge.daemon.running import netlink_datagrams
 
 _FLAT_OUT = 200_000  # more than it can take; the sender waits for it
-_SECONDS_AT_RATE = {0: 10, 100: 5, 1000: 60, 20_000: 10, _FLAT_OUT: 5}
+_SECONDS_AT_RATE = {0: 19, 100: 9, 1000: 59, 20_000: 9, _FLAT_OUT: 9}  # each ends just before its stats come
+_USUAL_STATS_S = 10
 _TIME_US, _TX, _RATE_FLAGS = 37, 46, 56  # bytes into a datagram
 _QUEUE_BYTES = 2**21  # as the daemon asks of the kernel's socket
 
@@ -45,7 +46,11 @@ def _row(bench: Bench, records: list[bytearray], per_s: int, seconds: float) -> 
         bench.model("hummingboard"),
     ]
     command += ["--source", "intel5300://"]
-    with driver, connector, running(bench.scratch, command, 10, pass_fds=[connector.fileno()]) as daemon:
+    with (
+        driver,
+        connector,
+        running(bench.scratch, command, _USUAL_STATS_S, pass_fds=[connector.fileno()]) as daemon,
+    ):
         fed = daemon.feed(send, per_s, seconds)
         received_s, mib, drops = daemon.received_s("/position"), daemon.mib, daemon.next_stats()["drops"]
     delays = ["", ""]
