@@ -9,7 +9,8 @@ from itertools import compress
 
 import numpy as np
 
-from edge.arrays import Floats, Indices
+from edge.arrays import Indices
+from edge.preprocess.operands import filled
 from firmware_bridge.packets import Layout, Packets
 
 _MOST_STRANGERS_REMEMBERED = 8
@@ -41,12 +42,8 @@ class Link:
 def carries_signal(packets: Packets) -> list[bool]:
     """[packet]: false where the CSI is all zero, not finite, or too large to square."""
     values = np.ascontiguousarray(packets.csi).reshape(len(packets.csi), -1).view(np.float32)
-    return [1e-16 < mean < 1e14 for mean in np.abs(values).dot(_mean_weights(values.shape[1])).tolist()]
-
-
-@lru_cache(_MOST_CHANNELS_REMEMBERED)
-def _mean_weights(values: int) -> Floats:
-    return np.full(values, 1 / values, np.float32)
+    means = np.abs(values).dot(filled(values.shape[1], 1 / values.shape[1]))
+    return [1e-16 < mean < 1e14 for mean in means.tolist()]
 
 
 class LinkTable:

@@ -5,6 +5,7 @@ to a position keeps its books in Python lists, sums and averages by `dot`, gathe
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,12 @@ def scalar(value: float) -> Floats:
 def row(values: ArrayLike) -> Floats:
     """[1, n], which has the shape of a single window and so need not be broadcast to it."""
     return np.array(values, np.float32, ndmin=2)
+
+
+@lru_cache(maxsize=64)
+def filled(size: int, value: float) -> Floats:
+    """[size], shared between its callers."""
+    return np.full(size, value, np.float32)
 
 
 def averaging(group: ArrayLike, dtype: type = np.float32) -> NDArray[Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from edge.arrays import Complexes, Flags, Floats, Indices
 from edge.preprocess.links import Link, LinkTable
 from edge.preprocess.moments import Moments
-from edge.preprocess.operands import joined
+from edge.preprocess.operands import filled, joined
 from firmware_bridge.packets import Batch, Layout, Packets
 
 _VALUES_PER_PASS = 2**14  # keeps the temporary arrays in a small processor's cache
@@ -85,7 +85,7 @@ class Preprocessor:
                 members[slot].append(packet)
             for slot, packets in members.items():
                 count[slot] = len(packets)
-                np.add.reduce(moments.take(packets, 0), out=sums[slot][: moments.shape[1]])
+                filled(len(packets), 1).dot(moments.take(packets, 0), sums[slot][: moments.shape[1]])
         return Moments(count, sums)
 
     def _moments_of(self, alike: Sequence[Heard]) -> Floats:
