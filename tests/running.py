@@ -34,9 +34,9 @@ class Running:
 
 
 @contextmanager
-def running(*arguments, **options):
+def running(*arguments, program=COMMAND, **options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **pipes, **options) as process:
+    with subprocess.Popen([*program, *map(str, arguments)], text=True, **pipes, **options) as process:
         command = Running(process)
         try:
             yield command

@@ -33,7 +33,7 @@ def run_map_demo(listen: str) -> None:
             stack.callback(stop, start(folder, f"run site.wavefix {options}"))
         print("\n$ wavefix map site.wavefix --config demo.toml", flush=True)
         # A browser in the terminal would hold up the server that it waits for.
-        Thread(target=webbrowser.open, args=[listener.link], daemon=True).start()
+        Thread(target=webbrowser.open, args=listener.links[:1], daemon=True).start()
         listener.serve("map.html", page.routes())
 
 

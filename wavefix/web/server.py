@@ -1,6 +1,7 @@
 """Serving a page until the command is stopped."""
 
 import asyncio
+import io
 import logging
 import os
 import re
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import ifaddr
 import segno
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -29,21 +31,19 @@ log = logging.getLogger(__name__)
 
 
 class Listener:
-    """An open port, and the link to it. It is opened first, so that a port in use is refused before other work."""
+    """An open port, and the links to it. It is opened first, so that a port in use is refused before other work."""
 
     def __init__(self, address: str) -> None:
         host, port = _host_and_port(address)
         self.token = None if is_loopback(host) and not os.environ.get(_TOKEN_VARIABLE) else _token()
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            self.socket = socket.create_server((host, port), family=family)
+            self.socket = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
         except OSError as error:
             cause = (error.strerror or str(error)).partition(" (while")[0]
             raise WavefixError(f"cannot listen on {address}: {cause}. Give another with --listen.") from error
-        shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        self.link = f"http://{shown}:{self.socket.getsockname()[1]}/" + (
-            f"?token={self.token}" if self.token else ""
-        )
+        query = f"?token={self.token}" if self.token else ""
+        self.links = [f"http://{name}:{self.socket.getsockname()[1]}/{query}" for name in _names_of(host)]
 
     def close(self) -> None:
         self.socket.close()
@@ -63,10 +63,13 @@ class Listener:
         )
 
     def _announce(self, _running_on: str) -> None:
-        if self.token and sys.stderr.isatty():
-            segno.make_qr(self.link).terminal(sys.stderr, compact=True)
-        print(self.link, flush=True)
-        log.info("Open that link in a browser. Ctrl-C ends this.")
+        for link in self.links:
+            if self.token and sys.stderr.isatty():
+                segno.make_qr(link).terminal(code := io.StringIO(), compact=True, border=2)
+                sys.stderr.write(code.getvalue())  # in one piece, or a log line may land inside it
+            print(link, flush=True)
+        which = "that link" if len(self.links) == 1 else "the link on your own network"
+        log.info("Open %s in a browser. Ctrl-C ends this.", which)
 
 
 def _host_and_port(address: str) -> tuple[str, int]:
@@ -75,6 +78,14 @@ def _host_and_port(address: str) -> tuple[str, int]:
         if url.port is not None and not url.path and url.username is None:
             return (url.hostname or "127.0.0.1").encode("idna").decode(), url.port
     raise WavefixError(f"--listen {address}: expected HOST:PORT, such as 0.0.0.0:8080.")
+
+
+def _names_of(host: str) -> list[str]:
+    """What to type to reach it: for every address at once, those of this machine's networks."""
+    if host not in ("0.0.0.0", "::"):
+        return [f"[{host}]" if ":" in host else host]
+    own = [address.ip for adapter in ifaddr.get_adapters() for address in adapter.ips]
+    return [each for each in own if isinstance(each, str) and not is_loopback(each)] or ["127.0.0.1"]
 
 
 def _token() -> str:

@@ -67,8 +67,9 @@ def test_an_edit_made_during_the_survey_is_kept(folder):
 
 
 def test_a_short_name_in_another_script_survives_resuming(folder):
-    rows = [f"captures/{x:05}.npz,{x},2,2027-01-02,{'弗畸库僵弗畸' * (x > 2)}" for x in range(5)]
-    folder.table_file.write_text("\n".join(["file,x,y,session,zone", *rows, ""]), "utf-8")
+    folder.table_file.write_text(
+        "file,x,y,zone\na.dat,1,2,弗畸库僵弗畸\n" + "b.dat,2,2,store\n" * 20, "utf-8"
+    )
     folder.add(entry(4.0))
     assert "弗畸库僵弗畸" in folder.table_file.read_text("utf-8")
 
