@@ -12,10 +12,11 @@ from tests.commands import eventually
 from training.recorder import recorder, take
 from training.recorder.folder import SurveyFolder
 from training.recorder.route import Route
-from training.recorder.saving import Labels
+from training.recorder.saving import Labels, save_take
 from training.recorder.sheet import read_entries
 from training.recorder.take import Take, by_sender
 from training.recorder.verdict import expected_senders, warnings
+from training.survey.survey import read_survey
 
 LAYOUT = Layout(1, 1, tuple(range(52)))
 POINT, LEG = Route(places=[(0, 0)]), Route(places=[(0, 0), (3, 0)])
@@ -75,6 +76,18 @@ def test_a_long_take_is_thinned_evenly_within_its_memory(monkeypatch):
     assert 2**18 < sum(packets.csi.nbytes for packets in long.groups) < 2**20
     assert np.median(by_sender(long.groups)["a"].time_s) == pytest.approx(550, abs=5)
     assert long.clock_ahead_s == pytest.approx(500, abs=0.01)  # late batches do not shift it
+
+
+def test_boards_late_packets_keep_their_own_times_on_a_walk(tmp_path):
+    leg = Take(100.0, is_on_own_clock=True)
+    for time_s in 99.6 + STEADY:
+        leg.add([sent(board, np.array([time_s + 0.01])) for board in ("hall", "lab")], time_s + 0.45)
+    with closing(SurveyFolder(tmp_path)) as folder:
+        save_take(folder, leg, LEG, 103.0, {}, boards=True)
+    (walk,) = read_survey(tmp_path / "survey.csv").recordings
+    time_s = np.concatenate([packets.time_s for batch in walk.open(None) for packets in batch])
+    assert [each.board for each in walk.boards] == ["hall", "lab"]
+    np.testing.assert_allclose(np.sort(walk.truth(time_s)[1][:, 0]), STEADY[:26].repeat(2) + 0.01, atol=1e-6)
 
 
 def test_a_missing_device_saves_nothing_and_is_named(tmp_path, monkeypatch):

@@ -23,6 +23,7 @@ def test_a_plan_is_scaled_zoned_and_surveyed_on_a_phone_and_the_dot_then_moves(b
             load_and_scale(phone, tmp_path / "esp32.png")
             draw_zone(phone, "Workshop", [(0, 0), (5, 0), (5, 5), (0, 5)])
             record(phone, POINTS)
+            walk_and_undo(phone)
         with (site / "survey.csv").open() as table:
             recorded = [(float(row["x"]), float(row["y"])) for row in csv.DictReader(table)]
         np.testing.assert_allclose(recorded, POINTS, atol=0.1)
@@ -77,3 +78,17 @@ def record(page, points):
         floor.tap(*point)
         page.get_by_role("button", name="Record here").tap()
         page.locator("#outcome", has_text="Saved").wait_for()
+
+
+def walk_and_undo(page):
+    page.get_by_role("button", name="Walk", exact=True).tap()
+    floor = Floor(page)
+    for waypoint in [(0.3, 0.3), (9.7, 4.7)]:
+        floor.tap(*waypoint)
+    page.get_by_role("button", name="Start walking").tap()
+    page.locator("#record-busy").wait_for()
+    expect(page.locator("#sender-rows td").nth(1)).not_to_be_empty()  # the live count
+    page.get_by_role("button", name="I am at 2").tap()
+    expect(page.locator("#outcome")).to_contain_text(") to (")
+    page.get_by_role("button", name="Undo").tap()
+    expect(page.locator("#outcome")).to_contain_text("Removed")

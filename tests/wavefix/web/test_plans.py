@@ -27,10 +27,10 @@ def drawing(tmp_path_factory):
 
 @pytest.fixture
 def page(browse, tmp_path):
-    (tmp_path / "survey.csv").write_text("file,x,y\na.dat,2,1\nb.dat,8,4\n")
+    (tmp_path / "survey.csv").write_text("file,x,y,warning\na.dat,2,1\nb.dat,8,4,Levels changed.\n")
     with running("survey", "--out", tmp_path, "--listen", "0") as survey:
         opened = browse(survey.line())
-        expect(opened.locator("#count-earlier")).to_have_text("2 earlier")
+        expect(opened.locator("#count-poor")).to_be_visible()
         yield opened
 
 
@@ -108,7 +108,8 @@ def test_a_corrected_scale_takes_recordings_and_zones_along_and_names_stay_text(
 
     page.click("nav >> text=Record")
     Floor(page).tap(8, 4)
+    expect(page.locator("#record-step")).to_contain_text("Levels changed.")
     page.click("#record-remove")
-    expect(page.locator("#count-earlier")).to_have_text("1 earlier")
+    expect(page.locator("#count-poor")).to_be_hidden()
     page.click("#record-undo")
-    expect(page.locator("#count-earlier")).to_have_text("2 earlier")
+    expect(page.locator("#count-poor")).to_be_visible()

@@ -101,12 +101,15 @@ export function paintTargets(view, marks, chosen, nowS, trailS) {
 /** Earlier marks come first. A label that would cover another, on both sides of its dot, is left out. */
 function paintLabels(view, marks, chosen, nowS) {
   const taken = [];
+  const dots = marks.map((mark) => view.toScreen(mark.place));
+  const coversNoDot = ([x, y, width]) => !dots.some(([across, down]) => across > x - 6 && across < x + width + 6 && down > y - 6 && down < y + LABEL_HEIGHT_PX + 6);
   const isFree = ([x, y, width]) =>
     x >= 0 && x + width <= view.width && taken.every((box) => x > box[0] + box[2] || box[0] > x + width || Math.abs(y - box[1]) > LABEL_HEIGHT_PX);
   for (const { target, place, tone } of marks) {
     const words = tone === "stale" ? `${target.name} · ${ago(nowS - target.heard_s)}` : target.name;
     const [[across, down], width] = [view.toScreen(place), paint.textWidth(view, words) + 14];
-    const box = [across + 13, across - 13 - width].map((left) => [left, down - LABEL_HEIGHT_PX / 2, width]).find(isFree);
+    const free = [across + 13, across - 13 - width].map((left) => [left, down - LABEL_HEIGHT_PX / 2, width]).filter(isFree);
+    const box = free.find(coversNoDot) ?? (target.name === chosen || marks.length <= MOST_IN_DETAIL ? free[0] : null);
     if (!box) continue;
     taken.push(box);
     const pill = new Path2D();
