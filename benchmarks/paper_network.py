@@ -5,34 +5,26 @@ of 128, 64 and 2 give the position. Run as `python -m benchmarks.paper_network` 
 """
 
 import statistics
-import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
+from edge.model.quiet import silenced
 from firmware_bridge.files import write_whole
+from training.timing import processor_ms
 
-SUBCARRIERS, UNITS, LAYERS = 128, 32, 4
+SUBCARRIERS = 128
 _CACHE = Path(__file__).resolve().parents[1] / ".tools" / "paper_network.tflite"
 
 
 def _convert() -> bytes:
-    from converter.tensorflow_import import keras, silenced, tf
+    from converter.tensorflow_import import keras, tf
+    from training.paper.network import build
 
-    keras.utils.set_random_seed(0)
-    lstm = partial(keras.layers.LSTM, UNITS, return_sequences=True, unroll=True)  # as loops it is 65% slower
-    roots = hidden = keras.Input((SUBCARRIERS, 4), batch_size=1)
-    for _ in range(LAYERS):
-        hidden = keras.layers.Bidirectional(lstm())(hidden)
-    for _ in range(LAYERS):
-        hidden = lstm()(hidden)
-    position = hidden[:, -1]
-    for units in (128, 64):
-        position = keras.layers.Dense(units, activation="relu")(position)
-    model = keras.Model(roots, [keras.layers.Dense(4)(hidden), keras.layers.Dense(2)(position)])
+    roots = keras.Input((SUBCARRIERS, 4), batch_size=1)
+    model = keras.Model(roots, build("lstm", SUBCARRIERS, 0, unroll=True)(roots))  # as loops it is 65% slower
     with silenced():
         return tf.lite.TFLiteConverter.from_keras_model(model).convert()
 
@@ -55,12 +47,6 @@ def load() -> Callable[[], None]:
 
     run()
     return run
-
-
-def processor_ms(work: Callable[[], object]) -> float:
-    start_s = time.process_time()
-    work()
-    return (time.process_time() - start_s) * 1000
 
 
 if __name__ == "__main__":

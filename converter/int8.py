@@ -1,11 +1,9 @@
-"""Full int8 quantisation: the only kind of model that a Cortex-A9 runs."""
-
-import warnings
-from tempfile import TemporaryDirectory
+"""Full int8 quantisation: the only kind of model that a Cortex-A9 runs at full speed."""
 
 import numpy as np
 
-from converter.tensorflow_import import keras, silenced, tf
+from converter.tensorflow_import import keras, tf
+from converter.tflite import converting
 from edge.frontends.base import Tensors
 from edge.model.interpreter import Int8Network
 from firmware_bridge.errors import WavefixError
@@ -13,14 +11,8 @@ from firmware_bridge.errors import WavefixError
 
 def to_int8(model: keras.Model, typical_inputs: Tensors) -> bytes:
     """typical_inputs: by name, [example, n]; they set the range of every tensor."""
-    # A fixed batch of one, or the graph gains operators that work out shapes.
-    signature = {
-        name: tf.TensorSpec((1, values.shape[1]), name=name) for name, values in typical_inputs.items()
-    }
     examples = len(next(iter(typical_inputs.values())))
-    with silenced(), warnings.catch_warnings(action="ignore"), TemporaryDirectory() as folder:
-        model.export(folder, input_signature=[signature], verbose=False)
-        converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=["serving_default"])
+    with converting(model) as converter:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.representative_dataset = lambda: (
             {name: values[row : row + 1].astype(np.float32) for name, values in typical_inputs.items()}

@@ -19,7 +19,7 @@ _LOSS_WEIGHTS = {"expected": 15.0, "noise": 4.0}  # beside 1 for the position
 _LABEL_BLUR_CELLS = 0.45  # spreads a position over its nearest cells, so that answers fall between them too
 _STEPS_PER_CALL = 20
 
-_keras_lock = Lock()  # networks train side by side, but Keras builds them through global state
+keras_lock = Lock()  # networks train side by side, but Keras builds them through global state
 
 
 class Trainee:
@@ -29,18 +29,18 @@ class Trainee:
         self._lessons, self._floor = lessons, floor
         self._origin = floor.cells.mean(axis=0)
         sample = lessons.draw(BATCH)
-        with _keras_lock:
+        with keras_lock:
             self.model = _build(sample, len(floor.cells), iter(rng.integers(2**31, size=16).tolist()))
 
     def __call__(self, inputs: Tensors) -> Tensors:
-        with _keras_lock:
+        with keras_lock:
             return {name: np.array(values) for name, values in self.model(inputs).items()}
 
     def learn(self, steps: int, on_progress: Callable[[int], None]) -> None:
         """Take about `steps` steps, each on fresh examples."""
         calls = max(1, round(steps / _STEPS_PER_CALL))
         batches = self._draw_batches()
-        with _keras_lock:
+        with keras_lock:
             take_steps = self._compile(calls * _STEPS_PER_CALL).get_concrete_function(*batches)
         for _ in range(calls):
             take_steps(*self._draw_batches())

@@ -12,12 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from converter.check import check_int8
 from converter.int8 import to_int8
+from converter.tflite import to_float
 from edge.arrays import Floats
 from edge.blind.waveform import Waveform
 from edge.estimator import Estimator
-from edge.model.file import FRONT_ENDS, Model
-from edge.model.interpreter import Int8Network
-from edge.model.manifest import FrontEndName, Manifest, Measurements, Zone
+from edge.model.file import FRONT_ENDS, Model, open_network
+from edge.model.manifest import FrontEndName, Manifest, Measurements, NetworkName, Zone
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import INDEPENDENT_PACKETS
 from edge.tracking.zones import BuildingZones
@@ -30,8 +30,10 @@ from training.lessons.base import Lessons
 from training.lessons.blind import BlindLessons
 from training.lessons.coverage import chance_of_hearing
 from training.lessons.csi import CsiLessons
+from training.lessons.pair import PairLessons
 from training.lessons.tags import TagsLessons
 from training.network import Trainee
+from training.paper.trainee import LstmTrainee
 from training.scores import summarise
 from training.survey.census import find_links
 from training.survey.survey import Survey
@@ -45,7 +47,13 @@ _FEWEST_POINTS = 3
 _EXAMPLES_FOR_RANGES = 512
 _COVERED = 0.95  # chance of hearing a link, above which its absence degrades a fix
 _SHORTEST_HOLD_S, _SHORTEST_LOST_AFTER_S = 1.0, 10.0
-_LESSONS: dict[str, type[Lessons]] = {"csi": CsiLessons, "tags": TagsLessons, "blind": BlindLessons}
+_LESSONS: dict[str, type[Lessons]] = {
+    "csi": CsiLessons,
+    "tags": TagsLessons,
+    "blind": BlindLessons,
+    "pair": PairLessons,
+}
+_ALWAYS_UNFAMILIAR = {"unfamiliar_misfit": -1e9}
 
 
 def train_model(
@@ -53,6 +61,7 @@ def train_model(
     progress: Progress,
     *,
     frontend: FrontEndName = "csi",
+    network: NetworkName = "dense",
     zones: list[Zone] | None = None,
     waveform: Waveform | None = None,
     epochs: int | None = None,
@@ -66,6 +75,8 @@ def train_model(
             f"{survey.path}: has several receivers, which needs cards' CSI and --frontend csi."
         )
     frontend = "tags" if survey.has_boards else frontend
+    if network != "dense" and len(survey.floors) > 1:
+        raise WavefixError(f"{survey.path}: has several floors, but the paper's networks give only x and y.")
     lessons_type = _LESSONS[frontend]
     with threadpool_limits(1):
         links = lessons_type.choose_links(
@@ -88,32 +99,34 @@ def train_model(
                 "no surveyed point lies in any zone. Zones are in metres, in the survey's frame."
             )
         floor = lay_out_floor(points, visits.points_floor)
-        epochs = epochs or round(_EPOCHS * max(1, len(floor.cells) / _CELLS_FOR_EPOCHS))
         lessons, trainee, trials = _train_side_by_side(
-            lessons_type, visits, floor, folds, epochs, seed, progress
+            lessons_type, network, visits, floor, folds, steps_for(floor, epochs), seed, progress
         )
         progress.stop()
-        tflite = to_int8(trainee.model, lessons.draw(_EXAMPLES_FOR_RANGES).inputs)
+        tflite = convert(trainee, lessons)
         tables = lessons.front_end.tables
         # A fresh front end each, so that both networks get the same inputs from one that draws noise.
         in_keras, in_int8 = (
             try_on(
                 Estimator(
-                    FRONT_ENDS[frontend](links, tables), network, floor.cells, floor.cell_floor, floor.cell_m
+                    FRONT_ENDS[frontend](links, tables), answer, floor.cells, floor.cell_floor, floor.cell_m
                 ),
                 visits,
             )
-            for network in (trainee, Int8Network(tflite))
+            for answer in (trainee, open_network(network, tflite))
         )
     if not (trials and in_keras and in_int8):
         raise WavefixError(f"{survey.path}: too few points hear the model's senders to measure its error.")
     true_xy, centre = np.concatenate([trial.true_xy for trial in trials]), points.mean(axis=0)
     floor_right = np.concatenate([trial.floor_right for trial in trials])
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
+    # With no position head, every answer is the middle of the floor, and nobody should act on it.
+    calibration = calibrate(trials).model_copy(update=_ALWAYS_UNFAMILIAR if network == "lstm-channel" else {})
     manifest = Manifest(
         site=survey.path.resolve().parent.name,
         locates="tags" if survey.has_boards else "receiver",
         frontend=frontend,
+        network=network,
         waveform=waveform,
         links=links,
         hold_s=[max(_SHORTEST_HOLD_S, 2 * gap) for gap in gap_s],
@@ -121,7 +134,7 @@ def train_model(
         cell_m=floor.cell_m,
         centre=centre.tolist(),
         zones=zones or zones_from_survey(survey),
-        calibration=calibrate(trials),
+        calibration=calibration,
         measured=Measurements(
             held_out=summarise(np.concatenate([trial.errors_m for trial in trials])),
             held_out_by=held_out_by,
@@ -146,17 +159,27 @@ def train_model(
     return replace(model, sample_xy=model.locate_samples()[0])
 
 
+def steps_for(floor: Floor, epochs: int | None) -> int:
+    return _STEPS_PER_EPOCH * (epochs or round(_EPOCHS * max(1, len(floor.cells) / _CELLS_FOR_EPOCHS)))
+
+
+def convert(trainee: Trainee | LstmTrainee, lessons: Lessons) -> bytes:
+    if isinstance(trainee, LstmTrainee):
+        return to_float(trainee.model)
+    return to_int8(trainee.model, lessons.draw(_EXAMPLES_FOR_RANGES).inputs)
+
+
 def _train_side_by_side(
     lessons_type: type[Lessons],
+    network: NetworkName,
     visits: Visits,
     floor: Floor,
     folds: list[Fold],
-    epochs: int,
+    steps: int,
     seed: int,
     progress: Progress,
-) -> tuple[Lessons, Trainee, list[Trial]]:
+) -> tuple[Lessons, Trainee | LstmTrainee, list[Trial]]:
     """The network for all visits, and the trials of a briefly trained one per fold on the visits that it lacked."""
-    steps = epochs * _STEPS_PER_EPOCH
     fold_steps = round(steps * _FOLD_SHARE_OF_STEPS)
     abandoned = Event()
 
@@ -172,11 +195,13 @@ def _train_side_by_side(
 
     def teach(
         some: Visits, steps: int, stream: int, advance: Callable[[int], None]
-    ) -> tuple[Lessons, Trainee]:
+    ) -> tuple[Lessons, Trainee | LstmTrainee]:
         advance(0)
         rng = np.random.default_rng([seed, stream])
         lessons = lessons_type(some, floor, rng)
-        trainee = Trainee(lessons, floor, rng)
+        trainee = (
+            Trainee(lessons, floor, rng) if network == "dense" else LstmTrainee(network, lessons, floor, rng)
+        )
         trainee.learn(steps, advance)
         return lessons, trainee
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.arrays import Complexes
 from edge.blind.separator import Separator
 from edge.blind.waveform import Waveform
 from firmware_bridge.iq.blocks import Block
@@ -18,7 +19,7 @@ from firmware_bridge.live.replay import ReplaySource
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, Layout, Packets
 
-__all__ = ["IqCapture", "is_iq", "open_iq_source"]
+__all__ = ["IqCapture", "as_packets", "is_iq", "layout_of", "open_iq_source"]
 
 
 def is_iq(source: str) -> bool:
@@ -26,22 +27,33 @@ def is_iq(source: str) -> bool:
     return is_stream(source) if "://" in source else is_recording(Path(source))
 
 
+def as_packets(
+    channels: Complexes, layout: Layout, time_s: float, carrier_hz: float | None = None
+) -> Packets:
+    """One block's channels [transmitter, subcarrier]."""
+    strongest_first = np.argsort(-np.linalg.norm(channels, axis=1))
+    csi = channels[strongest_first].astype(np.complex64)[:, None, None]
+    senders = np.array([f"iq{rank + 1}" for rank in range(len(csi))])
+    return Packets(
+        layout, csi, np.full(len(csi), time_s), senders, np.full(len(csi), np.nan, np.float32), carrier_hz
+    )
+
+
+def layout_of(waveform: Waveform, rate_hz: float) -> Layout:
+    return Layout(1, 1, tuple(waveform.subcarriers.tolist()), rate_hz / waveform.fft_size)
+
+
 class _PacketMaker:
     def __init__(self, waveform: Waveform, rate_hz: float, skipped: Counter[str]) -> None:
         self._separator, self._skipped = Separator(waveform), skipped
-        bins = tuple(waveform.subcarriers.tolist())
-        self._layout = Layout(1, 1, bins, rate_hz / waveform.fft_size)
-        self._senders = np.array([f"iq{rank + 1}" for rank in range(waveform.transmitters)])
+        self._layout = layout_of(waveform, rate_hz)
 
     def __call__(self, block: Block) -> Batch:
         separation = self._separator.separate(block.samples)
         if not separation.reliable:
             self._skipped[f"unreliable: {separation.doubt}"] += 1
             return []
-        strongest_first = np.argsort(-np.linalg.norm(separation.channels, axis=1))
-        csi = separation.channels[strongest_first].astype(np.complex64)[:, None, None]
-        time_s, level_dbm = np.full(len(csi), block.time_s), np.full(len(csi), np.nan, np.float32)
-        return [Packets(self._layout, csi, time_s, self._senders, level_dbm, block.carrier_hz)]
+        return [as_packets(separation.channels, self._layout, block.time_s, block.carrier_hz)]
 
 
 class IqCapture:

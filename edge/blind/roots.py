@@ -30,3 +30,8 @@ def sort_roots(roots: Complexes) -> Complexes:
     swapped = np.zeros(roots[..., :1, :].shape, bool)
     swapped[..., 0, 1:] = np.logical_xor.accumulate(crosses, axis=-1)
     return np.where(swapped, roots[..., ::-1, :], roots)
+
+
+def fourth_root(fourth_powers: Complexes) -> Complexes:
+    """Channels [..., subcarrier] whose phase takes the shortest step from each subcarrier to the next."""
+    return np.abs(fourth_powers) ** 0.25 * np.exp(0.25j * np.unwrap(np.angle(fourth_powers)))

@@ -11,7 +11,7 @@ from edge.blind.labelling import difference, nearest_labelling
 from edge.blind.ofdm import mean_power
 from edge.blind.refinement import Observation, Refiner, Solution
 from edge.blind.reliability import OTHER_ANSWER, Doubt, looks_modulated
-from edge.blind.roots import moment_roots, sort_roots
+from edge.blind.roots import fourth_root, moment_roots, sort_roots
 from edge.blind.search import Search
 from edge.blind.waveform import Waveform
 
@@ -71,8 +71,7 @@ class Separator:
         likeliest = self.separate(samples)
         if not likeliest.channels.any():
             return likeliest
-        fourth = sort_roots(moment_roots(likeliest.received.astype(complex)))
-        channels = np.abs(fourth) ** 0.25 * np.exp(0.25j * np.unwrap(np.angle(fourth)))
+        channels = fourth_root(sort_roots(moment_roots(likeliest.received.astype(complex))))
         agrees = difference(channels.T, likeliest.channels.T) < 2 * OTHER_ANSWER
         reason = likeliest.doubt or (None if agrees else Doubt.FAR)
         return replace(likeliest, channels=channels, doubt=reason)

@@ -75,7 +75,7 @@ class BlindFrontEnd:
     def channels(self, moments: Moments, network: Network) -> Channels:
         """H^4 and G^4 [window, 2, subcarrier]."""
         roots = self._roots(moments)
-        return Channels(roots, _decode(network({"fingerprint": encode(roots)})["expected"]))
+        return Channels(roots, decode(network({"fingerprint": encode(roots)})["expected"]))
 
     def amplitudes(self, moments: Moments, network: Network) -> list[LinkAmplitudes]:
         """One entry for the mixture, with the two channels as its transmitters, in no particular order."""
@@ -102,9 +102,18 @@ def encode(fourth_powers: Complexes) -> Floats:
     return np.clip(values, -INPUT_LIMIT, INPUT_LIMIT)
 
 
-def _decode(values: Floats) -> Complexes:
+def decode(values: Floats) -> Complexes:
     compressed = np.ascontiguousarray(values, np.float32).view(np.complex64).reshape(len(values), 2, -1)
     return compressed * np.abs(compressed) ** 3
+
+
+def as_sequence(values: Floats) -> Floats:
+    """Encoded [window, n] to the LSTM's [window, subcarrier, 4]: H's real and imaginary parts, then G's."""
+    return values.reshape(len(values), 2, -1, 2).swapaxes(1, 2).reshape(len(values), -1, 4)
+
+
+def from_sequence(steps: Floats) -> Floats:
+    return steps.reshape(len(steps), -1, 2, 2).swapaxes(1, 2).reshape(len(steps), -1)
 
 
 def _unit_power(channels: Complexes) -> Complexes:

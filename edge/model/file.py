@@ -17,22 +17,29 @@ from pydantic_core import to_json
 
 from edge.arrays import Flags, Floats, Indices
 from edge.estimator import Estimator
-from edge.frontends.base import FrontEnd, Tables
+from edge.frontends.base import FrontEnd, Network, Tables
 from edge.frontends.blind import BlindFrontEnd
 from edge.frontends.csi import CsiFrontEnd
+from edge.frontends.pair import PairFrontEnd
 from edge.frontends.tags import TagsFrontEnd
+from edge.model.float_network import FloatNetwork
 from edge.model.interpreter import Int8Network
-from edge.model.manifest import FORMAT_VERSION, Manifest
+from edge.model.manifest import FORMAT_VERSION, Manifest, NetworkName
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import IndependentWindower
 from edge.tracking.zones import BuildingZones
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import write_whole
+from firmware_bridge.files import reading, write_whole
 from firmware_bridge.packets import Batch, Packets
 
 MAX_UNPACKED_BYTES = 256 * 2**20
 _ATTACHMENTS = "attachments/"
-FRONT_ENDS: dict[str, type[FrontEnd]] = {"csi": CsiFrontEnd, "tags": TagsFrontEnd, "blind": BlindFrontEnd}
+FRONT_ENDS: dict[str, type[FrontEnd]] = {
+    "csi": CsiFrontEnd,
+    "tags": TagsFrontEnd,
+    "blind": BlindFrontEnd,
+    "pair": PairFrontEnd,
+}
 # Processors round int8 arithmetic differently by a step, which moves a fix by a small part of its radius.
 _SELF_TEST_SHARE_OF_RADIUS = 0.5
 
@@ -68,8 +75,8 @@ class Model:
         return BuildingZones(self.manifest.zones, self.floors)
 
     @cached_property
-    def network(self) -> Int8Network:
-        return Int8Network(self.tflite)
+    def network(self) -> Network:
+        return open_network(self.manifest.network, self.tflite)
 
     def front_end(self) -> FrontEnd:
         return FRONT_ENDS[self.manifest.frontend](self.manifest.links, self.tables)
@@ -87,6 +94,10 @@ class Model:
             raise ValueError("its sample packets do not fit it")
         estimates = self.estimator()(windows.moments)
         return estimates.xy[0], float(estimates.spread_m[0]) * self.manifest.calibration.radius_per_spread
+
+
+def open_network(name: NetworkName, tflite: bytes) -> Network:
+    return Int8Network(tflite) if name == "dense" else FloatNetwork(tflite)
 
 
 def _id_of(tflite: bytes, manifest_json: bytes) -> str:
@@ -142,9 +153,8 @@ def read_attachments(path: Path) -> dict[str, bytes]:
 @contextmanager
 def _opening(path: Path) -> Iterator[None]:
     try:
-        yield
-    except OSError as error:
-        raise WavefixError(f"{path}: cannot be read: {error.strerror}.") from error
+        with reading(path):
+            yield
     except (
         zipfile.BadZipFile,
         zlib.error,

@@ -9,7 +9,8 @@ from edge.preprocess.links import Link
 
 FORMAT_VERSION = 2
 
-FrontEndName = Literal["csi", "tags", "blind"]
+FrontEndName = Literal["csi", "tags", "blind", "pair"]
+NetworkName = Literal["dense", "lstm", "lstm-position", "lstm-channel"]  # the LSTMs are float
 Point = tuple[float, float]  # x, y in metres
 
 
@@ -56,7 +57,7 @@ class Manifest(_Record):
         "receiver"  # for tags, each link's "sender" is a board that hears them
     )
     frontend: FrontEndName
-    network: str = "dense"
+    network: NetworkName = "dense"
     waveform: Waveform | None  # of the IQ samples that it takes; None if it takes a card's CSI
     links: list[Link] = Field(min_length=1)
     hold_s: list[float]  # per link: how long its last packets stand in for new ones

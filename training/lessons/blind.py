@@ -1,9 +1,12 @@
 """Examples for the `blind` front end: surveyed channels, mixed and taken apart by Algorithms 1 and 2."""
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import combinations
 
 import numpy as np
 
+from edge.arrays import Indices
 from edge.blind.mixing import SYMBOLS, mix
 from edge.blind.roots import moment_roots, sort_roots
 from edge.frontends.blind import AlignedChannels, BlindFrontEnd, encode
@@ -23,22 +26,12 @@ _INPUT_NOISE = 0.4  # keeps the network from learning the reused blocks by heart
 class BlindLessons:
     @staticmethod
     def choose_links(heard: Sequence[Link]) -> list[Link]:
-        """One sender's two antennas as in the paper; failing that two senders; failing that two receive antennas."""
-        usable = [link for link in heard if link.layout.has_phase and len(link.layout.subcarriers) >= 12]
-        choices = [[link] for link in usable if link.layout.tx > 1]
-        choices += [
-            [link, other]
-            for index, link in enumerate(usable)
-            for other in usable[index + 1 :]
-            if other.layout == link.layout and other.sender != link.sender
-        ]
-        choices += [[link] for link in usable if link.layout.rx > 1]
-        if not choices:
+        if not (links := two_channels(heard)):
             raise WavefixError(
                 "--frontend blind needs two channels with phase: two antennas at either end, or two senders of "
                 "one bandwidth. This survey has none; use --frontend csi."
             )
-        return choices[0]
+        return links
 
     @staticmethod
     def kept_moments(link: Link) -> int:
@@ -48,10 +41,7 @@ class BlindLessons:
         self._rng = rng
         self.front_end = BlindFrontEnd(visits.links, {})
         whole = visits.windows(np.arange(len(visits)), None)
-        usable = np.flatnonzero(self.front_end.answerable(whole))
-        if not len(usable):
-            senders = " and ".join(link.sender for link in visits.links)
-            raise WavefixError(f"--frontend blind needs {senders} together, but too few points hear both.")
+        usable = visits_hearing_both(visits, "blind")
         fourth = self.front_end.channel_pair(whole) ** 4
         blocks = min(_BLOCKS_PER_VISIT * len(usable), _MOST_RECEIVED_VALUES // (SYMBOLS * fourth.shape[-1]))
         visit = np.resize(usable, blocks)
@@ -85,3 +75,31 @@ class BlindLessons:
             {"expected": clean},
             {"expected": np.ones_like(clean)},
         )
+
+
+def two_channels(heard: Sequence[Link]) -> list[Link]:
+    """One sender's two antennas as in the paper; failing that two senders; failing that two receive antennas."""
+    usable = _with_phase(heard)
+    choices = [[link] for link in usable if link.layout.tx > 1]
+    choices += pairs_of_senders(usable) + [[link] for link in usable if link.layout.rx > 1]
+    return choices[0] if choices else []
+
+
+def _with_phase(links: Sequence[Link]) -> list[Link]:
+    return [link for link in links if link.layout.has_phase and len(link.layout.subcarriers) >= 12]
+
+
+def pairs_of_senders(heard: Sequence[Link]) -> list[list[Link]]:
+    return [
+        [link, other]
+        for link, other in combinations(_with_phase(heard), 2)
+        if other.layout == link.layout and other.sender != link.sender
+    ]
+
+
+def visits_hearing_both(visits: Visits, frontend: str) -> Indices:
+    usable = reduce(np.intersect1d, [heard.visit for heard in visits.of_link])
+    if not len(usable):
+        senders = " and ".join(link.sender for link in visits.links)
+        raise WavefixError(f"--frontend {frontend} needs {senders} together, but too few points hear both.")
+    return usable

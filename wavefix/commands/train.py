@@ -17,7 +17,17 @@ log = logging.getLogger(__name__)
 def train(
     survey: Annotated[Path, typer.Argument(metavar="SURVEY.csv", help="Captures, and where each was made.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    frontend: Annotated[Literal["csi", "blind"], typer.Option(help="blind is the paper's chain.")] = "csi",
+    frontend: Annotated[
+        Literal["csi", "blind", "pair"] | None,
+        typer.Option(
+            help="blind is the paper's chain; pair recognises places by two separated channels. "
+            "[default: csi, or blind for an LSTM]"
+        ),
+    ] = None,
+    network: Annotated[
+        Literal["dense", "lstm", "lstm-position", "lstm-channel"],
+        typer.Option(help="The LSTMs are the paper's: multi-task, or with only one of its two heads."),
+    ] = "dense",
     zones: Annotated[Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons in metres.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="[default: chosen by the site's size]")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
@@ -34,6 +44,9 @@ def train(
     Example: wavefix train survey/survey.csv -o site.wavefix --zones survey/zones.geojson
     """
     require_extra("train", "train")
+    if network != "dense" and frontend not in (None, "blind"):
+        raise WavefixError(f"--network {network} reads the paper's roots, so it needs --frontend blind.")
+    frontend = frontend or ("csi" if network == "dense" else "blind")
     from edge.blind.iq_packets import is_iq
     from edge.blind.waveform import Waveform
     from edge.model.file import save_model
@@ -63,7 +76,14 @@ def train(
 
     with progress_bars() as progress:
         model = train_model(
-            surveyed, progress, frontend=frontend, zones=outlines, waveform=waveform, epochs=epochs, seed=seed
+            surveyed,
+            progress,
+            frontend=frontend,
+            network=network,
+            zones=outlines,
+            waveform=waveform,
+            epochs=epochs,
+            seed=seed,
         )
     save_model(model, output, plans)
     manifest, measured = model.manifest, model.manifest.measured
@@ -74,11 +94,15 @@ def train(
         f"{len(model.cells)} cells of {manifest.cell_m:.2f} m.\n"
         f"On {measured.held_out_by} held out of training: mean error {measured.held_out.mean_m:.2f} m, 90% within "
         f"{measured.held_out.p90_m:.2f} m (answering the centre: {measured.centre.mean_m:.2f} m).\n"
-        f"int8 answers lie {measured.int8_shift_m:.3f} m from Keras's, on average."
+        f"The converted network's answers lie {measured.int8_shift_m:.3f} m from Keras's, on average."
     )
     if measured.floor_right is not None:
         print(
             f"Of {len(model.floors)} floors, the right one was given in {measured.floor_right:.1%} of those fixes."
         )
-    if warning := warning_if_guessing(measured.held_out, measured.centre, manifest):
+    if network == "lstm-channel":
+        log.warning(
+            "This network only cleans channels. Every fix is the middle of the floor, and `unfamiliar`."
+        )
+    elif warning := warning_if_guessing(measured.held_out, measured.centre, manifest):
         log.warning("%s", warning)

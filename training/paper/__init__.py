@@ -1,0 +1,1 @@
+"""The paper's networks, and the methods that it compares them with."""

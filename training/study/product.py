@@ -1,0 +1,103 @@
+"""wavefix's own row: blind separation, then the int8 model that `train --frontend pair` makes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from edge.arrays import Complexes, Flags, Floats
+from edge.blind.iq_packets import as_packets, layout_of
+from edge.blind.separator import Separator
+from edge.blind.waveform import Waveform
+from edge.estimator import Estimator
+from edge.frontends.pair import PairFrontEnd
+from edge.model.interpreter import Int8Network
+from edge.preprocess.links import Link
+from edge.preprocess.moments import Moments
+from edge.preprocess.preprocessor import Preprocessor
+from training.array_files import Arrays
+from training.floor import lay_out_floor
+from training.lessons.pair import PairLessons
+from training.network import Trainee
+from training.study.blocks import Block
+from training.study.scenario import Measurements
+from training.survey.visits import RUN_PACKETS, LinkVisits, Visits
+from training.train import convert, steps_for
+
+
+def separate(blocks: Iterable[Block], waveform: Waveform) -> Arrays:
+    """`channels` [block, 2, subcarrier] and `reliable` [block]. Like the paper's system, it is given the timing."""
+    separator, rng = Separator(waveform, aligned=True), np.random.default_rng(0)
+    channels, reliable = [], []
+    for block in blocks:
+        separator.forget()
+        separation = separator.separate(block.samples(waveform, rng))
+        channels.append(separation.channels)
+        reliable.append(separation.reliable)
+    return {"channels": np.array(channels), "reliable": np.array(reliable)}
+
+
+class _Windows:
+    """Each block's channels as a window of its own."""
+
+    def __init__(self, waveform: Waveform) -> None:
+        self._layout = layout_of(waveform, waveform.assumed_rate_hz)
+        self.links = (Link("iq1", self._layout, False), Link("iq2", self._layout, False))
+        self._preprocessor = Preprocessor(self.links, PairFrontEnd.moments_for)
+
+    def __call__(self, channels: Complexes) -> Moments:
+        groups = self._preprocessor.select([as_packets(each, self._layout, 0.0) for each in channels])
+        return self._preprocessor.sum_windows(groups, np.arange(len(channels)).repeat(2), len(channels))
+
+
+def train(measurements: Measurements, waveform: Waveform, epochs: int | None, seed: int) -> Arrays:
+    """Each measurement is a visit of one block. Its channels are the true ones, as the paper's targets are.
+
+    There is no cross-validation, which only sizes a fix's radius.
+    """
+    windows, count = _Windows(waveform), len(measurements)
+    means = windows(measurements.channels).means[..., : PairLessons.kept_moments(windows.links[0])]
+    ones, runs = np.ones(count), np.ones((count, len(RUN_PACKETS)), np.intp)
+    of_link = [
+        LinkVisits(
+            np.arange(count),
+            own,
+            np.broadcast_to(own[:, None], (*runs.shape, own.shape[1])),
+            runs,
+            ones,
+            ones,
+        )
+        for own in means.swapaxes(0, 1)
+    ]
+    point = np.unique(measurements.xy, axis=0, return_inverse=True)[1].ravel()
+    ground = np.zeros(count, np.intp)
+    visits = Visits(windows.links, of_link, point, measurements.session, measurements.xy, ground, ones)
+    floor, rng = lay_out_floor(visits.points_xy, visits.points_floor), np.random.default_rng(seed)
+    lessons = PairLessons(visits, floor, rng)
+    trainee = Trainee(lessons, floor, rng)
+    trainee.learn(steps_for(floor, epochs), lambda _: None)
+    return {
+        "tflite": np.frombuffer(convert(trainee, lessons), np.uint8),
+        "cells": floor.cells,
+        "cell_m": np.array(floor.cell_m),
+        **lessons.front_end.tables,
+    }
+
+
+class Locator:
+    def __init__(self, trained: Arrays, waveform: Waveform, centre: Floats) -> None:
+        self._windows, self._centre = _Windows(waveform), centre
+        front_end, network = (
+            PairFrontEnd(self._windows.links, trained),
+            Int8Network(trained["tflite"].tobytes()),
+        )
+        cells = trained["cells"]
+        self._estimator = Estimator(
+            front_end, network, cells, np.zeros(len(cells), np.intp), float(trained["cell_m"])
+        )
+
+    def __call__(self, channels: Complexes, reliable: Flags) -> Floats:
+        """[block, 2]. An unreliable block gives no fix, and is scored as if the answer were the centre."""
+        xy = np.tile(self._centre, (len(channels), 1))
+        if reliable.any():
+            xy[reliable] = self._estimator(self._windows(channels[reliable])).xy
+        return xy
