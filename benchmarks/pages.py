@@ -117,6 +117,6 @@ def run(bench: Bench) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         with closing(browser):
-            for page, usual in ((_map, 100), (_survey, 200)):
+            for page, usual in ((_map, 500), (_survey, 200)):
                 for size in (usual, 10 * usual):
                     page(bench, browser, size)
