@@ -38,7 +38,7 @@ def two_floors(model, tmp_path):
     return path
 
 
-def test_hundreds_of_targets_and_nodes_on_two_floors(browse, broker, two_floors, tmp_path):
+def test_hundreds_of_targets_and_nodes_on_two_floors(browse, broker, model, two_floors, tmp_path):
     def publish(messages):
         multiple([(f"plant/{topic}", payload, 1) for topic, payload in messages], "127.0.0.1", broker.port)
 
@@ -80,6 +80,9 @@ def test_hundreds_of_targets_and_nodes_on_two_floors(browse, broker, two_floors,
         page.select_option("#floors", "0")
         expect(page.locator("#target-count")).to_have_text("401 stale")  # by silence alone
         assert not len(pixels_of(page, LIVE))
+
+        save_model(model, two_floors)  # a replaced model is taken up, and the targets are kept
+        expect(page.locator("#floors option")).to_have_text(["Floor 0 (400)"])
 
         broker.kill()
         expect(page.locator("#banner")).to_contain_text(f"The broker at {broker.url}")
