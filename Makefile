@@ -1,9 +1,9 @@
-# Needs Python 3.11 or later. Everything is installed inside the checkout, except Mosquitto.
+# Needs Python 3.11 or later. Everything is installed inside the checkout, except Mosquitto and Chromium.
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test lint benchmarks mosquitto
+.PHONY: install demo test lint benchmarks programs
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -15,7 +15,7 @@ install: $(UV)
 demo: install
 	$(BIN)/wavefix demo
 
-test: install mosquitto
+test: install programs
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
 lint: install
@@ -24,15 +24,16 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: install mosquitto
+benchmarks: install programs
 	$(BIN)/python -m benchmarks
 
-# Never asks for a password: without the right to install, the broker tests skip and say why.
-mosquitto:
+# Never asks for a password: without the right to install, the tests that need these skip and say why.
+programs:
 	@PATH="$$PATH:/usr/sbin:/usr/local/sbin:/opt/homebrew/sbin"; \
-	if command -v mosquitto >/dev/null && command -v mosquitto_sub >/dev/null; then exit 0; fi; \
+	if command -v mosquitto && command -v mosquitto_sub && command -v chromium; then exit 0; fi >/dev/null; \
 	[ "$$(id -u)" = 0 ] || sudo="sudo -n"; \
 	if command -v apt-get >/dev/null; then \
-		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq mosquitto mosquitto-clients; \
+		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq mosquitto mosquitto-clients && \
+		$$sudo apt-get install -y -qq chromium; \
 	elif command -v brew >/dev/null; then brew install mosquitto; \
-	else false; fi || echo "Mosquitto could not be installed, so the broker tests will be skipped."
+	else false; fi || echo "Mosquitto or Chromium could not be installed, so the tests that need it will be skipped."
