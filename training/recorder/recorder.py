@@ -9,7 +9,7 @@ from threading import Event, RLock, Thread
 
 import numpy as np
 
-from edge.building.survey_source import BoardsSource
+from edge.building.survey_source import HOLD_BACK_S, BoardsSource
 from edge.preprocess.links import carries_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.device import DeviceSource
@@ -27,6 +27,7 @@ _SETTLE_S = 0.5  # for the hand that pressed the button, and for packets that we
 _LONGEST_IN_USUAL_LENGTHS = 4  # a point waits this long for slow senders
 _SILENT_S = 3.0
 _READ_S = 0.05
+_LAST_PACKETS_S = HOLD_BACK_S + 3 * _READ_S  # until all that boards heard before a waypoint is here
 _USEFUL_SENDERS = 3
 
 
@@ -59,6 +60,7 @@ class _Job:
     take: Take
     expected: dict[str, Kinds] = field(default_factory=dict)
     leg: int = 0
+    next_take: Take | None = None  # from the waypoint on, while this leg waits for its last packets
 
 
 class Recorder:
@@ -101,10 +103,17 @@ class Recorder:
         """leg: the one that has ended. Naming it makes a repeated request harmless."""
         now_s = time.monotonic()
         with self._lock:
-            if (job := self._job) and job.route.is_walk and job.leg == leg:
+            if not ((job := self._job) and job.route.is_walk and job.leg == leg) or job.next_take:
+                return
+            job.next_take = Take(now_s, self._boards)
+        try:
+            time.sleep(_LAST_PACKETS_S if self._boards else 0)
+        finally:  # the leg has ended, so it is kept even if the walk is cancelled meanwhile
+            with self._lock:
+                goes_on = self._job is job and leg + 2 < len(job.route.places)
                 self._finish(job, now_s)
-                if leg + 2 < len(job.route.places):
-                    self._begin(_Job(job.route, job.labels, Take(now_s, self._boards), leg=leg + 1))
+                if goes_on:
+                    self._begin(_Job(job.route, job.labels, job.next_take, leg=leg + 1))
 
     def cancel(self) -> None:
         """The legs of a walk that have ended are kept."""
@@ -160,7 +169,8 @@ class Recorder:
             with self._lock:
                 self._pulse.add(batch, now_s)
                 if job := self._job:
-                    job.take.add(batch, now_s)
+                    for take in filter(None, (job.take, job.next_take)):
+                        take.add(batch, now_s)
                     if not job.route.is_walk and self._progress(job, now_s) >= 1:
                         self._finish(job, now_s)
 
