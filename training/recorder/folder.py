@@ -1,5 +1,6 @@
 """A survey's folder, open for changes. Each change is on disk, whole, before it is reported."""
 
+import logging
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
@@ -12,6 +13,8 @@ from training.recorder.journal import finish_changes, keep_original, write_into
 from training.recorder.route import note_recording, recording_under_way
 from training.recorder.sheet import SURVEY_FILE, Entry, read_entries, sheet_text
 
+log = logging.getLogger(__name__)
+
 
 class SurveyFolder:
     """Captures are never deleted or overwritten: removing a recording removes only its rows."""
@@ -22,6 +25,7 @@ class SurveyFolder:
         self.revision = 0  # counts changes
         self._entries: list[Entry] = []
         self._stamp: tuple[int, int] | None = None
+        self._is_as_written = False  # whether the table is known to be as this class writes it
         self._history: list[tuple[list[Entry], list[Entry]]] = []  # what each change added and removed
         self._numbers = count(1)
         self._claim = self._claim_folder()
@@ -62,10 +66,20 @@ class SurveyFolder:
         """The table is read again if it has changed, so it may be edited during a survey."""
         with self.lock:
             if (stamp := self._stamp_now()) != self._stamp:
-                self._entries = read_entries(self.table_file) if stamp else []
-                self._stamp, self._history = stamp, []
+                before, self._entries = self._entries, read_entries(self.table_file) if stamp else []
+                self._stamp, self._history, self._is_as_written = stamp, [], False
+                self._offer_back(before)
                 self.revision += 1
             return self._entries
+
+    def _offer_back(self, before: Sequence[Entry]) -> None:
+        """A spreadsheet saves the table as it was when opened, without what has been recorded since."""
+        listed = {row["file"] for entry in self._entries for row in entry.rows}
+        if gone := [entry for entry in before if listed.isdisjoint(row["file"] for row in entry.rows)]:
+            self._history.append(([], gone))
+            log.warning(
+                "An edit took %d recording(s) out of %s. Undo puts them back.", len(gone), SURVEY_FILE
+            )
 
     def _stamp_now(self) -> tuple[int, int] | None:
         status = self.table_file.stat() if self.table_file.exists() else None
@@ -108,6 +122,8 @@ class SurveyFolder:
             added, removed = self._history[-1]
             self._change(removed, added)
             self._history.pop()
+        if len(removed) > 1:
+            return f"Restored {len(removed)} recordings."
         if removed:
             return f"Restored {'the earlier take at ' if added else ''}{removed[0].route}."
         return f"Removed {added[0].route}."
@@ -117,11 +133,11 @@ class SurveyFolder:
         entries = [*(entry for entry in self.entries() if id(entry) not in removed), *add]
         self._keep_original()
         write_into(self.path, SURVEY_FILE, sheet_text(entries).encode())
-        self._entries, self._stamp = entries, self._stamp_now()
+        self._entries, self._stamp, self._is_as_written = entries, self._stamp_now(), True
         self.revision += 1
 
     def _keep_original(self) -> None:
-        if not self._history:
+        if not self._is_as_written:
             keep_original(self.table_file, sheet_text(self._entries).encode())
 
     def texts_after_moving(self, floor: int, move: Callable[[Point], Point]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Changing several of a folder's text files together, so that a crash leaves all changed or none."""
 
 import json
+from itertools import count
 from pathlib import Path
 
 from firmware_bridge.errors import WavefixError
@@ -35,10 +36,12 @@ def finish_changes(folder: Path) -> None:
 
 
 def keep_original(path: Path, as_rewritten: bytes) -> None:
-    """Before a file that was made elsewhere is first rewritten: its comments and layout would be lost."""
-    copy = path.with_suffix(f".original{path.suffix}")
-    if path.exists() and not copy.exists() and (content := path.read_bytes()) != as_rewritten:
-        write_into(path.parent, copy.name, content)
+    """Before a file that was saved elsewhere is rewritten: its comments and unnamed columns would be lost."""
+    if not path.exists() or (content := path.read_bytes()) == as_rewritten:
+        return
+    copies = (path.with_suffix(f".original{f'-{nth}' * (nth > 1)}{path.suffix}") for nth in count(1))
+    copy = next(each for each in copies if not each.exists() or each.read_bytes() == content)
+    write_into(path.parent, copy.name, content)
 
 
 def _inside(folder: Path, name: str) -> Path:

@@ -66,6 +66,21 @@ def test_an_edit_made_during_the_survey_is_kept(folder):
     assert read_survey(folder.table_file).recordings[0].place == (17.25, 2)
 
 
+def test_rows_that_an_open_spreadsheet_saves_over_can_be_had_back(folder, caplog):
+    folder.add(entry(4.0))
+    folder.add(entry(5.0, file="newer.dat"))
+    saved_again = FROM_A_SPREADSHEET.replace(b"1,5", b"7,5") + b"# ask about the lift\r\n"
+    folder.table_file.write_bytes(saved_again)
+    assert folder.undo() == "Restored 2 recordings."
+    assert "An edit took 2 recording(s) out" in caplog.text
+    edited, _, *new = read_survey(folder.table_file).recordings
+    assert [each.place for each in (edited, *new)] == [(7.5, 2), (4, 1), (5, 1)]
+    assert {path.name: path.read_bytes() for path in folder.path.glob("*.original*")} == {
+        "survey.original.csv": FROM_A_SPREADSHEET,
+        "survey.original-2.csv": saved_again,
+    }
+
+
 def test_a_short_name_in_another_script_survives_resuming(folder):
     folder.table_file.write_text(
         "file,x,y,zone\na.dat,1,2,弗畸库僵弗畸\n" + "b.dat,2,2,store\n" * 20, "utf-8"
