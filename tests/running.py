@@ -47,7 +47,7 @@ def running(*arguments, program=COMMAND, **options):
     assert not any("Traceback" in line for line in command.err), "\n".join(command.err)
 
 
-def simulated_esp32(folder):
+def simulated_esp32(folder, *options):
     """On a floor of two rooms, 10 m by 5 m, which esp32.png shows; it follows a survey into `folder`/site."""
     return running(
         "simulate",
@@ -61,4 +61,5 @@ def simulated_esp32(folder):
         5,
         "--senders",
         6,
+        *options,
     )

@@ -1,4 +1,4 @@
-"""A simulated ESP32 on a pseudo-terminal, so that every command can be tried without hardware."""
+"""Simulated ESP32s on pseudo-terminals, so that every command can be tried without hardware."""
 
 import logging
 import os
@@ -6,8 +6,9 @@ import signal
 import time
 import tty
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from training.simulator.card import PACKETS_PER_S
 from training.simulator.drawing import draw_plan
 from training.simulator.site import Site
 from training.simulator.stroll import WALK_M_PER_S, stroll
-from training.simulator.surveyor import Plan, build
+from training.simulator.surveyor import TAG_ADDRESS, Plan, build, heard_by
 
 _FFT_SIZE, _RMS_VALUE = 128, 25
 _SWAY_M = 0.03
@@ -30,20 +31,27 @@ _SWAY_M = 0.03
 log = logging.getLogger(__name__)
 
 
-def play_esp32(port: Path, survey_folder: Path, size_m: tuple[float, float], senders: int, seed: int) -> None:
-    """Runs until it is interrupted or terminated."""
-    site, card, rng = build(Plan(size_m, senders, antennas=1, seed=seed))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), _pseudo_terminal(port) as console:
-        with write_whole(plan := port.with_name(f"{port.name}.png")) as file:
+def play_esp32(port: Path, survey_folder: Path, plan: Plan) -> None:
+    """Runs until it is interrupted or terminated. Boards are at `port`-1, `port`-2 and so on."""
+    site, card, rng = build(replace(plan, antennas=1))
+    numbered = [port.with_name(f"{port.name}-{board + 1}") for board in range(plan.senders)]
+    ports = numbered if plan.boards else [port]
+    stops: list[int] = []  # not KeyboardInterrupt, which numpy may turn into another error
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda number, _: stops.append(number))
+    with ExitStack() as stack:
+        consoles = [stack.enter_context(_pseudo_terminal(each)) for each in ports]
+        with write_whole(picture := port.with_name(f"{port.name}.png")) as file:
             file.write(draw_plan(site).image)
-        print(f"esp32://{port.absolute()}", flush=True)
-        log.info("A simulated ESP32 on the floor that is drawn in %s. Ctrl-C ends it.", plan)
+        print(*(f"esp32://{each.absolute()}" for each in ports), sep="\n", flush=True)
+        what = f"Simulated ESP32s that hear the tag {TAG_ADDRESS}" if plan.boards else "A simulated ESP32"
+        log.info("%s on the floor that is drawn in %s. Ctrl-C ends it.", what, picture)
         started_s = time.monotonic()
-        for xy in _carried(site, survey_folder, rng):
-            elapsed_s = time.monotonic() - started_s
-            with suppress(BlockingIOError):  # as on a real port, what nobody reads is lost
-                os.write(console, _lines(card.record(xy[None]), elapsed_s))
+        for xy in takewhile(lambda _: not stops, _carried(site, survey_folder, rng)):
+            elapsed_s, heard = time.monotonic() - started_s, card.record(xy[None])
+            for board, console in enumerate(consoles):
+                with suppress(BlockingIOError):  # as on a real port, what nobody reads is lost
+                    os.write(console, _lines(heard_by(board, heard) if plan.boards else heard, elapsed_s))
             time.sleep((started_s - time.monotonic()) % (1 / PACKETS_PER_S))
 
 

@@ -86,6 +86,12 @@ def board_name(board: int) -> str:
     return f"board-{board + 1}"
 
 
+def heard_by(board: int, packets: Packets) -> Packets:
+    """One board's share of what a card records in reverse, as packets from the tag."""
+    own = packets[packets.sender == sender_address(board)]
+    return replace(own, sender=np.full(len(own), TAG_ADDRESS))
+
+
 class _Surveyor:
     def __init__(self, folder: Path, plan: Plan) -> None:
         self._folder, self._plan = folder, plan
@@ -150,9 +156,9 @@ class _Surveyor:
             yield self._write(name, packets), 0.0
             return
         for board in range(len(self._site.senders_xy)):
-            if len(heard := packets[packets.sender == sender_address(board)]):
+            if len(heard := heard_by(board, packets)):
                 ahead_s = board % 40 * _CLOCKS_APART_S  # an Intel 5300's clock wraps after 4,295 s
-                own = replace(heard, time_s=heard.time_s + ahead_s, sender=np.full(len(heard), TAG_ADDRESS))
+                own = replace(heard, time_s=heard.time_s + ahead_s)
                 yield (
                     self._write(f"{name}-{board_name(board)}", own) | {"receiver": board_name(board)},
                     ahead_s,

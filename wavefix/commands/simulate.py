@@ -46,7 +46,8 @@ def simulate(
         typer.Option(
             metavar="PORT",
             help="Write no survey, but be a live ESP32 at this path, carried wherever `wavefix survey` is "
-            "recording into DIR. Takes --width, --depth, --senders and --seed.",
+            "recording into DIR. Takes --width, --depth, --senders and --seed. With --boards, be one at each "
+            "of PORT-1, PORT-2 and so on.",
         ),
     ] = None,
 ) -> None:
@@ -59,14 +60,12 @@ def simulate(
     usual_senders, usual_packets = (2, 3) if file_format == "sigmf" else (4, 20)
     senders, packets = senders or usual_senders, packets or usual_packets
     if live:
-        if floors > 1 or boards or file_format != "npz":
-            raise WavefixError(
-                "--live simulates one ESP32 on one floor. Leave out --floors, --boards and --format."
-            )
+        if floors > 1 or file_format != "npz":
+            raise WavefixError("--live simulates ESP32s on one floor. Leave out --floors and --format.")
         require_extra("train", "simulate --live")
         from training.simulator.live import play_esp32
 
-        play_esp32(live, output, (width, depth), senders, seed)
+        play_esp32(live, output, Plan((width, depth), senders, seed=seed, boards=boards))
         return
     plan = Plan(
         (width, depth),
