@@ -47,6 +47,7 @@ class TerminalSurvey:
         self._latest = folder.interrupted
         self._points: list[tuple[float, float]] = []  # the last two
         self._mistakes = 0
+        self._unobeyed = ""  # a line that came in place of a walk's Enter
 
     def run(self) -> int:
         """Returns how many lines and recordings failed."""
@@ -54,13 +55,13 @@ class TerminalSurvey:
         if self._latest:
             self._console.print(f"The recording at {self._latest} was cut short. `redo` makes it again.")
         try:
-            while (line := self._ask()).lower() not in ("quit", "exit", "q"):
+            while (line := self._unobeyed or self._ask()).lower() not in ("quit", "exit", "q"):
+                self._unobeyed = ""
                 try:
                     self._obey(line)
                 except WavefixError as error:
                     self._console.print(str(error), style="red")
                     self._mistakes += 1
-
         except (EOFError, KeyboardInterrupt):
             self._console.line(self._console.is_terminal)
         return self._mistakes
@@ -68,7 +69,7 @@ class TerminalSurvey:
     def _ask(self) -> str:
         """Enter alone goes one step on from the last two points."""
         if not sys.stdin.isatty():
-            return input().strip()
+            return input().removeprefix("\N{BYTE ORDER MARK}").strip()
         onward = ""
         if len(self._points) == 2:
             onward = " ".join(f"{round(2 * b - a, 3):.10g}" for a, b in zip(*self._points, strict=True))
@@ -133,23 +134,35 @@ class TerminalSurvey:
                     while self._recorder.status().route:
                         time.sleep(_REFRESH_S)
                 self._report()
-        except KeyboardInterrupt:
+        except (EOFError, KeyboardInterrupt) as interruption:
             self._recorder.cancel()
-            if not sys.stdin.isatty():
-                raise
+            self._mistakes += 1
             self._console.print("Cancelled.")
+            if isinstance(interruption, EOFError) or not sys.stdin.isatty():
+                raise
 
     def _walk(self, route: Route) -> None:
-        self._console.input(f"Stand at {_waypoint(route, 0)}. Press Enter as you set off. ")
+        self._console.print(f"Stand at {_waypoint(route, 0)}. Press Enter as you set off.")
+        self._leave_walk_for(input())
         self._recorder.start(route, self._labels)
         for leg in range(len(route.places) - 1):
             self._console.print(f"Walk steadily to {_waypoint(route, leg + 1)}, and press Enter there.")
             with self._live_counts():
-                input()
+                line = input()
+                if not sys.stdin.isatty():  # a key that is brushed while walking means nothing
+                    self._leave_walk_for(line)
                 self._recorder.reach_waypoint(leg)
                 if sys.stdin.isatty():
                     self._console.control(Control.move(y=-1))  # over the line that Enter echoed
             self._report()
+
+    def _leave_walk_for(self, line: str) -> None:
+        if line := line.strip():
+            self._recorder.cancel()
+            self._unobeyed = line
+            raise WavefixError(
+                "The walk is cancelled: it takes Enter alone at its start and at each waypoint."
+            )
 
     def _live_counts(self) -> Live:
         return Live(console=self._console, get_renderable=self._counts, transient=True, redirect_stdout=False)

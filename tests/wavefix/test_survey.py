@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import date
 
@@ -11,11 +11,11 @@ import pytest
 
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.generic import write_generic
+from firmware_bridge.sources import open_source
 from tests.commands import daemon, eventually, refusal
 from tests.running import running, simulated_esp32
-from training.recorder.route import Route, recording_under_way
-from training.simulator.card import sender_address
-from training.simulator.surveyor import TAG_ADDRESS, Plan, build
+from training.recorder.route import Route, note_recording, recording_under_way
+from training.simulator.surveyor import TAG_ADDRESS, Plan, build, heard_by
 from training.survey.survey import read_survey
 from wavefix.survey_terminal import parse_place
 
@@ -68,17 +68,55 @@ def test_a_survey_is_killed_in_mid_walk_and_resumed_without_loss(tmp_path):
             )
 
 
+def test_a_piped_walk_swallows_no_point_and_what_would_mislead_is_said(tmp_path):
+    _, card, _ = build(Plan((10, 5), 3))
+    with (tmp_path / "old.npz").open("wb") as file:
+        heard = card.record(np.tile([2.0, 2.0], (100, 1)))
+        write_generic(file, replace(heard, time_s=heard.time_s / 10))
+    (tmp_path / "survey.csv").write_text("file;x;y;session\nold.npz;2,0;2,0;02.01.2027\n")
+    (tmp_path / "zones.geojson").touch()
+    lines = [
+        "\N{BYTE ORDER MARK}1 1",
+        "walk 1 1 to 5 1",
+        "6 1",
+        "walk 1 2 to 5 2",
+        "",
+        "7 1",
+        "walk 1 3 to 5 3",
+    ]
+    with running("survey", "--source", file.name, "--out", tmp_path, "--seconds", 0.1) as survey:
+        survey.type("\n".join(lines))
+        survey.process.stdin.close()
+        assert survey.process.wait(60) == 1
+    recordings = read_survey(tmp_path / "survey.csv").recordings
+    assert [each.place for each in recordings] == [(2, 2), (1, 1), (6, 1), (7, 1)]
+    for text in ("played in a loop", "'02.01.2027' counts as another day", "--zones", "3 line(s)"):
+        survey.has_said(text)
+
+
+def test_simulated_boards_each_hear_the_tag_at_their_own_level(tmp_path):
+    site, card, _ = build(Plan((10, 5), 6, antennas=1, boards=True))
+    there = card.record(site.senders_xy[0] + np.random.default_rng(0).uniform(-0.03, 0.03, (300, 2)))
+    (tmp_path / "site").mkdir()
+    note_recording(tmp_path / "site", Route(places=[site.senders_xy[0].tolist()]))
+    with simulated_esp32(tmp_path, "--boards") as devices:
+        for board in (0, 1):  # 20 dB apart
+            with closing(open_source(devices.line(board))) as source:
+                (packets, *_) = eventually(lambda: source.read(0.1), 60)
+            assert set(packets.sender) == {TAG_ADDRESS}
+            expected_dbm = heard_by(board, there).rssi_dbm
+            assert expected_dbm.min() - 3 < packets.rssi_dbm[0] < expected_dbm.max() + 3
+
+
 def test_boards_record_a_tag_together_and_a_dead_board_is_named_at_once(broker, tmp_path):
     _, card, _ = build(Plan((10, 5), 3, boards=True))
     heard = card.record(np.tile([2.0, 2.0], (200, 1)))
     with ExitStack() as stack:
         boards = {}
         for index, name in enumerate(["hall", "lab", "store"]):
-            own = heard[heard.sender == sender_address(index)]
+            own = heard_by(index, heard)
             with (tmp_path / f"{name}.npz").open("wb") as file:
-                write_generic(
-                    file, replace(own, sender=np.full(len(own), TAG_ADDRESS), time_s=own.time_s / 4)
-                )
+                write_generic(file, replace(own, time_s=own.time_s / 4))
             options = (
                 "--source",
                 file.name,

@@ -13,7 +13,7 @@ from training.survey.zones import MAX_CORNERS, read_zones
 
 Affine = tuple[float, float, float, float, float, float]  # x' = a x + c y + e; y' = b x + d y + f
 ZoneKey = tuple[str, int | None]  # name and floor
-_USUAL_ZONES_FILE = "zones.geojson"
+USUAL_ZONES_FILE = "zones.geojson"
 
 
 class SiteEditor:
@@ -24,7 +24,7 @@ class SiteEditor:
         return read_site(self._folder.path)
 
     def _zones_name(self) -> str:
-        return self.site().described.zones or _USUAL_ZONES_FILE
+        return self.site().described.zones or USUAL_ZONES_FILE
 
     def zones(self) -> list[Zone]:
         path = self._folder.path / self._zones_name()

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import shlex
 import sys
 from contextlib import ExitStack, closing
@@ -90,6 +91,7 @@ def survey(
         recorder = stack.enter_context(closing(Recorder(packets, folder, seconds))) if packets else None
         if entries := folder.entries():
             log.info("%s has %s. New ones are of %s.", output, _contents(folder), labels.session)
+            _warn_of_a_respelt_date(entries[-1]["session"])
         floor = floor if floor is not None else entries[-1].floor if entries else 0
         mistakes = 0
         if listener:
@@ -99,8 +101,7 @@ def survey(
         elif recorder:
             mistakes = TerminalSurvey(recorder, folder, labels, floor).run()
         if folder.entries():
-            train = shlex.join(["wavefix", "train", str(folder.table_file), "-o", "site.wavefix"])
-            log.info("%s has %s. Next: %s", output, _contents(folder), train)
+            log.info("%s has %s. Next: %s", output, _contents(folder), _train_command(folder))
     if mistakes and not sys.stdin.isatty():
         raise WavefixError(f"{mistakes} line(s) or recording(s) failed, as said above. The rest is saved.")
 
@@ -121,7 +122,31 @@ def _open(settings: "PartialSettings", tag: str | None) -> "Source":
             f"{source}: `survey` records a card's CSI, not IQ samples. Record those with the radio's own tools, "
             "and list the files in a CSV of file,x,y."
         )
-    return BoardsSource(settings, tag) if tag else open_source(source, loop=True)
+    packets = BoardsSource(settings, tag) if tag else open_source(source, loop=True)
+    if "://" not in source:
+        log.warning("%s is a file, played in a loop: it gives the same signal wherever you stand.", source)
+    return packets
+
+
+def _warn_of_a_respelt_date(session: str) -> None:
+    """As spreadsheets save them. It is not guessed at, since 01/02 may be either of two days."""
+    if re.fullmatch(r"\d+[./]\d+[./]\d+|\d+[ -][a-zA-Z]+[ -]\d+|[a-zA-Z]+ \d+, \d+|[4-6]\d{4}", session):
+        log.warning(
+            "The session %r counts as another day, so no take of it will be replaced. If it is today, save "
+            "the table with dates as YYYY-MM-DD.",
+            session,
+        )
+
+
+def _train_command(folder: "SurveyFolder") -> str:
+    from training.recorder.site_editor import USUAL_ZONES_FILE
+    from training.survey.site import SITE_FILE
+
+    words = ["wavefix", "train", str(folder.table_file), "-o", "site.wavefix"]
+    # The page shows these zones, but `train` finds them only through the site's file.
+    if (zones := folder.path / USUAL_ZONES_FILE).exists() and not (folder.path / SITE_FILE).exists():
+        words += ["--zones", str(zones)]
+    return shlex.join(words)
 
 
 def _contents(folder: "SurveyFolder") -> str:

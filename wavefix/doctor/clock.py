@@ -25,5 +25,8 @@ def check_clock() -> Finding:
 
 
 def is_synchronised() -> bool:
-    """The kernel knows, whichever time service runs. A zeroed request changes nothing."""
+    """The kernel knows, whichever time service runs. A zeroed request changes nothing.
+
+    The daemon cannot ask this way, since its unit's ProtectClock forbids the call.
+    """
     return ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(_TIMEX_BYTES)) not in (_TIME_ERROR, -1)
