@@ -8,12 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from rich.progress import Progress
 
 from edge.model.file import save_model
 from tests.commands import refusal, wavefix
-from tests.mosquitto import program
 from training.evaluation.evaluate import evaluate_model
 from training.report.page import render_report
 from training.report.spots import gather_spots
@@ -26,11 +24,9 @@ PLAN_EXTENT = (-2, -1, 18, 12)
 
 
 @pytest.fixture(scope="module")
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        yield browser.new_page()
-        browser.close()
+def page(chromium):
+    with chromium.new_page() as opened:
+        yield opened
 
 
 @pytest.fixture(scope="module")
