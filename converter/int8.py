@@ -1,4 +1,4 @@
-"""Full int8 quantisation: the only kind of model that a Cortex-A9 runs at full speed."""
+"""Full int8 quantisation: the only kind of model that a Cortex-A9 runs."""
 
 import numpy as np
 

@@ -1,16 +1,23 @@
-"""Running the paper's LSTM, which stays in float: int8 conversion takes it minutes, or spoils its answers."""
+"""Running the paper's LSTM, which stays in float: int8 conversion works only unrolled, and takes minutes."""
 
 import numpy as np
 
 from edge.frontends.base import Tensors
-from edge.model.interpreter import Interpreter, OpResolverType  # type: ignore[attr-defined]
+from edge.model.interpreter import RUNTIME, Interpreter, OpResolverType  # type: ignore[attr-defined]
+from firmware_bridge.errors import WavefixError
 
 
 class FloatNetwork:
     def __init__(self, tflite: bytes) -> None:
-        # The reference kernels are slower, but the only ones whose float arithmetic a Cortex-A9 runs.
+        if RUNTIME == "tflite-runtime":  # its float LSTM kills a Cortex-A9 with an illegal instruction
+            raise WavefixError(
+                "this model is one of the paper's LSTMs, which do not run on 32-bit ARM. Use a 64-bit system, "
+                "or train without --network."
+            )
         interpreter = Interpreter(
-            model_content=tflite, num_threads=1, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
+            model_content=tflite,
+            num_threads=1,
+            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
         )
         self._run = interpreter.get_signature_runner()
 

@@ -5,6 +5,7 @@ import pytest
 from rich.progress import Progress
 
 from edge.model.file import load_model, save_model
+from firmware_bridge.errors import WavefixError
 from tests.commands import eventually, json_lines, refusal, wavefix
 from training.survey.survey import read_survey
 from training.train import train_model
@@ -57,7 +58,8 @@ def test_the_multi_task_lstm_trains_converts_and_runs_in_the_daemon(survey, tmp_
     assert np.median([fix["x"] for fix in heard.payloads("wavefix/target/desk/position")]) > 3
 
 
-def test_the_channel_lstm_gives_no_position_to_act_on(survey, tmp_path):
+def test_the_channel_lstm_gives_no_position_to_act_on(survey, tmp_path, monkeypatch):
+    monkeypatch.setattr("training.train._STEPS_PER_EPOCH", 2)
     trained = train_model(
         read_survey(survey), Progress(disable=True), frontend="blind", network="lstm-channel", epochs=1
     )
@@ -65,6 +67,9 @@ def test_the_channel_lstm_gives_no_position_to_act_on(survey, tmp_path):
     fixes = json_lines(wavefix("locate", model, survey.with_name("4.0-1.npz")).stdout)
     assert {(fix["quality"], fix["zone"]) for fix in fixes} == {("unfamiliar", None)}
     assert [fix["x"] for fix in fixes] == pytest.approx([2] * len(fixes), abs=0.5)
+    monkeypatch.setattr("edge.model.float_network.RUNTIME", "tflite-runtime")
+    with pytest.raises(WavefixError, match="32-bit ARM"):
+        load_model(model)
 
 
 def test_an_lstm_takes_no_other_front_end(survey, tmp_path):

@@ -14,6 +14,7 @@ from training.survey.visits import RUN_PACKETS, Visits
 
 _NOISE = 0.15  # in standard units, on average
 _LEVEL_DRIFT_DB = 2.0  # of both channels together; each drifts by half as much again
+_STRANGE_SHARE = 0.1
 _HEAD_WEIGHT = 0.1  # the head only tells familiar from unfamiliar, and should not crowd out the position
 
 
@@ -57,13 +58,18 @@ class PairLessons:
         )
         drift_db = rng.normal(0, _LEVEL_DRIFT_DB, (count, 1)) + rng.normal(0, _LEVEL_DRIFT_DB / 2, (count, 2))
         given[..., 0] += drift_db / self.front_end.tables["scale"][0]
+        # Two channels that were never heard together stand for any spot that was not surveyed. Without them, the
+        # network would give such a spot, confidently, to whichever surveyed one it happens to resemble.
+        strange = rng.random(count) < _STRANGE_SHARE
+        given[strange, 1] = given[rng.integers(count, size=strange.sum()), 1]
+        visit = np.where(strange, rng.choice(visit, count), visit)
         swapped = rng.random(count) < 0.5
         given[swapped], expected[swapped] = given[swapped, ::-1], expected[swapped, ::-1]
         return Examples(
             {"fingerprint": given.reshape(count, -1)},
             visits.xy[visit],
             visits.floor[visit],
-            np.zeros(count, bool),
+            strange & (rng.random(count) < 0.5),
             {"expected": expected.reshape(count, -1)},
-            {"expected": np.full((count, expected[0].size), _HEAD_WEIGHT, np.float32)},
+            {"expected": np.outer(~strange, np.full(expected[0].size, _HEAD_WEIGHT))},
         )
