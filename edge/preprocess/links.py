@@ -11,10 +11,10 @@ import numpy as np
 
 from edge.arrays import Indices
 from edge.preprocess.operands import filled
+from edge.wording import some
 from firmware_bridge.packets import Layout, Packets
 
 _MOST_STRANGERS_REMEMBERED = 8
-_MOST_NAMES_SHOWN = 6
 _MOST_CHANNELS_REMEMBERED = 64
 _SAME_CHANNEL_HZ = 2e6
 
@@ -103,8 +103,8 @@ class LinkTable:
                 )
         if self._strangers:
             return (
-                f"no known sender: heard {_some([link.sender for link in self._strangers])}, but the model "
-                f"knows {_some(self.senders)}. Use the model that was trained for this site"
+                f"no known sender: heard {some(dict.fromkeys(link.sender for link in self._strangers))}, but the model "
+                f"knows {some(self.senders)}. Use the model that was trained for this site"
             )
         return "no packet carries CSI"
 
@@ -124,8 +124,3 @@ def _links_by_sender(
         for sender, index in known.items()
         for has_rssi in (True, links[index].has_rssi)
     }
-
-
-def _some(names: Sequence[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    return ", ".join(unique[:_MOST_NAMES_SHOWN]) + (" and others" if len(unique) > _MOST_NAMES_SHOWN else "")

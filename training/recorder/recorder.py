@@ -11,6 +11,7 @@ import numpy as np
 
 from edge.building.survey_source import HOLD_BACK_S, BoardsSource
 from edge.preprocess.links import carries_signal
+from edge.wording import counted
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.live.source import Source
@@ -150,7 +151,7 @@ class Recorder:
         return self._unreadable or "No packets are arriving. Stop the survey, and ask `wavefix doctor` why."
 
     def _senders(self, count: int) -> str:
-        return f"{count} {'board' if self._boards else 'sender'}{'s' * (count != 1)}"
+        return counted(count, "board" if self._boards else "sender")
 
     def _begin(self, job: _Job) -> None:
         leg = job.route.leg(job.leg)

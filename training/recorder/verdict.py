@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.preprocess.windows import INDEPENDENT_PACKETS
+from edge.wording import some
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Layout
@@ -73,10 +74,11 @@ def warnings(
 def _of_senders(heard: Mapping[str, Heard], expected: Mapping[str, Kinds], is_walk: bool) -> Iterator[str]:
     fewest = 1 if is_walk else FEWEST_PACKETS  # a leg may be short
     if missing := [sender for sender in expected if len(heard.get(sender, ())) < fewest]:
-        yield f"Little or nothing from {_names(missing)}, heard well nearby. Check the power and the channel."
+        names = some(missing, _MOST_NAMES)
+        yield f"Little or nothing from {names}, heard well nearby. Check the power and the channel."
     changed = [name for name, kinds in expected.items() if name in heard and not heard[name].kinds & kinds]
     if changed:
-        yield f"Packets from {_names(changed)} have another channel or width than nearby. Set it back."
+        yield f"Packets from {some(changed, _MOST_NAMES)} have another channel or width than nearby. Set it back."
 
 
 def _of_silence(seconds: float, heard: Mapping[str, Heard]) -> Iterator[str]:
@@ -106,8 +108,3 @@ def _of_a_walk(route: Route, seconds: float, heard: Mapping[str, Heard]) -> Iter
         yield f"That is {route.length_m / seconds:.1f} m/s. Walk slowly, and confirm each waypoint on reaching it."
     elif max(map(len, heard.values())) < _FEWEST_PACKETS_PER_M * route.length_m:
         yield "The senders are too slow for this pace. Walk more slowly, or record still points."
-
-
-def _names(senders: Sequence[str]) -> str:
-    more = len(senders) - _MOST_NAMES
-    return ", ".join(senders[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from edge.daemon.settings import PartialSettings
 from edge.model.file import Model
-from wavefix.doctor.findings import Finding, alias_hint, counted, some
+from edge.wording import counted, some
+from wavefix.doctor.findings import Finding, alias_hint
 from wavefix.doctor.roll_call import Node
 
 _MOST_BOARDS_SHOWN = 20

@@ -9,13 +9,14 @@ from edge.building.hub import load_model_for_boards
 from edge.daemon.connection import Connection
 from edge.daemon.settings import PartialSettings, is_broker_url, load_partial_settings, load_settings
 from edge.model.file import Model, load_model
+from edge.wording import counted, some
 from firmware_bridge.errors import WavefixError
 from wavefix.doctor import service
 from wavefix.doctor.boards import check_boards
 from wavefix.doctor.broker import check_broker, connect
 from wavefix.doctor.clock import check_clock
 from wavefix.doctor.devices import check_devices
-from wavefix.doctor.findings import Finding, counted, explained, some
+from wavefix.doctor.findings import Finding, explained
 from wavefix.doctor.receiver import check_receiver
 from wavefix.doctor.roll_call import RollCall
 

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from edge.wording import counted
 from firmware_bridge.live.atheros_node import DEFAULT_PATH
-from wavefix.doctor.findings import Finding, counted
+from wavefix.doctor.findings import Finding
 from wavefix.doctor.holders import holders_of_device
 
 _CARDS = {  # by the start of the kernel's modalias

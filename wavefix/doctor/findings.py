@@ -1,6 +1,6 @@
 """What a check finds, and how that is shown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,10 +8,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from edge.wording import counted
+
 Status = Literal["ok", "warning", "failed"]
 
 _STYLES: dict[Status, str] = {"ok": "green", "warning": "yellow", "failed": "bold red"}
-_MOST_NAMES = 8
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,6 @@ def explained(check: str, status: Status, explanation: object, otherwise: str) -
     """From one of the product's own messages, which end with their remedy if they have two sentences."""
     cause, _, remedy = str(explanation).rstrip(".").rpartition(". ")
     return Finding(check, status, f"{cause or remedy}.", f"{remedy}." if cause else otherwise)
-
-
-def some(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = len(listed) - _MOST_NAMES
-    return ", ".join(listed[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def alias_hint(strangers: Sequence[str], missing: Sequence[str]) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from edge.fix import Fix
 from edge.locator import Locator
 from edge.model.file import Model
+from edge.wording import counted, some
 from firmware_bridge.packets import Batch
-from wavefix.doctor.findings import Finding, alias_hint, counted, explained, some
+from wavefix.doctor.findings import Finding, alias_hint, explained
 from wavefix.doctor.hearing import Hearing
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from edge.preprocess.windows import DEFAULT_INTERVAL_S
+from edge.wording import counted
 from firmware_bridge.packets import UNNAMED_SENDER
-from wavefix.doctor.findings import Finding, counted
+from wavefix.doctor.findings import Finding
 from wavefix.doctor.hearing import Hearing, Sender
 
 _ENOUGH_SENDERS = 3

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from wavefix.doctor.findings import Finding, counted, some
+from edge.wording import counted, some
+from wavefix.doctor.findings import Finding
 from wavefix.doctor.hearing import Hearing
 
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from edge.daemon.messages import Message, Position, Stats
 from edge.daemon.settings import MAX_TAGS
 from edge.names import topic_level
+from edge.wording import counted, some
 
 MAX_NODES = 5000
 MAX_MESSAGE_BYTES = 2**20  # a locator's stats name every board
@@ -179,7 +180,7 @@ def _figures(stats: Stats, role: str) -> str:
         role, ("packets", "sender")
     )
     figures = [
-        f"{sum(stats.packets_per_s.values()):.0f} {unit}/s from {heard} {sender}{'s' * (heard != 1)}",
+        f"{sum(stats.packets_per_s.values()):.0f} {unit}/s from {counted(heard, sender)}",
         "" if stats.latency_p99_ms is None else f"{stats.latency_p99_ms:.1f} ms",
         "" if stats.rss_mib is None else f"{stats.rss_mib:.0f} MiB",
     ]
@@ -188,12 +189,11 @@ def _figures(stats: Stats, role: str) -> str:
 
 def _faults(stats: Stats, role: str) -> tuple[str, ...]:
     missing, unfamiliar = stats.missing_senders, stats.unfamiliar_share or 0
-    names = ", ".join(name[:_LONGEST_TEXT] for name in missing[:_MOST_NAMES])
-    more = f" and {len(missing) - _MOST_NAMES} more" * (len(missing) > _MOST_NAMES)
+    names = some((name[:_LONGEST_TEXT] for name in missing), _MOST_NAMES)
     is_silent = not any(stats.packets_per_s.values())
     faults = {
         "Hears nothing.": is_silent and role != "board",  # a board may have no tag near it
-        f"Does not hear {names}{more}.": bool(missing) and not is_silent and role != "board",
+        f"Does not hear {names}.": bool(missing) and not is_silent and role != "board",
         f"{unfamiliar:.0%} of the day's fixes are unfamiliar.": unfamiliar > _MUCH_UNFAMILIAR,
         "Its clock is not synchronised.": stats.clock_synchronised is False,
     }
