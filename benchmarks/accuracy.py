@@ -24,11 +24,11 @@ from training.survey.survey import Recording, read_survey
 Mishap = Callable[[Packets], Packets]
 
 
-def _train(survey: Path, model: Path, zones: Path) -> float:
-    return wavefix("train", survey, "-o", model, *(["--zones", zones] if zones.exists() else [])).seconds
+def _train(survey: Path, model: Path, zones: Path) -> None:
+    wavefix("train", survey, "-o", model, *(["--zones", zones] if zones.exists() else []))
 
 
-def _row(name: str, result: dict, seconds: float | None = None) -> str:
+def _row(name: str, result: dict) -> str:
     baselines = [
         f"{result['baselines'][key]['mean_m']:.2f}" for key in ("centre", "knn_level", "knn_amplitude")
     ]
@@ -40,7 +40,6 @@ def _row(name: str, result: dict, seconds: float | None = None) -> str:
         f"{result['mean_radius_m']:.2f} m, {result['radius_holds']:.1%}",
         f"{result['quality']['unfamiliar']:.0%}",
         f"{channel['input_error']:.2f} to {channel['head_error']:.2f}" if channel else "",
-        f"{seconds:.0f} s" if seconds else "",
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -142,15 +141,15 @@ def main() -> None:
     folders = [folder for folder in folders if folder.name in (arguments.names or [folder.name])]
     print(
         "| Survey (fixes) | Centre | 5-NN, level | 5-NN, amplitudes | wavefix: mean / median / p90 "
-        "| Radius, holds | Unfamiliar | Channel error, dB | Training |\n" + "|---" * 9 + "|"
+        "| Radius, holds | Unfamiliar | Channel error, dB |\n" + "|---" * 8 + "|"
     )
     with TemporaryDirectory() as scratch:
         models = arguments.models or Path(scratch)
         for folder in folders:
             model = models / f"{folder.name}.wavefix"
-            seconds = _train(folder / "survey.csv", model, folder / "zones.geojson")
+            _train(folder / "survey.csv", model, folder / "zones.geojson")
             result = json.loads(wavefix("evaluate", model, folder / "survey.csv", "--json").output)
-            print(_row(folder.name, result, seconds), flush=True)
+            print(_row(folder.name, result), flush=True)
         for folder in folders:
             if (folder / "walk.npz").exists():
                 _walk_and_mishaps(folder, models / f"{folder.name}.wavefix", Path(scratch))
