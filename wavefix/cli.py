@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from inspect import cleandoc
 from typing import Annotated
 
@@ -22,12 +21,11 @@ _OBJECTS_PER_COLLECTION = 20_000  # at Python's 700, a tenth of the start-up goe
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in _COMMANDS:
-    if find_spec(f"wavefix.commands.{name}"):
-        command = getattr(import_module(f"wavefix.commands.{name}"), name)
-        description = cleandoc(command.__doc__)
-        # \b keeps an example on one line, so that it can be pasted.
-        unwrapped = re.sub(r"\n\n(?=.*: wavefix )", "\n\n\b\n", description)
-        app.command(help=unwrapped, short_help=description.partition("\n")[0])(command)
+    command = getattr(import_module(f"wavefix.commands.{name}"), name)
+    description = cleandoc(command.__doc__)
+    # \b keeps an example on one line, so that it can be pasted.
+    unwrapped = re.sub(r"\n\n(?=.*: wavefix )", "\n\n\b\n", description)
+    app.command(help=unwrapped, short_help=description.partition("\n")[0])(command)
 
 
 def _print_version(wanted: bool) -> None:
