@@ -53,7 +53,12 @@ _LESSONS: dict[str, type[Lessons]] = {
     "blind": BlindLessons,
     "pair": PairLessons,
 }
-_ALWAYS_UNFAMILIAR = {"unfamiliar_misfit": -1e9}
+# Without a position head every fix is the middle of the floor, and nobody should act on it. Without a channel
+# head there is no misfit to judge by.
+_FIXED_CALIBRATION = {
+    "lstm-channel": {"unfamiliar_misfit": -1e9},
+    "lstm-position": {"unfamiliar_misfit": 1e9},
+}
 
 
 def train_model(
@@ -120,8 +125,6 @@ def train_model(
     true_xy, centre = np.concatenate([trial.true_xy for trial in trials]), points.mean(axis=0)
     floor_right = np.concatenate([trial.floor_right for trial in trials])
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
-    # With no position head, every answer is the middle of the floor, and nobody should act on it.
-    calibration = calibrate(trials).model_copy(update=_ALWAYS_UNFAMILIAR if network == "lstm-channel" else {})
     manifest = Manifest(
         site=survey.path.resolve().parent.name,
         locates="tags" if survey.has_boards else "receiver",
@@ -134,7 +137,7 @@ def train_model(
         cell_m=floor.cell_m,
         centre=centre.tolist(),
         zones=zones or zones_from_survey(survey),
-        calibration=calibration,
+        calibration=calibrate(trials).model_copy(update=_FIXED_CALIBRATION.get(network)),
         measured=Measurements(
             held_out=summarise(np.concatenate([trial.errors_m for trial in trials])),
             held_out_by=held_out_by,

@@ -71,5 +71,5 @@ class PairLessons:
             visits.floor[visit],
             strange & (rng.random(count) < 0.5),
             {"expected": expected.reshape(count, -1)},
-            {"expected": np.outer(~strange, np.full(expected[0].size, _HEAD_WEIGHT))},
+            {"expected": np.outer(np.where(strange, 0.0, _HEAD_WEIGHT), np.ones(expected[0].size))},
         )
