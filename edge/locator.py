@@ -78,7 +78,7 @@ class Locator:
         """skipped: what the input itself left out, by reason."""
         if self.table.used:
             return f"it needs packets from all of {', '.join(self.table.senders)} together"
-        if self._model.manifest.locates == "tags":
+        if self._model.manifest.frontend == "tags":
             return "the model is for tags that boards hear. Run each board with --tag, and the model on their broker"
         if skipped and not self.table.unused.total():
             return f"nothing in it is usable ({skipped.most_common(1)[0][0]})"

@@ -1,18 +1,12 @@
 """Survey to model."""
 
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from threading import Event
 
 import numpy as np
 from rich.progress import Progress
 from threadpoolctl import threadpool_limits
 
 from converter.check import check_int8
-from converter.int8 import to_int8
-from converter.tflite import to_float
 from edge.arrays import Floats
 from edge.blind.waveform import Waveform
 from edge.estimator import Estimator
@@ -23,28 +17,23 @@ from edge.preprocess.windows import INDEPENDENT_PACKETS
 from edge.tracking.zones import BuildingZones
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
-from training.calibration import Trial, calibrate, try_on
-from training.floor import Floor, lay_out_floor
-from training.folds import Fold, make_folds
+from training.calibration import calibrate, try_on
+from training.floor import lay_out_floor
+from training.folds import make_folds
 from training.lessons.base import Lessons
 from training.lessons.blind import BlindLessons
 from training.lessons.coverage import chance_of_hearing
 from training.lessons.csi import CsiLessons
 from training.lessons.pair import PairLessons
 from training.lessons.tags import TagsLessons
-from training.network import Trainee
-from training.paper.trainee import LstmTrainee
 from training.scores import summarise
 from training.survey.census import find_links
 from training.survey.survey import Survey
-from training.survey.visits import Visits, read_visits
+from training.survey.visits import read_visits
 from training.survey.zones import zones_from_survey
+from training.teaching import convert, steps_for, train_side_by_side
 
-_EPOCHS, _CELLS_FOR_EPOCHS = 18, 1000  # a larger floor gets more in proportion
-_STEPS_PER_EPOCH = 100
-_FOLD_SHARE_OF_STEPS = 0.45
 _FEWEST_POINTS = 3
-_EXAMPLES_FOR_RANGES = 512
 _COVERED = 0.95  # chance of hearing a link, above which its absence degrades a fix
 _SHORTEST_HOLD_S, _SHORTEST_LOST_AFTER_S = 1.0, 10.0
 _LESSONS: dict[str, type[Lessons]] = {
@@ -92,9 +81,8 @@ def train_model(
         visits = read_visits(recordings, waveform, preprocessor, lessons_type.kept_moments)
         points = visits.points_xy
         folds, held_out_by = make_folds(visits, np.random.default_rng(seed))
-        if (most := np.unique(visits.points_floor, return_counts=True)[1].max()) < (
-            2 if held_out_by == "sessions" else _FEWEST_POINTS
-        ) or not folds:
+        most = np.unique(visits.points_floor, return_counts=True)[1].max()  # points on one floor
+        if most < (2 if held_out_by == "sessions" else _FEWEST_POINTS) or not folds:
             raise WavefixError(
                 f"{survey.path}: has {most} different position(s) to train on, too few to hold any out "
                 f"and measure the error. Survey at least {_FEWEST_POINTS}."
@@ -104,7 +92,7 @@ def train_model(
                 "no surveyed point lies in any zone. Zones are in metres, in the survey's frame."
             )
         floor = lay_out_floor(points, visits.points_floor)
-        lessons, trainee, trials = _train_side_by_side(
+        lessons, trainee, trials = train_side_by_side(
             lessons_type, network, visits, floor, folds, steps_for(floor, epochs), seed, progress
         )
         progress.stop()
@@ -127,7 +115,6 @@ def train_model(
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
     manifest = Manifest(
         site=survey.path.resolve().parent.name,
-        locates="tags" if survey.has_boards else "receiver",
         frontend=frontend,
         network=network,
         waveform=waveform,
@@ -160,69 +147,6 @@ def train_model(
         np.zeros(2),
     )
     return replace(model, sample_xy=model.locate_samples()[0])
-
-
-def steps_for(floor: Floor, epochs: int | None) -> int:
-    return _STEPS_PER_EPOCH * (epochs or round(_EPOCHS * max(1, len(floor.cells) / _CELLS_FOR_EPOCHS)))
-
-
-def convert(trainee: Trainee | LstmTrainee, lessons: Lessons) -> bytes:
-    if isinstance(trainee, LstmTrainee):
-        return to_float(trainee.model)
-    return to_int8(trainee.model, lessons.draw(_EXAMPLES_FOR_RANGES).inputs)
-
-
-def _train_side_by_side(
-    lessons_type: type[Lessons],
-    network: NetworkName,
-    visits: Visits,
-    floor: Floor,
-    folds: list[Fold],
-    steps: int,
-    seed: int,
-    progress: Progress,
-) -> tuple[Lessons, Trainee | LstmTrainee, list[Trial]]:
-    """The network for all visits, and the trials of a briefly trained one per fold on the visits that it lacked."""
-    fold_steps = round(steps * _FOLD_SHARE_OF_STEPS)
-    abandoned = Event()
-
-    def progress_bar(description: str, total: int) -> Callable[[int], None]:
-        task = progress.add_task(description, total=total)
-
-        def advance(done: int) -> None:
-            if abandoned.is_set():
-                raise InterruptedError
-            progress.advance(task, done)
-
-        return advance
-
-    def teach(
-        some: Visits, steps: int, stream: int, advance: Callable[[int], None]
-    ) -> tuple[Lessons, Trainee | LstmTrainee]:
-        advance(0)
-        rng = np.random.default_rng([seed, stream])
-        lessons = lessons_type(some, floor, rng)
-        trainee = (
-            Trainee(lessons, floor, rng) if network == "dense" else LstmTrainee(network, lessons, floor, rng)
-        )
-        trainee.learn(steps, advance)
-        return lessons, trainee
-
-    def cross_validate(index: int, advance: Callable[[int], None]) -> Trial | None:
-        lessons, trainee = teach(visits[folds[index].learn], fold_steps, 1 + index, advance)
-        return try_on(
-            Estimator(lessons.front_end, trainee, floor.cells, floor.cell_floor, floor.cell_m),
-            visits[folds[index].test],
-        )
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        try:
-            final = pool.submit(teach, visits, steps, 0, progress_bar("Training", steps))
-            advance = progress_bar("Cross-validating", fold_steps * len(folds))
-            pending = [pool.submit(cross_validate, index, advance) for index in range(len(folds))]
-            return *final.result(), [trial for future in pending if (trial := future.result())]
-        finally:
-            abandoned.set()  # or Ctrl-C would wait for the training to end
 
 
 def _usual_gap_s(gaps_s: Floats) -> float:

@@ -53,10 +53,7 @@ class Measurements(_Record):
 class Manifest(_Record):
     format_version: Literal[2] = 2
     site: str
-    locates: Literal["receiver", "tags"] = (
-        "receiver"  # for tags, each link's "sender" is a board that hears them
-    )
-    frontend: FrontEndName
+    frontend: FrontEndName  # for `tags`, each link's "sender" is a board that hears them
     network: NetworkName = "dense"
     waveform: Waveform | None  # of the IQ samples that it takes; None if it takes a card's CSI
     links: list[Link] = Field(min_length=1)

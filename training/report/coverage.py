@@ -19,7 +19,7 @@ ENOUGH_HEARD = 3
 
 
 def link_noun(model: Model) -> str:
-    return "board" if model.manifest.locates == "tags" else "sender"
+    return "board" if model.manifest.frontend == "tags" else "sender"
 
 
 def coverage_section(model: Model, maps: list[FloorMap], results: Results) -> Markup:

@@ -21,7 +21,7 @@ from training.network import Trainee
 from training.study.blocks import Block
 from training.study.scenario import Measurements
 from training.survey.visits import RUN_PACKETS, LinkVisits, Visits
-from training.train import convert, steps_for
+from training.teaching import convert, steps_for
 
 
 def separate(blocks: Iterable[Block], waveform: Waveform) -> Arrays:

@@ -71,7 +71,7 @@ def _as_text(result: "Evaluation") -> str:
     lines = [f"{'Error in metres':<42}{'mean':>7}{'median':>8}{'p90':>7}{'fixes':>8}"]
     lines += [
         f"{name:<42}{errors.mean_m:>7.2f}{errors.median_m:>8.2f}{errors.p90_m:>7.2f}{errors.fixes:>8}"
-        for name, errors in [("wavefix (int8)", result), *parts, *baselines]
+        for name, errors in [("wavefix", result), *parts, *baselines]
         if errors
     ]
     lines += [

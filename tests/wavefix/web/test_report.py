@@ -107,7 +107,7 @@ def test_a_skipped_room_and_a_bad_spot_are_where_to_survey_next(model, survey):
 
 def test_floors_and_boards_without_zones_or_a_plan(page, model, survey):
     """The east half of the site stands for an upper floor."""
-    manifest = model.manifest.model_copy(update={"locates": "tags", "zones": []})
+    manifest = model.manifest.model_copy(update={"frontend": "tags", "zones": []})
     stacked = replace(model, manifest=manifest, cell_floor=(model.cells[:, 0] > 5).astype(int))
     still = [each for each in survey.recordings[::3] if not isinstance(each.place, Walk)]
     results = results_of(stacked, survey, [replace(each, floor=int(each.place[0] > 5)) for each in still])
