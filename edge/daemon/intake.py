@@ -12,7 +12,7 @@ from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
 
 LATE_PACKETS_S = 0.05  # a window that no later packet has closed waits this long past its end
-_ALERT_S = 0.003  # before a window's end; from then on, each packet is read as it comes
+_ALERT_S = 0.0045  # before a window's end; from then on, each packet is read as it comes
 
 
 class Intake:

@@ -1,11 +1,11 @@
-"""Letting a fast device's packets gather between reads, since twenty cost little more to decode than one."""
+"""Letting a fast device's packets gather between reads, since forty cost little more to decode than one."""
 
 import math
 
 from firmware_bridge.packets import Batch
 
-_LONGEST_PERIOD_S = 0.025
-_VALUES_PER_READ = 4096  # of CSI; the datagrams that carry them fit a socket's default buffer many times over
+_LONGEST_PERIOD_S = 0.04
+_VALUES_PER_READ = 7168  # of CSI; the datagrams that carry them fit a socket's default buffer
 
 
 class Pacing:

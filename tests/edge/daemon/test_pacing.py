@@ -16,9 +16,9 @@ def nap_s(packets, over_s, values=180, lag_s=0.0, device_s=None, packets_to_go=N
     return max(pacing.next_read_s(packets_to_go) - 10 - over_s, 0)
 
 
-def test_a_card_at_its_top_rate_is_read_about_twenty_packets_at_a_time():
+def test_a_card_at_its_top_rate_is_read_about_forty_packets_at_a_time():
     assert nap_s(1, 0.001) == pytest.approx(nap_s(22, 0.022))
-    assert 0.015 < nap_s(1, 0.001) <= 0.025
+    assert 0.03 < nap_s(1, 0.001) <= 0.04
 
 
 def test_a_slow_device_is_read_packet_by_packet():
@@ -26,13 +26,13 @@ def test_a_slow_device_is_read_packet_by_packet():
 
 
 def test_large_or_very_frequent_packets_gather_too_briefly_to_fill_a_socket():
-    assert nap_s(1, 0.001, values=4096) <= 0.0011
-    assert nap_s(200, 0.01) < 0.002
-    assert nap_s(200, 0.01, device_s=0.2) < 0.002
+    assert nap_s(1, 0.001, values=4096) < 0.0025
+    assert nap_s(200, 0.01) < 0.0025
+    assert nap_s(200, 0.01, device_s=0.2) < 0.0025
 
 
 def test_a_read_that_left_packets_waiting_is_followed_at_once():
-    assert nap_s(5, 0.005, lag_s=0.03) == 0
+    assert nap_s(5, 0.005, lag_s=0.05) == 0
 
 
 def test_the_packet_that_closes_an_independent_window_is_not_kept_waiting():
