@@ -44,6 +44,19 @@ def test_a_stored_model_of_format_1_still_gives_its_positions(frontend):
     assert np.array([(fix.x_m, fix.y_m) for fix in fixes]) == pytest.approx(np.array(expected), abs=0.1)
 
 
+@pytest.mark.parametrize("name", ["tags", "pair", "lstm"])
+def test_a_stored_model_of_format_2_still_gives_its_positions(name):
+    folder = STORED.with_name("format_2")
+    model, then = (
+        load_model(folder / f"{name}.wavefix"),
+        json.loads((folder / "positions.json").read_text())[name],
+    )
+    fixes = [
+        (fix.x_m, fix.y_m, fix.floor) for fix in Locator(model, track=False).locate(folder / then["capture"])
+    ]
+    assert (model.id, np.array(fixes)) == (then["id"], pytest.approx(np.array(then["fixes"]), abs=0.1))
+
+
 def test_a_stored_model_of_format_1_keeps_its_id_and_floor(tmp_path):
     assert load_model(STORED / "csi.wavefix").id == "47833895"
     upstairs = altered(
