@@ -4,8 +4,13 @@ import json
 import sys
 from pathlib import Path
 
-from edge.building import messages as _  # noqa: F401  (its messages are subclasses too)
-from edge.daemon.messages import Message
+from edge.building.messages import MomentsMessage, PacketsMessage, SurveyMessage
+from edge.daemon.messages import Channel, Event, Info, Message, Position, State, Stats, Summary
+
+_PUBLISHED: tuple[type[Message], ...] = (
+    *(Position, State, Event, Channel, Summary, Info, Stats),
+    *(MomentsMessage, PacketsMessage, SurveyMessage),
+)
 
 
 def schema_files() -> dict[str, str]:
@@ -13,7 +18,7 @@ def schema_files() -> dict[str, str]:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     schemas = {
         kind.__name__.removesuffix("Message").lower(): kind.model_json_schema(mode="serialization")
-        for kind in Message.__subclasses__()
+        for kind in _PUBLISHED
     }
     schemas["status"] = {
         "title": "Status",
