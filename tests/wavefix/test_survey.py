@@ -30,7 +30,7 @@ def packets_of(recording):
 def test_a_survey_is_killed_in_mid_walk_and_resumed_without_loss(tmp_path):
     site = tmp_path / "site"
     with simulated_esp32(tmp_path) as device:
-        options = ("--source", device.line(), "--out", site, "--seconds", 0.2)
+        options = ("--source", device.line(), "--out", site, "--seconds", 3)
         with running("survey", *options, "--session", "2026-03-01") as first:
             for line in ("zone Lab", "1 1", "walk 1 4 to 3 4 to 3 2", ""):
                 first.type(line)
@@ -61,7 +61,7 @@ def test_a_survey_is_killed_in_mid_walk_and_resumed_without_loss(tmp_path):
     _, card, _ = build(Plan((10, 5), 6, antennas=1))
     for recording in (point, cellar):
         _, sender, rssi_dbm = packets_of(recording)
-        there = card.record(recording.place + np.random.default_rng(0).uniform(-0.03, 0.03, (30, 2)))
+        there = card.record(recording.place + np.random.default_rng(0).uniform(-0.03, 0.03, (600, 2)))
         for name in np.unique(there.sender):
             assert rssi_dbm[sender == name].mean() == pytest.approx(
                 there.rssi_dbm[there.sender == name].mean(), abs=3
