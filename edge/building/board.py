@@ -108,7 +108,7 @@ class BoardService(Node):
                     self._health.drops["window while the broker was away"] += 1
 
     def _stats(self) -> Stats:
-        """Other devices' packets are not even counted."""
+        """Only listed tags have rates. Damaged and shed records are counted whoever sent them."""
         counts, self._counts = self._counts, Counter()
         return self._health.report(counts, [], self._intake.source.skipped, 0)
 
