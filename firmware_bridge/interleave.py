@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from firmware_bridge.packets import Batch
+from firmware_bridge.packets import Batch, split_batch
 
 
 def interleave(streams: Iterable[Iterable[Batch]]) -> Iterator[Batch]:
@@ -15,7 +13,6 @@ def interleave(streams: Iterable[Iterable[Batch]]) -> Iterator[Batch]:
         until_s = min(max(packets.time_s[-1] for packets in batch) for batch in waiting.values())
         ready = []
         for rest, batch in waiting.items():
-            cuts = [(packets, int(np.searchsorted(packets.time_s, until_s, "right"))) for packets in batch]
-            ready += [packets[:cut] for packets, cut in cuts if cut]
-            waiting[rest] = [packets[cut:] for packets, cut in cuts if cut < len(packets)]
+            due, waiting[rest] = split_batch(batch, until_s)
+            ready += due
         yield ready

@@ -66,3 +66,10 @@ class Packets:
 # All that was heard over one stretch of time, grouped by layout. The groups interleave in time and none is
 # empty; the next batch starts no earlier than this one ends.
 Batch = list[Packets]
+
+
+def split_batch(batch: Batch, time_s: float) -> tuple[Batch, Batch]:
+    """The packets up to and at this time, and the later ones."""
+    cuts = [(packets, int(np.searchsorted(packets.time_s, time_s, "right"))) for packets in batch]
+    earlier = [packets[:cut] for packets, cut in cuts if cut]
+    return earlier, [packets[cut:] for packets, cut in cuts if cut < len(packets)]

@@ -22,7 +22,7 @@ from edge.daemon.connection import Connection
 from edge.daemon.settings import BrokerSettings, SettingsError
 from edge.names import topic_level
 from firmware_bridge.live.source import Source
-from firmware_bridge.packets import Batch, Packets
+from firmware_bridge.packets import Batch, Packets, split_batch
 
 HOLD_BACK_S = 0.4  # boards' messages overlap in time, and must be put in order
 _RELEASE_S = 0.05
@@ -62,7 +62,8 @@ class BoardsSource(Source):
                 board = topic.rsplit("/", 3)[1]
                 if reason := self._accept(board, payload, arrived_s):
                     self._skipped[reason] += 1
-            batch = self._release(now_s - HOLD_BACK_S)
+            self._released_s = now_s - HOLD_BACK_S
+            batch, self._waiting = split_batch(self._waiting, self._released_s)
             if batch or time.monotonic() >= deadline_s:
                 return batch
 
@@ -88,14 +89,6 @@ class BoardsSource(Source):
         if len(timely := packets[time_s > self._released_s]):
             self._waiting.append(timely)
         return "late" if len(timely) < len(packets) else None
-
-    def _release(self, until_s: float) -> Batch:
-        self._released_s = until_s
-        cuts = [
-            (packets, int(np.searchsorted(packets.time_s, until_s, "right"))) for packets in self._waiting
-        ]
-        self._waiting = [packets[cut:] for packets, cut in cuts if cut < len(packets)]
-        return [packets[:cut] for packets, cut in cuts if cut]
 
     def close(self) -> None:
         self.connection.close()

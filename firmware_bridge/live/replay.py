@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
 
-import numpy as np
-
 from firmware_bridge.live.source import Source
-from firmware_bridge.packets import Batch
+from firmware_bridge.packets import Batch, split_batch
 
 _SHORTEST_SLEEP_S = 0.01  # fast captures are handed over in small batches, not packet by packet
 _LOOP_GAP_S = 0.1
@@ -51,9 +49,8 @@ class ReplaySource(Source):
         if wait_s > 0:
             time.sleep(min(max(wait_s, _SHORTEST_SLEEP_S), timeout_s))
         now_s = first_s + (time.monotonic() - started_s) * self._speed
-        cuts = [(packets, int(np.searchsorted(packets.time_s, now_s, "right"))) for packets in self._waiting]
-        self._waiting = [packets[cut:] for packets, cut in cuts if cut < len(packets)]
-        return [packets[:cut] for packets, cut in cuts if cut]
+        batch, self._waiting = split_batch(self._waiting, now_s)
+        return batch
 
     def close(self) -> None:
         self._batches, self._waiting = iter(()), []
