@@ -15,6 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Containers often set these, which would slow down both sides of each comparison, and unequally.
+os.environ.pop("PYTHONUNBUFFERED", None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 from benchmarks.bench import Bench
 from edge.profiling.machine import this_machine, this_runtime

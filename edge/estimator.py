@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from edge.preprocess.moments import Moments
 from edge.profiling.stopwatch import Stopwatch
 
 _MEDIAN_STEPS = 4
-_WINDOWS_PER_PASS = 32  # bounds the [window, cell] arrays
+_MOST_WINDOWS_A_PASS, _MOST_CELLS_A_PASS = 160, 2**16  # bound the [window, cell] arrays
 
 
 class Estimate(NamedTuple):
@@ -50,8 +49,11 @@ class Estimator:
         origin = cells.mean(axis=0, dtype=np.float64)
         self._origin_x, self._origin_y = origin.tolist()
         x, y = (cells - origin).T
-        # [term, cell]. Its product with `_terms` of a place is the mean squared distance to each cell's area.
-        self._cell_terms = np.array([x, y, np.ones(len(x)), x**2 + y**2 + cell_m**2 / 6])
+        # Weights on the cells sum to X, Y, W, X + W and Y + W by [cell, sum]. The squares of those five give, by
+        # [sum, cell], W^2 times the mean squared distance from their centre (X, Y) / W to each cell's area.
+        self._to_sums = np.array([x, y, np.ones(len(x)), x + 1, y + 1]).T
+        self._to_squares = np.array([x + 1, y + 1, x**2 + y**2 + cell_m**2 / 6 + x + y, -x, -y])
+        self._pass_windows = min(_MOST_WINDOWS_A_PASS, -(-_MOST_CELLS_A_PASS // len(cells)))
         self._floors = sorted(set(cell_floor.tolist()))
         self._cells_of_floor = np.equal.outer(self._floors, cell_floor).astype(np.float64)
 
@@ -62,8 +64,8 @@ class Estimator:
     def each(self, moments: Moments) -> list[Estimate]:
         """moments: [window, link], at least one window and all answerable."""
         estimates, windows = [], len(moments.count)
-        for start in range(0, windows, _WINDOWS_PER_PASS):
-            some = moments if windows <= _WINDOWS_PER_PASS else moments[start : start + _WINDOWS_PER_PASS]
+        for start in range(0, windows, self._pass_windows):
+            some = moments if windows <= self._pass_windows else moments[start : start + self._pass_windows]
             reading = self.front_end.read(some, self._timed_network)
             self.stopwatch.lap("front_end")
             estimates += self._estimates(reading)
@@ -77,36 +79,31 @@ class Estimator:
         return answer
 
     def _estimates(self, reading: Reading) -> list[Estimate]:
-        belief = np.exp(reading.logits[:, :-1].astype(np.float64))  # no logit is near float64's limit of 709
+        belief = np.exp(reading.logits[:, :-1].astype(np.float64))  # even its square is far within float64
         on_floors = belief.dot(self._cells_of_floor.T).tolist()
         floors = [beliefs.index(max(beliefs)) for beliefs in on_floors]
         own_cells = self._cells_of_floor.take(floors, 0)
         belief *= own_cells
         # The spatial median has the least expected distance to the truth; unlike the mean, it does not fall
         # between two likely places. Weiszfeld's iteration finds it.
-        sums = belief.dot(self._cell_terms.T).tolist()
+        sums = belief.dot(self._to_sums)
         for _ in range(_MEDIAN_STEPS):
-            terms = [_terms(x / weight, y / weight) for x, y, weight, _ in sums]
-            distance = np.sqrt(np.array(terms).dot(self._cell_terms))
-            sums = (belief / distance).dot(self._cell_terms.T).tolist()
-        cells, misfits = (own_cells / distance).argmax(1).tolist(), reading.misfit.tolist()
+            before, distance = sums, np.sqrt((sums * sums).dot(self._to_squares))
+            sums = (belief / distance).dot(self._to_sums)
+        cells, spreads = (own_cells / distance).argmax(1), (belief * distance).dot(self._to_sums)
         estimates = []
-        for window, (x, y, weight, _) in enumerate(sums):
+        for window, (x, y, weight, _, _) in enumerate(sums.tolist()):
             within, total = max(on_floors[window]), sum(on_floors[window])
             estimates.append(
                 Estimate(
                     self._origin_x + x / weight,
                     self._origin_y + y / weight,
-                    sum(map(mul, terms[window], sums[window])) / within,  # belief / distance * distance^2
-                    misfits[window],
+                    spreads.item(window, 2) / before.item(window, 2) / within,
+                    reading.misfit[window],
                     reading.logits.item(window, -1) - math.log(total),
-                    cells[window],
+                    cells.item(window),
                     self._floors[floors[window]],
                     within / total,
                 )
             )
         return estimates
-
-
-def _terms(x: float, y: float) -> tuple[float, float, float, float]:
-    return -2 * x, -2 * y, x * x + y * y, 1.0

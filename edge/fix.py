@@ -1,13 +1,11 @@
 """What wavefix says of a target at one moment."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Quality = Literal["good", "degraded", "unfamiliar"]
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(NamedTuple):
     time_s: float  # the capture's clock at the window's end
     x_m: float
     y_m: float

@@ -31,9 +31,11 @@ class Locator:
         interval_s: float = DEFAULT_INTERVAL_S,
         aliases: Mapping[str, str] | None = None,
         stopwatch: Stopwatch | None = None,
+        with_channels: bool = False,
     ) -> None:
+        """with_channels: whether `fixer.latest_channels` will be asked."""
         self._model, self._track = model, track
-        preprocessor = model.preprocessor(aliases)
+        preprocessor = model.preprocessor(aliases, for_channels=with_channels)
         self.table = preprocessor.table
         hold_s = np.array(model.manifest.hold_s)
         self.windower = (
@@ -91,6 +93,9 @@ class Locator:
         answered, fixes = self.fixer(windows.moments, windows.end_s, with_zones=not self._track)
         if not self._track:
             return fixes
-        followed = list(map(self._follower.follow, fixes, windows.age_s[answered].tolist()))
+        followed = [
+            self._follower.follow(fix, windows.age_s[window])
+            for window, fix in zip(answered, fixes, strict=True)
+        ]
         self.fixer.stopwatch.lap("tracking")
         return followed

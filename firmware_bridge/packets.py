@@ -1,7 +1,7 @@
 """What every device hands over."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,14 +53,9 @@ class Packets:
     def __len__(self) -> int:
         return len(self.time_s)
 
-    def __getitem__(self, rows: slice | list[bool] | NDArray[Any]) -> Self:
-        return replace(
-            self,
-            csi=self.csi[rows],
-            time_s=self.time_s[rows],
-            sender=self.sender[rows],
-            rssi_dbm=self.rssi_dbm[rows],
-        )
+    def __getitem__(self, rows: slice | list[bool] | NDArray[Any]) -> "Packets":
+        columns = self.csi[rows], self.time_s[rows], self.sender[rows], self.rssi_dbm[rows]
+        return Packets(self.layout, *columns, self.carrier_hz)
 
 
 # All that was heard over one stretch of time, grouped by layout. The groups interleave in time and none is

@@ -160,7 +160,7 @@ def _sample_packets(survey: Survey, waveform: Waveform | None, preprocessor: Pre
     for recording in survey.train[:: -(-len(survey.train) // 8)]:
         groups = next(filter(None, map(preprocessor.select, recording.open(waveform))), [])
         samples = [
-            heard.packets[np.flatnonzero(heard.link == link)[:INDEPENDENT_PACKETS]]
+            heard.packets[np.flatnonzero(np.equal(heard.link, link))[:INDEPENDENT_PACKETS]]
             for heard in groups
             for link in np.unique(heard.link)
         ]

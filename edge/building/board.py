@@ -97,7 +97,7 @@ class BoardService(Node):
                     clock_s=round(end_s - origin_s, 3),
                     replayed=settings.is_replay,
                     interval_s=settings.interval_s,
-                    age_s=round(float(windows.age_s[index]), 3),
+                    age_s=round(windows.age_s[index], 3),
                     packets=round(float(windows.moments.count[index, 0]), 2),
                     layout=layout_name(link.layout),
                     rssi=link.has_rssi,

@@ -43,6 +43,7 @@ class Service(Node):
             interval_s=settings.interval_s,
             aliases=settings.aliases,
             stopwatch=self._health.stopwatch,
+            with_channels=settings.publish_channel,
         )
         for old in set(settings.aliases.values()) - set(locator.table.senders):
             log.warning(

@@ -17,13 +17,14 @@ Network = Callable[[Tensors], Tensors]  # Keras while training, int8 TFLite on a
 Tables = Mapping[str, NDArray[Any]]  # a front end's part of the model file
 LinkAmplitudes = tuple[str, list[int], Floats]  # sender, subcarriers, and dB [rx, tx, subcarrier]
 
+CHANNEL_HEAD = ("channel", "noise")  # an input and an output that `read` has no use for
 INPUT_LIMIT = 4.0  # inputs are clipped to this, which fixes the size of an int8 step
 
 
 @dataclass(slots=True)
 class Reading:
     logits: Floats  # [window, cell + 1]; the last is for being off the surveyed floor
-    misfit: Floats  # [window], from the channel head: larger is less like the survey
+    misfit: list[float]  # [window], from the channel head: larger is less like the survey
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class FrontEnd(Protocol):
 
     @staticmethod
     def moments_for(layout: Layout) -> PacketMoments: ...
+
+    def moments_to_read(self, layout: Layout) -> PacketMoments:
+        """As `moments_for`, but it may leave out what `read` does without."""
 
     def answerable(self, moments: Moments) -> Flags:
         """[window]: whether enough links were heard to give any position."""

@@ -37,7 +37,7 @@ class AlignedChannels:
 
     def __call__(self, csi: Complexes, rssi_dbm: Floats | None) -> Floats:
         chains = csi[..., self._axis.tones].reshape(len(csi), -1, self.tones)[:, : self.chains]
-        short = _unit_power(self._axis.centred(chains) @ self._to_short)
+        short = _unit_power((chains * self._axis.centring(chains)) @ self._to_short)
         aligned = short * np.exp(-1j * np.angle(short.sum(axis=-1, keepdims=True))).astype(np.complex64)
         return aligned.reshape(len(csi), -1).view(np.float32)
 
@@ -51,6 +51,8 @@ class BlindFrontEnd:
     @staticmethod
     def moments_for(layout: Layout) -> AlignedChannels:
         return AlignedChannels(layout)
+
+    moments_to_read = moments_for
 
     def __init__(self, links: Sequence[Link], tables: Tables) -> None:
         self.links, self.tables = tuple(links), tables
@@ -70,7 +72,7 @@ class BlindFrontEnd:
         roots = encode(self._roots(moments))
         answer = network({"fingerprint": roots})
         distance = np.mean(np.square(roots - answer["expected"]), axis=1)
-        return Reading(answer["position"], np.log(distance + 1e-6))
+        return Reading(answer["position"], np.log(distance + 1e-6).tolist())
 
     def channels(self, moments: Moments, network: Network) -> Channels:
         """H^4 and G^4 [window, 2, subcarrier]."""

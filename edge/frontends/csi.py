@@ -61,9 +61,8 @@ class CsiFrontEnd:
         )
         # A window's `presence` is 1 or 0 for each link's being heard, then for its bearings' being known.
         self._to_presence = np.hstack([np.eye(len(links)), np.ones((len(links), 1))]).astype(np.float32)
-        self._without_bearings = row([1] * len(links) + [0])
-        self._gate = link.copy()
-        self._gate[self.phases.features] = len(links)
+        self._but_the_last = row([1] * len(links) + [0])
+        self._but_bearings = row(~np.isin(np.arange(len(link)), self.phases.features))
         # [feature, link], so that one product sums each link's weighted residuals
         self._weights = (link[:features, None] == np.arange(len(links))) * tables["weight"][:, None]
         self._excess = tables["single_packet_excess"].tolist()
@@ -75,13 +74,22 @@ class CsiFrontEnd:
             [reversals[of][1][index] for of, index in chosen] + [1] * (len(link) - features)
         )
 
+    def moments_to_read(self, layout: Layout) -> CsiMoments:
+        alike = [index for index, link in enumerate(self.links) if link.layout == layout]
+        columns = set(self.tables["column"][np.isin(self.tables["link"], alike)].tolist())
+        groups = csi_moments(layout).groups.items()
+        needed = [name for name, span in groups if not columns.isdisjoint(range(span.start, span.stop))]
+        return csi_moments(layout, frozenset(needed))
+
     def answerable(self, moments: Moments) -> Flags:
         return np.array([any(counts) for counts in moments.count.tolist()], bool)
 
     def inputs(self, features: Floats, amplitudes: Floats, heard: Flags, bearings_known: Flags) -> Tensors:
         """The network's inputs from raw features and amplitude terms [window, n] and heard [window, link]."""
         presence = np.column_stack([heard, bearings_known]).astype(np.float32)
-        return self._inputs(self._standard(np.hstack([features, amplitudes], dtype=np.float32)), presence)
+        standard = self._standard(np.hstack([features, amplitudes], dtype=np.float32))
+        standard[:, self.phases.features] *= bearings_known[:, None]
+        return self._inputs(standard, presence)
 
     def standardised(self, features: Floats) -> Floats:
         return _clipped((features - self._feature_centre) / self._feature_scale)
@@ -90,11 +98,14 @@ class CsiFrontEnd:
         return (values - self._centre) / self._scale
 
     def _inputs(self, standard: Floats, presence: Floats) -> Tensors:
-        shown = _clipped(standard) * presence.take(self._link, 1) * presence.take(self._gate, 1)
+        shown = _clipped(standard) * presence.take(self._link, 1)
         return {
             "fingerprint": np.concatenate([shown[:, : self._features], presence], 1),
             "channel": shown[:, self._features :],
         }
+
+    def _without_bearings(self, standard: Floats, presence: Floats) -> Tensors:
+        return self._inputs(standard * self._but_bearings, presence * self._but_the_last)
 
     def _means(self, moments: Moments, places: Callable[[int], Indices]) -> Floats:
         """[window, value], zero for a link that was not heard."""
@@ -113,7 +124,7 @@ class CsiFrontEnd:
         # With one link, any bearing could be explained away as a phase offset.
         doubted = [
             window
-            for window, misfit in enumerate(reading.misfit.tolist())
+            for window, misfit in enumerate(reading.misfit)
             if misfit > _MISFIT_WORTH_A_SEARCH and np.count_nonzero(moments.count[window]) > 1
         ]
         if doubted and len(self.phases.features):
@@ -122,7 +133,7 @@ class CsiFrontEnd:
             again = self._read_with_new_phases(
                 np.concatenate(candidates), moments.count.take(doubted, 0), network
             )
-            for window, logits, misfit in zip(doubted, again.logits, again.misfit.tolist(), strict=True):
+            for window, logits, misfit in zip(doubted, again.logits, again.misfit, strict=True):
                 # A search makes anything fit somewhat better, so what it finds is held to a stricter standard.
                 if misfit + _COST_OF_A_SEARCH < reading.misfit[window]:
                     reading.logits[window], reading.misfit[window] = logits, misfit + _COST_OF_A_SEARCH
@@ -135,7 +146,7 @@ class CsiFrontEnd:
     def _read_with_new_phases(self, values: Floats, count: Floats, network: Network) -> Reading:
         """Locate without bearings, turn the antennas to match the bearings expected there, and try again."""
         presence = self._presence(count)
-        answer = network(self._inputs(self._standard(values), presence * self._without_bearings))
+        answer = network(self._without_bearings(self._standard(values), presence))
         for _ in range(_PHASE_REFINEMENTS):
             values = self.phases.turned_towards(
                 values, self._feature_centre + self._feature_scale * answer["expected"]
@@ -144,19 +155,18 @@ class CsiFrontEnd:
             answer = network(self._inputs(standard, presence))
         return Reading(answer["position"], self._misfit(standard, answer, count))
 
-    def _misfit(self, standard: Floats, answer: Tensors, count: Floats) -> Floats:
+    def _misfit(self, standard: Floats, answer: Tensors, count: Floats) -> list[float]:
         """Mean over links of the log of the distance from what the survey would expect."""
         residual, misfits = standard[:, : self._features] - answer["expected"], []
-        for distances, counts in zip(
-            (residual * residual).dot(self._weights).tolist(), count.tolist(), strict=True
-        ):
-            logs = [
-                math.log(_MISFIT_FLOOR + (1 - _MISFIT_FLOOR) * distance / (1 + excess * _shortness(packets)))
-                for distance, excess, packets in zip(distances, self._excess, counts, strict=True)
-                if packets
-            ]
-            misfits.append(sum(logs) / len(logs))
-        return np.array(misfits)
+        residual *= residual
+        for distances, counts in zip(residual.dot(self._weights).tolist(), count.tolist(), strict=True):
+            total = 0.0
+            for link, packets in enumerate(counts):
+                if packets:
+                    distance = distances[link] / (1 + self._excess[link] * _shortness(packets))
+                    total += math.log(_MISFIT_FLOOR + (1 - _MISFIT_FLOOR) * distance)
+            misfits.append(total / (len(counts) - counts.count(0)))
+        return misfits
 
     def channels(self, moments: Moments, network: Network) -> Channels:
         """Amplitude responses in dBm, link after link; NaN for a link that was not heard."""

@@ -98,6 +98,8 @@ class PairFrontEnd:
     def moments_for(layout: Layout) -> ShapeMoments:
         return shape_moments(layout)
 
+    moments_to_read = moments_for
+
     def __init__(self, links: Sequence[Link], tables: Tables) -> None:
         self.links, self.tables = tuple(links), tables
         self._groups = shape_moments(links[0].layout).groups
@@ -117,7 +119,8 @@ class PairFrontEnd:
         answer = network({"fingerprint": both_orders})
         distance = np.mean(np.square(both_orders - answer["expected"]), axis=1).reshape(2, windows)
         return Reading(
-            answer["position"].reshape(2, windows, -1).mean(axis=0), np.log(distance.mean(axis=0) + 1e-6)
+            answer["position"].reshape(2, windows, -1).mean(axis=0),
+            np.log(distance.mean(axis=0) + 1e-6).tolist(),
         )
 
     def channels(self, moments: Moments, network: Network) -> Channels:

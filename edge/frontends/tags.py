@@ -31,7 +31,7 @@ class TagsFrontEnd(CsiFrontEnd):
         np.copyto(features, self._feature_centre, where=self._faint.hidden(features, moments.count))
         return values
 
-    def _misfit(self, standard: Floats, answer: Tensors, count: Floats) -> Floats:
+    def _misfit(self, standard: Floats, answer: Tensors, count: Floats) -> list[float]:
         """Of the boards that show their detail, if any do. The others nearly always fit, and would dilute it."""
         features = standard[:, : self._features] * self._feature_scale + self._feature_centre
         clear = count * ~self._faint.links(features, count)
@@ -43,9 +43,10 @@ class TagsFrontEnd(CsiFrontEnd):
     def _read_with_new_phases(self, values: Floats, count: Floats, network: Network) -> Reading:
         """Each board's card has phases of its own, which one window cannot reveal; so do without bearings."""
         standard, bearings = self._standard(values), self.phases.features
-        answer = network(self._inputs(standard, self._presence(count) * self._without_bearings))
+        answer = network(self._without_bearings(standard, self._presence(count)))
         standard[:, bearings] = answer["expected"][:, bearings]
-        return Reading(answer["position"], self._misfit(standard, answer, count) + _COST_OF_IGNORING_BEARINGS)
+        misfits = self._misfit(standard, answer, count)
+        return Reading(answer["position"], [misfit + _COST_OF_IGNORING_BEARINGS for misfit in misfits])
 
 
 class FaintBoards:

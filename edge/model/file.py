@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ from pydantic_core import to_json
 
 from edge.arrays import Flags, Floats, Indices
 from edge.estimator import Estimator
-from edge.frontends.base import FrontEnd, Network, Tables
+from edge.frontends.base import CHANNEL_HEAD, FrontEnd, Network, Tables
 from edge.frontends.blind import BlindFrontEnd
 from edge.frontends.csi import CsiFrontEnd
 from edge.frontends.pair import PairFrontEnd
@@ -78,14 +78,25 @@ class Model:
     def network(self) -> Network:
         return open_network(self.manifest.network, self.tflite)
 
+    @cached_property
+    def _position_network(self) -> Network:
+        return open_network(self.manifest.network, self.tflite, CHANNEL_HEAD)
+
     def front_end(self) -> FrontEnd:
         return FRONT_ENDS[self.manifest.frontend](self.manifest.links, self.tables)
 
-    def preprocessor(self, aliases: Mapping[str, str] | None = None) -> Preprocessor:
-        return Preprocessor(self.manifest.links, FRONT_ENDS[self.manifest.frontend].moments_for, aliases)
+    def preprocessor(
+        self, aliases: Mapping[str, str] | None = None, *, for_channels: bool = False
+    ) -> Preprocessor:
+        """Positions need fewer moments than the channel head does."""
+        front_end = self.front_end()
+        moments_for = front_end.moments_for if for_channels else front_end.moments_to_read
+        return Preprocessor(self.manifest.links, moments_for, aliases)
 
     def estimator(self) -> Estimator:
-        return Estimator(self.front_end(), self.network, self.cells, self.cell_floor, self.manifest.cell_m)
+        return Estimator(
+            self.front_end(), self._position_network, self.cells, self.cell_floor, self.manifest.cell_m
+        )
 
     def locate_samples(self) -> tuple[Floats, float]:
         """The position and radius, in metres, that the sample packets give on this machine."""
@@ -96,8 +107,8 @@ class Model:
         return estimates.xy[0], float(estimates.spread_m[0]) * self.manifest.calibration.radius_per_spread
 
 
-def open_network(name: NetworkName, tflite: bytes) -> Network:
-    return Int8Network(tflite) if name == "dense" else FloatNetwork(tflite)
+def open_network(name: NetworkName, tflite: bytes, ignored: Collection[str] = ()) -> Network:
+    return Int8Network(tflite, ignored) if name == "dense" else FloatNetwork(tflite)
 
 
 def _id_of(tflite: bytes, manifest_json: bytes) -> str:

@@ -1,5 +1,6 @@
 """Running a fully int8 TFLite network on float arrays."""
 
+from collections.abc import Collection
 from importlib.util import find_spec
 from itertools import accumulate, pairwise
 from typing import Any
@@ -37,7 +38,8 @@ class _SideBySide:
 
 
 class Int8Network:
-    def __init__(self, tflite: bytes) -> None:
+    def __init__(self, tflite: bytes, ignored: Collection[str] = ()) -> None:
+        """ignored: outputs that are not wanted, and inputs that only they depend on."""
         self._interpreter = Interpreter(
             model_content=tflite, num_threads=1, experimental_op_resolver_type=_KERNELS
         )
@@ -47,7 +49,10 @@ class Int8Network:
         signature = self._interpreter.get_signature_runner()
         inputs, outputs = signature.get_input_details(), signature.get_output_details()
         del signature  # the interpreter refuses to run while anything refers into it
-        self._inputs, self._outputs = _SideBySide(inputs), _SideBySide(outputs)
+        self._inputs, self._outputs = (
+            _SideBySide({name: tensor for name, tensor in side.items() if name not in ignored})
+            for side in (inputs, outputs)
+        )
 
     @property
     def tensor_types(self) -> set[type]:
@@ -55,10 +60,8 @@ class Int8Network:
 
     def __call__(self, inputs: Tensors) -> Tensors:
         interpreter, given, taken = self._interpreter, self._inputs, self._outputs
-        steps = np.rint(
-            np.concatenate([inputs[name] for name in given.columns], 1) / given.scale + given.zero
-        )
-        steps = np.minimum(np.maximum(steps, _LOWEST), _HIGHEST).astype(np.int8)
+        steps = np.concatenate(list(map(inputs.__getitem__, given.columns)), 1) / given.scale + given.zero
+        steps = np.minimum(np.maximum(np.rint(steps), _LOWEST), _HIGHEST).astype(np.int8)
         results: list[Any] = []
         for window in range(len(steps)):
             for index, columns in given.indices.items():

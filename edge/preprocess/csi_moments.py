@@ -46,9 +46,11 @@ class CsiMoments:
         Unlike the bearing, it survives the phase offsets that a card picks at each reset.
     energy: the sum of the shape terms' squares, from which follows how much a window's packets differ.
     amplitude: [chain, subcarrier], dB relative to the level.
+
+    With `needed`, which names groups, the others may be zero or, at the end, left off.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, needed: frozenset[str] | None = None) -> None:
         self._layout = layout
         rx, tx, tones = layout.shape
         terms = np.arange(min(_SHAPE_TERMS, tones))
@@ -72,11 +74,16 @@ class CsiMoments:
         }
         edges = np.cumsum([0, *sizes.values()]).tolist()
         self.groups = {name: slice(*span) for name, span in zip(sizes, pairwise(edges), strict=True)}
-        self.width: int = edges[-1]
+        self._with_shape, self._with_twist, self._with_rest = (
+            needed is None or not needed.isdisjoint([name, "energy", "amplitude"])
+            for name in ("shape", "twist", "energy")
+        )
+        last = "amplitude" if self._with_rest else "twist" if self._with_twist else "bearing"
+        self.width: int = self.groups[last].stop
         if self._uses_phase:
-            self._phase_tones = delay_axis(layout).tones
+            self._axis = delay_axis(layout)
             self._arrival_taps = ArrivalTaps(layout)
-            self._antenna_moments = AntennaMoments(layout) if rx * tx > 1 else None
+            self._antenna_moments = AntennaMoments(layout, self._with_twist) if rx * tx > 1 else None
 
     def scatter(self, means: Floats, packets: Floats | Indices) -> Floats:
         """[...] variance of the shape between a window's packets, dB^2, from its means [..., moment]."""
@@ -113,19 +120,25 @@ class CsiMoments:
         tone_power = power(values)
         mean_power = tone_power.dot(self._over_all_tones)
         level = _DB_PER_LOG * np.log(mean_power) if rssi_dbm is None else rssi_dbm[:, None]
-        amplitude = _decibels(tone_power / mean_power)
-        shape = amplitude.reshape(-1, tones).dot(self._to_shape).reshape(packets, -1)
+        if self._with_shape:
+            amplitude = _decibels(tone_power / mean_power)
+            shape = amplitude.reshape(-1, tones).dot(self._to_shape).reshape(packets, -1)
+        else:
+            shape = np.zeros((packets, len(self._sum_of_terms)), np.float32)
         parts = [level, shape]
         if self._uses_phase:
-            scaled = np.ascontiguousarray(values).view(np.float32) / np.sqrt(mean_power)
-            unit = scaled.view(np.complex64).reshape(packets, rx * tx, tones)[..., self._phase_tones]
+            chains = values.reshape(packets, rx * tx, tones)[..., self._axis.tones]
+            ramps = self._axis.centring(chains).view(np.float32) / np.sqrt(mean_power)[..., None]
+            unit = np.multiply(chains, ramps.view(np.complex64), order="C")
             taps, tap_power = self._arrival_taps(unit)
             parts.append(_decibels(tap_power))
             if self._antenna_moments:
                 parts += self._antenna_moments(unit, taps, tap_power)
-        return np.concatenate([*parts, (shape * shape).dot(self._sum_of_terms), amplitude], 1)
+        if self._with_rest:
+            parts += [(shape * shape).dot(self._sum_of_terms), amplitude]
+        return np.concatenate(parts, 1)
 
 
 @lru_cache(maxsize=16)
-def csi_moments(layout: Layout) -> CsiMoments:
-    return CsiMoments(layout)
+def csi_moments(layout: Layout, needed: frozenset[str] | None = None) -> CsiMoments:
+    return CsiMoments(layout, needed)

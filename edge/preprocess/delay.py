@@ -40,14 +40,14 @@ class DelayAxis:
         """
         return np.ascontiguousarray(self.steering(taps).T[:, None], np.complex64)
 
-    def centred(self, csi: Complexes) -> Complexes:
-        """csi [packet, chain, tone], with each packet's mean delay moved to zero."""
+    def centring(self, csi: Complexes) -> Complexes:
+        """The ramps [packet, 1, tone] that move the mean delay of each of csi [packet, chain, tone] to zero."""
         tones = csi.ravel()
-        products = np.concatenate([tones[1:], tones[:1]]).conj()
-        products *= tones
+        products = tones.conj()
+        products[:-1] *= tones[1:]
         turn = products.reshape(len(csi), -1).dot(self._regular[: len(tones) // len(csi)])
-        step = np.arctan2(turn.imag, turn.real) * self._steps_per_radian + self._middle
-        return csi * self._ramps.take(step.astype(np.intp), 0, mode="clip")
+        step = self._middle - np.arctan2(turn.imag, turn.real) * self._steps_per_radian
+        return self._ramps.take(step.astype(np.intp), 0, mode="clip")
 
 
 @lru_cache(maxsize=16)

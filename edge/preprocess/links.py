@@ -9,7 +9,6 @@ from itertools import compress
 
 import numpy as np
 
-from edge.arrays import Indices
 from edge.preprocess.operands import filled
 from edge.wording import some
 from firmware_bridge.packets import Layout, Packets
@@ -62,7 +61,7 @@ class LinkTable:
             partial(_links_by_sender, self.links, aliases or {})
         )
 
-    def match(self, packets: Packets) -> tuple[Packets, Indices]:
+    def match(self, packets: Packets) -> tuple[Packets, list[int]]:
         """The usable packets, and the link of each."""
         known = self._links_for(packets.layout, packets.carrier_hz)
         keys = list(zip(packets.sender.tolist(), map(math.isfinite, packets.rssi_dbm.tolist()), strict=True))
@@ -78,7 +77,7 @@ class LinkTable:
         self.used += len(links)
         for link in links:
             self._counts[link] += 1
-        return packets, np.array(links, np.intp)
+        return packets, links
 
     def _turn_away(self, packets: Packets, sender: str, has_rssi: bool) -> None:
         surveyed = sender in self.senders

@@ -4,7 +4,6 @@ A window's arrays are so small that a call into numpy costs more than its arithm
 to a position keeps its books in Python lists, sums and averages by `dot`, gathers by `take`, and uses these.
 """
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -34,8 +33,3 @@ def averaging(group: ArrayLike, dtype: type = np.float32) -> NDArray[Any]:
     """[n, group]: `values.dot` of it is the mean of each group, given the number [n] of each value's group."""
     members = np.reshape(group, (-1, 1)) == np.arange(np.max(group, initial=-1) + 1)
     return (members / members.sum(axis=0)).astype(dtype)
-
-
-def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """The parts one after another; a single one is not copied."""
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)

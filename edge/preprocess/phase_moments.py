@@ -1,6 +1,5 @@
 """The moments that need a packet's phase: its delays, bearings and twists."""
 
-from functools import reduce
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -20,6 +19,9 @@ _ECHO_DECAY_S = 60e-9
 _FIRST_ARRIVAL_FILTERS = ((1e-4, 0.1), (1e-5, -0.08))
 FILTERS = len(_FIRST_ARRIVAL_FILTERS)
 TAPS = len(_PROFILE_TAPS) + FILTERS
+_SEARCH_PRECISION = (
+    1e-3  # of its strongest term; an exact search finds another step in about 1 packet of 1,000
+)
 _TINY = scalar(1e-9)
 
 
@@ -37,12 +39,13 @@ class ArrivalTaps:
     """The impulse response at fixed delays after the first arrival, then that arrival through each filter."""
 
     def __init__(self, layout: Layout) -> None:
-        self._axis = axis = delay_axis(layout)
+        axis = delay_axis(layout)
         chains, tones = layout.rx * layout.tx, len(axis.bins)
         lead = round(STEPS_PER_TAP * max(5, _LONGEST_LEAD_S / axis.tap_s))
         searched_taps = np.arange(-lead, STEPS_PER_TAP) / STEPS_PER_TAP
         filters = [_first_arrival_filter(axis, noise)[:, None] for noise, _ in _FIRST_ARRIVAL_FILTERS]
-        self._search = _thin_factors(filters[0] * axis.steering(searched_taps))
+        self._to_basis, self._to_steps = _thin_factors(filters[0] * axis.steering(searched_taps))
+        self._sum_of_parts = np.ones(2 * chains, np.float32)
         self._ramps = axis.ramps(searched_taps)
         self._arrived = scalar(chains * _ARRIVAL_POWER)
         taper = np.sqrt(np.hamming(tones))[:, None]
@@ -55,23 +58,25 @@ class ArrivalTaps:
         self._over_chains = averaging(np.arange(chains * TAPS) % TAPS)
 
     def __call__(self, unit: Complexes) -> tuple[Complexes, Floats]:
-        """unit [packet, chain, tone] to the taps [packet, chain x tap] and their mean power [packet, tap]."""
+        """Centred packets [packet, chain, tone] to taps [packet, chain x tap] and their power [packet, tap]."""
         packets, chains, tones = unit.shape
-        centred = self._axis.centred(unit)
-        response = power(reduce(np.ndarray.dot, self._search, centred.reshape(-1, tones))).reshape(
-            packets, chains, -1
-        )
+        basis = unit.view(np.float32).reshape(-1, 2 * tones).dot(self._to_basis)
+        parts = basis.reshape(2 * chains * packets, -1).dot(self._to_steps)
+        parts *= parts
+        response = self._sum_of_parts @ parts.reshape(packets, 2 * chains, -1)
         # The first step that reaches the threshold, or else the strongest.
-        arrival = np.minimum(np.add.reduce(response, 1), self._arrived).argmax(1)
-        centred *= self._ramps.take(arrival, 0)
-        taps = centred.reshape(-1, tones).dot(self._to_taps).reshape(packets, -1)
+        arrival = np.minimum(response, self._arrived).argmax(1)
+        taps = (
+            (unit * self._ramps.take(arrival, 0)).reshape(-1, tones).dot(self._to_taps).reshape(packets, -1)
+        )
         return taps, power(taps).dot(self._over_chains)
 
 
 class AntennaMoments:
     """How pairs of antennas differ, for a layout with more than one chain."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, with_twist: bool) -> None:
+        self._with_twist = with_twist
         rx, tx, tones = layout.rx, layout.tx, len(delay_axis(layout).bins)
         chain = np.arange(rx * tx).reshape(rx, tx)
         # For each pair of antennas, [side, other antenna]: the chains that are compared.
@@ -94,13 +99,15 @@ class AntennaMoments:
         packets, _, tones = unit.shape
         bands = _products(unit, *self._chains).reshape(-1, tones).dot(self._to_bands).reshape(packets, -1)
         mean = bands.dot(self._over_bands)
-        twist = bands * (mean.conj() / (np.abs(mean) + _TINY)).take(self._pair_of_band, 1)
         early = _products(taps, *self._taps).dot(self._over_tx).view(np.float32)
-        return [
+        parts = [
             mean.view(np.float32)[:, : 2 * self._rx_pairs],
             early / (tap_power.take(self._tap_of_bearing, 1) + _TINY),
-            twist.view(np.float32),
         ]
+        if self._with_twist:
+            bands *= (mean.conj() / (np.abs(mean) + _TINY)).take(self._pair_of_band, 1)
+            parts.append(bands.view(np.float32))
+        return parts
 
 
 def _products(values: Complexes, first: Indices, second: Indices) -> Complexes:
@@ -109,11 +116,16 @@ def _products(values: Complexes, first: Indices, second: Indices) -> Complexes:
     return products
 
 
-def _thin_factors(matrix: Complexes) -> list[Complexes]:
-    """Two matrices whose product it is, to float32's precision; the steps searched overlap, so they are thin."""
-    left, strength, right = np.linalg.svd(matrix, full_matrices=False)
-    kept = strength > strength[0] * np.finfo(np.float32).eps
-    return [np.ascontiguousarray(each, np.complex64) for each in ((left * strength)[:, kept], right[kept])]
+def _thin_factors(matrix: Complexes) -> tuple[Floats, Floats]:
+    """matrix [tone, step] as two real ones, which are thin because the steps overlap.
+
+    They are [tone x part, part x basis] and [basis, step], where the parts are real and imaginary.
+    """
+    _, strength, right = np.linalg.svd(np.vstack([matrix.real, matrix.imag]), full_matrices=False)
+    right = right[strength > strength[0] * _SEARCH_PRECISION]
+    left = matrix @ right.T
+    of_parts = np.stack([np.hstack([left.real, left.imag]), np.hstack([-left.imag, left.real])], axis=1)
+    return of_parts.reshape(2 * len(left), -1).astype(np.float32), right.astype(np.float32)
 
 
 def _first_arrival_filter(axis: DelayAxis, noise: float) -> Complexes:

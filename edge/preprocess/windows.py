@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +24,7 @@ _CLOCK_SLACK_S = 1e-6  # a packet on a tick's boundary must not fall either way 
 class Windows:
     moments: Moments  # [window, link]
     end_s: Floats  # [window], on the capture's clock
-    age_s: Floats  # [window], how long before the end its packets came, on average
+    age_s: Sequence[float] = ()  # of tracked ones: how long before the end their packets came, on average
 
 
 class Windower(ABC):
@@ -35,7 +35,6 @@ class Windower(ABC):
         self._waiting: list[Heard] = []
         self._window: list[int] = []  # of each waiting packet; the open one is 0
         self._begun: Moments | None = None  # [link]: the open window's packets that have been summed
-        self._open_times_s: list[float] = []  # of all its packets
 
     @property
     def closes_in_s(self) -> float | None:
@@ -61,38 +60,29 @@ class Windower(ABC):
         if last := self.flush():
             yield last
 
-    def _select(self, batch: Batch) -> tuple[list[Heard], list[float]]:
-        """The usable packets, and their times, one group after another."""
-        arrived = self.preprocessor.select(batch)
+    def _select(self, batch: Batch) -> tuple[list[int], list[float]]:
+        """The link and the time of each usable packet."""
+        links: list[int] = []
         time_s: list[float] = []
-        for heard in arrived:
+        for heard in self.preprocessor.select(batch):
+            self._waiting.append(heard)
+            links += heard.link
             time_s += heard.packets.time_s.tolist()
-        self._waiting += arrived
-        return arrived, time_s
+        return links, time_s
 
-    def _place(
-        self, time_s: list[float], window: list[int], end_s: list[float], lag_s: float = 0
-    ) -> Windows | None:
-        """Put the packets just selected in their `window` [packet], and close the windows that end at `end_s`."""
-        closing = len(end_s)
-        times_s = [self._open_times_s] + [[] for _ in end_s]
-        for index, came_s in zip(window, time_s, strict=True):
-            times_s[index].append(came_s)
+    def _place(self, window: Iterable[int], closing: int, *, one_open: bool) -> Moments | None:
+        """Put the packets just selected in their `window` [packet], and give the first `closing` windows."""
         self._window += window
-        self._open_times_s = times_s.pop()
         if not closing and len(self._window) <= _MOST_WAITING_PACKETS:
             return None
-        moments = self.preprocessor.sum_windows(
-            self._waiting, self._window, closing + bool(self._open_times_s)
-        )
+        moments = self.preprocessor.sum_windows(self._waiting, self._window, closing + one_open)
         if self._begun:
             moments.count[0] += self._begun.count
             moments.sums[0] += self._begun.sums
         self._waiting, self._window, self._begun = [], [], None
-        if self._open_times_s:
+        if one_open:
             moments, self._begun = moments[:closing], moments[closing]
-        age_s = [now_s - sum(each) / len(each) + lag_s for now_s, each in zip(end_s, times_s, strict=True)]
-        return Windows(moments, np.array(end_s), np.array(age_s)) if closing else None
+        return moments if closing else None
 
 
 class IndependentWindower(Windower):
@@ -103,30 +93,33 @@ class IndependentWindower(Windower):
         self._packets = packets
         self._sender_of_link = preprocessor.table.sender_of_link.tolist()
         self._counts = [0] * len(preprocessor.table.senders)  # in the open window
-        self._closed_any = False
+        self._closed_any, self._newest_s = False, -math.inf
 
     @property
     def packets_to_go(self) -> int:
         return self._packets - max(self._counts)
 
     def add(self, batch: Batch) -> Windows | None:
-        arrived, time_s = self._select(batch)
-        senders = [self._sender_of_link[link] for heard in arrived for link in heard.link.tolist()]
-        window, counts = [0] * len(time_s), self._counts
+        links, time_s = self._select(batch)
+        window, counts, sender_of_link = [0] * len(links), self._counts, self._sender_of_link
         end_s: list[float] = []
-        for packet in sorted(range(len(time_s)), key=time_s.__getitem__):
-            window[packet] = len(end_s)
-            counts[senders[packet]] += 1
-            if counts[senders[packet]] == self._packets:
-                end_s.append(time_s[packet])
+        for packet in sorted(range(len(links)), key=time_s.__getitem__):
+            window[packet], self._newest_s = len(end_s), time_s[packet]
+            counts[sender := sender_of_link[links[packet]]] += 1
+            if counts[sender] == self._packets:
+                end_s.append(self._newest_s)
                 counts[:], self._closed_any = [0] * len(counts), True
-        return self._place(time_s, window, end_s)
+        return self._close(window, end_s)
 
     def flush(self) -> Windows | None:
-        if self._closed_any or not self._open_times_s:
+        if self._closed_any or not any(self._counts):
             return None
         self._counts, self._closed_any = [0] * len(self._counts), True
-        return self._place([], [], [max(self._open_times_s)])
+        return self._close([], [self._newest_s])
+
+    def _close(self, window: list[int], end_s: list[float]) -> Windows | None:
+        moments = self._place(window, len(end_s), one_open=any(self._counts))
+        return Windows(moments, np.array(end_s)) if moments else None
 
 
 class TrackedWindower(Windower):
@@ -141,6 +134,7 @@ class TrackedWindower(Windower):
         self._hold_s, self._interval_s = hold_s.tolist(), interval_s
         self._origin_s = self._newest_s = 0.0
         self._open_tick = -1
+        self._open_times_s: list[float] = []  # of the open window's packets
         # The faded packets of earlier intervals make a window older than its newest ones.
         self._lag_s = interval_s / math.expm1(min(interval_s / _FADE_S, 50))
         links = len(hold_s)
@@ -178,10 +172,18 @@ class TrackedWindower(Windower):
 
     def _close(self, time_s: list[float], window: list[int], ticks: list[int]) -> Windows | None:
         end_s = [self._end_s(tick) for tick in ticks]
-        if windows := self._place(time_s, window, end_s, self._lag_s):
-            for index, now_s in enumerate(end_s):
-                self._add_faded(windows.moments.count[index], windows.moments.sums[index], now_s)
-        return windows
+        times_s = [self._open_times_s] + [[] for _ in ticks]
+        for index, came_s in zip(window, time_s, strict=True):
+            times_s[index].append(came_s)
+        self._open_times_s = times_s.pop()
+        if not (moments := self._place(window, len(ticks), one_open=bool(self._open_times_s))):
+            return None
+        for index, now_s in enumerate(end_s):
+            self._add_faded(moments.count[index], moments.sums[index], now_s)
+        age_s = [
+            now_s - sum(each) / len(each) + self._lag_s for now_s, each in zip(end_s, times_s, strict=True)
+        ]
+        return Windows(moments, np.array(end_s), age_s)
 
     def _add_faded(self, count: Floats, sums: Floats, now_s: float) -> None:
         """Add what remains of earlier windows to one window's count [link] and sums [link, moment]."""

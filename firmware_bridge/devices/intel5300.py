@@ -59,6 +59,12 @@ def value_bit_offsets(rx: int, tx: int) -> NDArray[np.intp]:
     return np.arange(_TONES)[:, None] * (16 * rx * tx + 3) + 3 + 16 * chain + np.array([0, 8])
 
 
+@cache
+def _physical_rows(rx: int) -> NDArray[np.intp]:
+    """[antenna order, rx]: the matrix's rows in the order of their antennas, which two bits a row name."""
+    return np.argsort((np.arange(256)[:, None] >> np.arange(0, 2 * rx, 2)) & 3, axis=1, kind="stable")
+
+
 # The antenna counts fix the matrix length, which makes a signature to find records by after damage.
 _CSI_RECORD = re.compile(
     rb"[\x00-\x1f].\xbb.{8}(?:%s).."
@@ -77,18 +83,17 @@ def read_matrices(
     layout = Layout(rx, tx, SUBCARRIERS_40_MHZ if wide else SUBCARRIERS_20_MHZ)
     size, offsets = matrix_bytes(rx * tx), value_bit_offsets(rx, tx)[..., 0].ravel()
     matrices = records.leading(size + 3)
-    # The 32 bits from each byte on hold any real and imaginary part that start in that byte.
-    words: NDArray[np.uint32] = np.ndarray((len(matrices), size), "<u4", matrices, strides=(size + 3, 1))
-    words = words.take(offsets >> 3, axis=1)
-    words >>= (offsets & 7).astype(np.uint32)
+    # The 32 bits from every second byte on hold any real and imaginary part that start in those two bytes.
+    words: NDArray[np.uint32] = np.ndarray((len(matrices), size // 2), "<u4", matrices, strides=(size + 3, 2))
+    words = words.take(offsets >> 4, axis=1)
+    words >>= (offsets & 15).astype(np.uint32)
     values = words.astype("<u2").view(np.int8)
-    physical = (antenna_order[:, None] >> np.arange(0, 2 * rx, 2)) & 3
-    rows = np.argsort(physical, axis=1, kind="stable")
+    rows = _physical_rows(rx).take(antenna_order, 0)
     values = values.reshape(len(matrices), rx, tx, 2 * _TONES)[np.arange(len(matrices))[:, None], rows]
-    csi = values.astype(np.float32).view(np.complex64)
+    csi = values.astype(np.float32).view(np.complex64).reshape(-1, rx * tx * _TONES)
     if wide:
-        csi *= tones.derotation(layout.subcarriers, 40)
-    return layout, csi
+        csi *= np.tile(tones.derotation(layout.subcarriers, 40), rx * tx)
+    return layout, csi.reshape(-1, *layout.shape)
 
 
 def _codes(records: Records) -> NDArray[np.uint8]:

@@ -16,7 +16,7 @@ def test_the_answer_has_the_least_expected_distance_on_the_likelier_floor(origin
     near = [-np.square(grid - place).sum(axis=1) / 4 for place in ((5, 5), (8, 7))]
     upstairs = np.logaddexp(near[0], near[1] - 1)
     logits = np.array([[*near[1] - 2, *upstairs, 0.5]], np.float32)
-    front_end = SimpleNamespace(read=lambda *_: Reading(logits, np.zeros(1)))
+    front_end = SimpleNamespace(read=lambda *_: Reading(logits, [0.0]))
     estimator = Estimator(
         front_end, None, np.vstack([grid, grid]) + origin, np.repeat([0, 3], len(grid)), 0.5
     )

@@ -26,7 +26,7 @@ class ChannelScorer:
     """Short windows, before and after the head, against the mean channel of their capture's first stretch."""
 
     def __init__(self, model: Model) -> None:
-        self._front_end, self._preprocessor = model.front_end(), model.preprocessor()
+        self._front_end, self._preprocessor = model.front_end(), model.preprocessor(for_channels=True)
         self._network = model.network
         self._before: list[Floats] = []
         self._after: list[Floats] = []

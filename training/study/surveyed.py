@@ -66,7 +66,7 @@ def _pairs(recording: Recording, links: Sequence[Link], most: int) -> Complexes:
     for batch in recording.open(None):
         for packets, link in map(table.match, batch):
             for index in np.unique(link):
-                csi = packets.csi[link == index]
+                csi = packets.csi[np.equal(link, index)]
                 heard[index].append(csi.reshape(len(csi), -1, csi.shape[-1])[:, :chains])
     joined = [np.concatenate(parts) for parts in heard]
     pairs = np.concatenate([each[: min(map(len, joined))] for each in joined], axis=1)

@@ -161,7 +161,7 @@ def _read_packets(
     for batch in capture:
         if groups := preprocessor.select(batch):
             times += [heard.packets.time_s for heard in groups]
-            links += [heard.link for heard in groups]
+            links += [np.array(heard.link) for heard in groups]
             moments.append(preprocessor.packet_moments(groups)[:, :width].copy())
     return np.concatenate(times), np.concatenate(links), np.concatenate(moments)
 
