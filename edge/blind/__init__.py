@@ -1,1 +1,1 @@
-"""Two channels from their mixed symbols, with no pilots."""
+"""Transmitters' channels from their mixed symbols, with no pilots."""

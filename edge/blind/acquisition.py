@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge.arrays import Complexes, Floats, Indices
+from edge.arrays import Complexes, Floats, Indices, median
 from edge.blind.ofdm import fft_windows, mean_power, phasors, spectra
 from edge.blind.waveform import Waveform
 
@@ -66,12 +66,12 @@ def match_prefixes(samples: Complexes, waveform: Waveform) -> tuple[int, float, 
     taper = np.hanning(len(around) + 2)[1:-1]
     start = int(np.argmin(np.log(mismatch / (energy + _TINY))[nearby] @ taper))
     offset_bins = np.angle(products[nearby[start]] @ taper) / (2 * np.pi)
-    return start, float(offset_bins), float(np.median(mismatch[nearby[start]][taper > 0.8]))
+    return start, float(offset_bins), median(mismatch[nearby[start]][taper > 0.8])
 
 
 def _whole_bins(power: Floats, bins: Indices) -> int:
     """The shift that leaves the guard bands empty. power: [bin in FFT order]."""
-    guards = np.setdiff1d(np.arange(len(power)), bins % len(power))
+    guards = np.delete(np.arange(len(power)), bins % len(power))
     shifts = np.arange(-_MOST_WHOLE_BINS, _MOST_WHOLE_BINS + 1)
     leaked = power[(shifts[:, None] + guards) % len(power)].sum(axis=1)
     return int(shifts[leaked.argmin()]) if leaked.min() < 0.6 * leaked[_MOST_WHOLE_BINS] else 0

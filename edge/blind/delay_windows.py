@@ -5,6 +5,8 @@ which counts when the channel is a short filter. The evidence chooses the kind a
 """
 
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -97,7 +99,7 @@ class _Family:
             paths = axis.ramp(delays - width / 2)  # centred, so that the covariance is real
             values, vectors = np.linalg.eigh((paths.T @ paths.conj()).real / len(delays))
             kept = values > _LEAST_EIGENVALUE * values[-1]
-            bases.append(vectors[:, kept].T * axis.ramp(width / 2))
+            bases.append((vectors[:, kept].T * axis.ramp(width / 2)).astype(np.complex64))  # or 4 MiB in all
             shares.append(values[kept])
         self._edges = np.cumsum([0, *map(len, shares)])
         self._bases, self._shares = np.concatenate(bases), np.concatenate(shares)
@@ -105,7 +107,7 @@ class _Family:
     def _best_width(self, channel: Complexes, variance: float) -> tuple[int, float]:
         """Its index, and its log evidence over that of noise alone."""
         energies = self._shares * np.mean(np.abs(channel) ** 2) / variance
-        held = np.abs(self._bases @ channel.conj()) ** 2 / variance
+        held = np.abs(self._bases @ channel.conj().astype(np.complex64)) ** 2 / variance
         evidence = np.add.reduceat(held * energies / (1 + energies) - np.log1p(energies), self._edges[:-1])
         return int(evidence.argmax()), float(evidence.max())
 
@@ -128,7 +130,7 @@ class _Family:
 
 class WindowChooser:
     def __init__(self, axis: DelayAxis) -> None:
-        self._axis = axis
+        self.axis = axis
         widest = min(axis.cp * 3 // 2, axis.fft_size // 2)
         widths = list(range(min(widest, _EVERY_WIDTH_UP_TO) + 1))
         while widths[-1] < widest:
@@ -137,9 +139,10 @@ class WindowChooser:
 
     def choose(self, channels: Complexes, variance: float) -> list[Window]:
         """For each transmitter of channels [subcarrier, transmitter], whose errors are white."""
-        return [
-            max((family.choose(channel, variance, centre) for family in self._families), key=lambda x: x[0])[
-                1
-            ]
-            for channel, centre in zip(channels.T, self._axis.centre(channels), strict=True)
-        ]
+        return list(map(partial(self._likeliest, variance), channels.T, self.axis.centre(channels)))
+
+    def _likeliest(self, variance: float, channel: Complexes, centre: float) -> Window:
+        _, window = max(
+            (each.choose(channel, variance, centre) for each in self._families), key=itemgetter(0)
+        )
+        return window

@@ -19,8 +19,6 @@ from firmware_bridge.live.replay import ReplaySource
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, Layout, Packets
 
-__all__ = ["IqCapture", "as_packets", "is_iq", "layout_of", "open_iq_source"]
-
 
 def is_iq(source: str) -> bool:
     """Whether a path or URL names IQ samples. Only the name is looked at."""

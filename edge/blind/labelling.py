@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from edge.arrays import Complexes, Flags, Floats, Indices
+from edge.arrays import Complexes, Flags, Floats, Indices, median
 from edge.blind.delay_windows import DelayAxis
 
 _HIDDEN = 3.0  # a channel's power over its error's, below which its phase is not used
@@ -49,7 +49,7 @@ def delay_extent(channels: Complexes, axis: DelayAxis) -> tuple[float, float]:
 
     Neighbours differ least, in their best labelling, once the mean delay's turn is taken out.
     """
-    orders = np.unique(labellings(channels.shape[1])[0], axis=0)
+    orders = list(itertools.permutations(range(channels.shape[1])))
     before, after = channels[axis.neighbours], channels[axis.neighbours + 1]
     per_sample = 2 * np.pi * axis.stride / axis.fft_size
     delays = axis.usual_delay + axis.period * np.linspace(-0.5, 0.5, 32, endpoint=False)
@@ -57,7 +57,7 @@ def delay_extent(channels: Complexes, axis: DelayAxis) -> tuple[float, float]:
     overlap = np.maximum(np.abs(products.real), np.abs(products.imag)).sum(axis=0).max(axis=0)
     energy = np.sum(np.abs(before) ** 2 + np.abs(after) ** 2, axis=1) + 1e-30
     best = overlap.sum(axis=0).argmax()
-    change = np.median(np.maximum(2 - 4 * overlap[:, best] / energy, 0))
+    change = median(np.maximum(2 - 4 * overlap[:, best] / energy, 0))
     return float(delays[best]), float(np.sqrt(change) / per_sample)
 
 

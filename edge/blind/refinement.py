@@ -90,8 +90,8 @@ class Refiner:
 
     def __init__(self, waveform: Waveform, drifts: bool) -> None:
         self.mixture = Mixture(waveform.constellation, waveform.transmitters)
-        self.axis, self.drifts = DelayAxis(waveform), drifts
         self._chooser = _chooser_for(waveform)
+        self.axis, self.drifts = self._chooser.axis, drifts
 
     def advance(
         self, observation: Observation, channels: Complexes, noise: float, windows: list[Window]

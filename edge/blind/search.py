@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats
+from edge.arrays import Complexes, Floats, median
 from edge.blind.ambiguity import Rivals
 from edge.blind.growth import grow, seeds
 from edge.blind.labelling import delay_extent, difference, label
@@ -70,10 +70,10 @@ class Search:
         alike = np.ones_like(fits.channels) / np.sqrt(self._mixture.transmitters)
         paths = self._axis.paths(first, last)
         channels, _ = _label(fits, self._variances(fits, symbols), paths, alike, _NARROW_BEAM)
-        yield channels, float(np.median(fits.noise))
+        yield channels, median(fits.noise)
         noise = max(LEAST_NOISE, min(self._best.noise, self._observation.prefix_noise + 1e-3))
         fits = self._thorough_fits(fits, noise)
-        if beyond_noise(float(np.median(fits.noise)), self._observation):
+        if beyond_noise(median(fits.noise), self._observation):
             return  # no labelling can mend that
         variances = self._variances(fits, self._observation.symbols)
         yield self._narrowest(fits, variances, min(1.2 * (last - first), self._axis.cp + 4)), noise
@@ -108,7 +108,7 @@ class Search:
 
     def _variances(self, fits: Fits, symbols: int) -> Floats:
         """[subcarrier, transmitter]: the Fisher bound, widened for fades and for fits that leave too much."""
-        noise = float(np.median(fits.noise))
+        noise = median(fits.noise)
         bound = self._mixture.variances(
             self._table[..., :symbols], fits.channels, np.maximum(fits.noise, noise)
         )

@@ -86,7 +86,7 @@ class Separator:
             carried = carry(self._refiner, self._last, observation)
             self._followed += 1
             if solution := follow(self._refiner, carried, observation, self._followed % _REVIEW_EVERY == 0):
-                self._last = solution
+                self._remember(solution)
                 return solution, None
         if not looks_modulated(observation):
             return None
@@ -97,5 +97,11 @@ class Separator:
             step = replace(solution.step, channels=solution.step.channels[:, order] * turns)
             solution = Solution(solution.observation, solution.channels[:, order] * turns, windows, step)
         if reason is None:
-            self._last = solution
+            self._remember(solution)
         return solution, reason
+
+    def _remember(self, solution: Solution) -> None:
+        """Without its samples, which would hold a megabyte while the next block is worked on."""
+        self._last = replace(
+            solution, observation=Observation.of(solution.observation.received[:0].copy(), 0)
+        )

@@ -1,6 +1,6 @@
 """Each subcarrier's channels from its own samples, in no particular order or quarter turn."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,12 +8,12 @@ from edge.arrays import Complexes, Floats
 from edge.blind.mixture import LEAST_NOISE, Mixture
 from edge.blind.roots import moment_roots
 
+_MOST_VALUES = 2**17  # of the copies of a table that climb together, which bounds the memory
 _DRAWS = 2000
 _ROUNDS = ((128, 1), (32, 4), (8, 10), (1, 5))  # of a tournament: entrants, and steps for each
 
 
-@dataclass(frozen=True)
-class Fits:
+class Fits(NamedTuple):
     channels: Complexes  # [row, transmitter]
     noise: Floats  # [row]
     likelihood: Floats  # [row], nats a sample
@@ -34,8 +34,11 @@ def best_of(
 ) -> Fits:
     """Climb from all starts [start, row, transmitter], and keep each row's likeliest."""
     count, rows = starts.shape[:2]
-    flat = starts.reshape(count * rows, -1)
-    fits = climb(mixture, np.tile(table, (count, 1, 1)), flat, np.tile(noise, count), steps, least_noise)
+    tried = []
+    for some in np.array_split(starts, min(count, -(-count * table.size // _MOST_VALUES))):
+        copies, flat = np.tile(table, (len(some), 1, 1)), some.reshape(len(some) * rows, -1)
+        tried.append(climb(mixture, copies, flat, np.tile(noise, len(some)), steps, least_noise))
+    fits = Fits(*map(np.concatenate, zip(*tried, strict=True)))
     best = fits.likelihood.reshape(count, rows).argmax(axis=0) * rows + np.arange(rows)
     return Fits(fits.channels[best], fits.noise[best], fits.likelihood[best])
 
@@ -46,7 +49,7 @@ def _fourth_root(values: Complexes) -> Complexes:
 
 def strongest_first(mixture: Mixture, received: Complexes) -> Complexes:
     """[subcarrier, transmitter]: fit one transmitter, take its decided symbols away, and fit the next."""
-    levels = np.unique(mixture.constellation.real)
+    levels = sorted(set(mixture.constellation.real.tolist()))
     spacing, top = np.float32(levels[1] - levels[0]), np.float32(levels[-1])
     channels = []
     for _ in range(mixture.transmitters):

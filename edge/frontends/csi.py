@@ -62,7 +62,8 @@ class CsiFrontEnd:
         # A window's `presence` is 1 or 0 for each link's being heard, then for its bearings' being known.
         self._to_presence = np.hstack([np.eye(len(links)), np.ones((len(links), 1))]).astype(np.float32)
         self._but_the_last = row([1] * len(links) + [0])
-        self._but_bearings = row(~np.isin(np.arange(len(link)), self.phases.features))
+        self._but_bearings = row(np.ones(len(link)))
+        self._but_bearings[:, self.phases.features] = 0
         # [feature, link], so that one product sums each link's weighted residuals
         self._weights = (link[:features, None] == np.arange(len(links))) * tables["weight"][:, None]
         self._excess = tables["single_packet_excess"].tolist()
@@ -75,8 +76,8 @@ class CsiFrontEnd:
         )
 
     def moments_to_read(self, layout: Layout) -> CsiMoments:
-        alike = [index for index, link in enumerate(self.links) if link.layout == layout]
-        columns = set(self.tables["column"][np.isin(self.tables["link"], alike)].tolist())
+        features = zip(self.tables["link"].tolist(), self.tables["column"].tolist(), strict=True)
+        columns = {column for link, column in features if self.links[link].layout == layout}
         groups = csi_moments(layout).groups.items()
         needed = [name for name, span in groups if not columns.isdisjoint(range(span.start, span.stop))]
         return csi_moments(layout, frozenset(needed))

@@ -121,8 +121,8 @@ def _thin_factors(matrix: Complexes) -> tuple[Floats, Floats]:
 
     They are [tone x part, part x basis] and [basis, step], where the parts are real and imaginary.
     """
-    _, strength, right = np.linalg.svd(np.vstack([matrix.real, matrix.imag]), full_matrices=False)
-    right = right[strength > strength[0] * _SEARCH_PRECISION]
+    energy, basis = np.linalg.eigh((matrix.conj().T @ matrix).real)
+    right = basis.T[energy > energy[-1] * _SEARCH_PRECISION**2]
     left = matrix @ right.T
     of_parts = np.stack([np.hstack([left.real, left.imag]), np.hstack([-left.imag, left.real])], axis=1)
     return of_parts.reshape(2 * len(left), -1).astype(np.float32), right.astype(np.float32)

@@ -29,7 +29,7 @@ class NewestBlock:
         )
         self._pending = bytearray()
         self._end = 0  # bytes of the stream so far, with those that were lost
-        self._newest: tuple[int, bytes] | None = None  # its first byte's place in the stream, and its bytes
+        self._newest: tuple[int, bytearray] | None = None  # its place in the stream, and its bytes
         self._whole = 0
 
     def add(self, data: bytes | memoryview) -> None:
@@ -40,7 +40,7 @@ class NewestBlock:
             first = (count - 1) * self._hop
             self._newest = (
                 self._end - len(self._pending) + first,
-                bytes(self._pending[first : first + self._size]),
+                self._pending[first : first + self._size],
             )
             self._whole += count
             del self._pending[: count * self._hop]

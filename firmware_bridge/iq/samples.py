@@ -22,7 +22,7 @@ class SampleType:
         self._full_scale = 2.0 ** (bits - 1)
         self.size = 2 * self._part.itemsize  # bytes
 
-    def decode(self, data: bytes) -> Samples:
+    def decode(self, data: bytes | bytearray) -> Samples:
         """[sample], from a whole number of them."""
         with np.errstate(over="ignore", invalid="ignore"):  # the receiver refuses what is not finite
             parts = np.frombuffer(data, self._part).astype(np.float32, copy=False)

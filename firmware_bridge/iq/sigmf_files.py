@@ -2,7 +2,6 @@
 
 import json
 import math
-import tarfile
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
@@ -65,6 +64,8 @@ def read_sigmf(path: Path, assumed_rate_hz: float) -> Dataset:
 
 def _read_archive(path: Path) -> tuple[tuple[dict[str, Any], list[dict[str, Any]]], int, int]:
     """The first recording's metadata, and the first byte and size of its data."""
+    import tarfile  # which no daemon on a live source should carry
+
     try:
         with tarfile.open(path, "r:") as archive:
             members = {
