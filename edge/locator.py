@@ -12,7 +12,7 @@ from edge.inputs import open_capture
 from edge.model.file import Model
 from edge.preprocess.windows import DEFAULT_INTERVAL_S, IndependentWindower, TrackedWindower, Windows
 from edge.profiling.stopwatch import Stopwatch
-from edge.tracking.follower import Follower
+from edge.tracking.follower import Follower, longest_silence_s
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
 from firmware_bridge.packets import Batch
@@ -34,19 +34,21 @@ class Locator:
         with_channels: bool = False,
     ) -> None:
         """with_channels: whether `fixer.latest_channels` will be asked."""
-        self._model, self._track = model, track
-        preprocessor = model.preprocessor(aliases, for_channels=with_channels)
-        self.table = preprocessor.table
-        hold_s = np.array(model.manifest.hold_s)
-        self.windower = (
-            TrackedWindower(preprocessor, hold_s, interval_s) if track else IndependentWindower(preprocessor)
-        )
-        self.fixer = Fixer(model, stopwatch)
+        self._model, self._track, self._interval_s = model, track, interval_s
+        self._preprocessor = model.preprocessor(aliases, for_channels=with_channels)
+        self.table, self.fixer = self._preprocessor.table, Fixer(model, stopwatch)
+        self.lost_after_s = longest_silence_s(model.manifest.lost_after_s, interval_s if track else 0)
+        self.lacks_senders = False  # whether the latest window heard too few of them for any fix
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        """Forget the track and the zone, as after the target was lost."""
-        self._follower = Follower(self._model.zones, self._model.manifest.lost_after_s)
+        """Forget the open window, the track and the zone, as after the target was lost."""
+        self.windower = (
+            TrackedWindower(self._preprocessor, np.array(self._model.manifest.hold_s), self._interval_s)
+            if self._track
+            else IndependentWindower(self._preprocessor)
+        )
+        self._follower = Follower(self._model.zones, self.lost_after_s)
 
     def add(self, batch: Batch) -> list[Fix]:
         return self._fixes(self.windower.add(batch))
@@ -68,17 +70,15 @@ class Locator:
             raise self._no_fit(capture, path)
 
     def check_fit(self, path: Path) -> None:
-        """Raise what `locate` would, reading only as far as the first window that could be located."""
-        capture, front_end = open_capture(path, self._model.manifest.waveform), self._model.front_end()
-        if not any(front_end.answerable(windows.moments).any() for windows in self.windower.cut(capture)):
-            raise self._no_fit(capture, path)
+        """Raise what `locate` would, reading only as far as the first window that gives a fix."""
+        next(self.locate(path))
 
     def _no_fit(self, capture: Playable, path: Path) -> NoFitError:
         return NoFitError(f"{path}: does not fit the model: {self.why_no_fix(capture.skipped)}.")
 
     def why_no_fix(self, skipped: Counter[str]) -> str:
         """skipped: what the input itself left out, by reason."""
-        if self.table.used:
+        if self.lacks_senders:
             return f"it needs packets from all of {', '.join(self.table.senders)} together"
         if self._model.manifest.frontend == "tags":
             return "the model is for tags that boards hear. Run each board with --tag, and the model on their broker"
@@ -91,6 +91,7 @@ class Locator:
         if windows is None:
             return []
         answered, fixes = self.fixer(windows.moments, windows.end_s, with_zones=not self._track)
+        self.lacks_senders = not fixes
         if not self._track:
             return fixes
         followed = [

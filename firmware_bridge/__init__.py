@@ -1,1 +1,1 @@
-"""Bytes from a device or a file to `Packets`."""
+"""Bytes from a device or a file to `Packets` or IQ samples."""

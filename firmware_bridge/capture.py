@@ -12,7 +12,7 @@ from firmware_bridge.devices.feitcsi import FeitCsiDecoder
 from firmware_bridge.devices.intel5300 import Intel5300Decoder
 from firmware_bridge.devices.nexmon import NexmonDecoder
 from firmware_bridge.devices.picoscenes import PicoScenesDecoder
-from firmware_bridge.errors import WavefixError
+from firmware_bridge.errors import SettingsError, WavefixError
 from firmware_bridge.files import reading
 from firmware_bridge.packets import Batch
 
@@ -36,8 +36,15 @@ class Capture:
         self.path, self._most_chunk_bytes = path, most_chunk_bytes
         self.records = 0
         self.skipped: Counter[str] = Counter()
-        with reading(self.path), path.open("rb") as file:
-            head = file.read(_HEAD_BYTES[-1])
+        with reading(path):
+            # One would never end, and neither can be read a second time.
+            if path.is_char_device() or path.is_fifo():
+                raise SettingsError(
+                    f"{path}: a device or a pipe, but a bare path means a capture file. Save the stream to a "
+                    "file, or give the device's kind, as in esp32:///dev/ttyUSB0."
+                )
+            with path.open("rb") as file:
+                head = file.read(_HEAD_BYTES[-1])
         self._decoder_type = None if head.startswith(generic.MAGIC) else self._recognise(head)
         self.format = self._decoder_type.format if self._decoder_type else generic.FORMAT
 

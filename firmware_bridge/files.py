@@ -1,7 +1,7 @@
-"""Reading files with a clear message where that fails, and writing them whole or not at all."""
+"""Reading files with a clear message where that fails, and writing them safely: whole, and over no input."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -23,6 +23,8 @@ def reading(name: Path | str, error_type: type[WavefixError] = WavefixError) -> 
 @contextmanager
 def write_whole(path: Path) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only once the block has finished and the bytes are on disk."""
+    if path.exists() and not path.is_file():
+        raise WavefixError(f"{path}: cannot be written, since it is a folder or a device. Name a file.")
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
@@ -35,3 +37,23 @@ def write_whole(path: Path) -> Iterator[BinaryIO]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def refuse_to_overwrite(outputs: Iterable[Path | None], inputs: Collection[Path]) -> None:
+    """No output may be an input, or another output."""
+    taken: list[Path] = []
+    for output in filter(None, outputs):
+        if output.exists() and any(map(output.samefile, inputs)):
+            raise WavefixError(f"{output}: this is one of the inputs. Choose another name for the output.")
+        if output.resolve() in taken:
+            raise WavefixError(f"{output}: this is the other output too. Choose another name.")
+        taken.append(output.resolve())
+
+
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """It changes when the file does, and is empty while there is none."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from firmware_bridge.packets import Batch, split_batch
+from firmware_bridge.packets import Batch, last_time_s, split_batch
 
 
 def interleave(streams: Iterable[Iterable[Batch]]) -> Iterator[Batch]:
@@ -10,7 +10,7 @@ def interleave(streams: Iterable[Iterable[Batch]]) -> Iterator[Batch]:
     waiting: dict[Iterator[Batch], Batch] = {filter(None, stream): [] for stream in streams}
     while waiting := {rest: held for rest, batch in waiting.items() if (held := batch or next(rest, []))}:
         # Up to the end of the batch that ends first, no stream can have anything more to come.
-        until_s = min(max(packets.time_s[-1] for packets in batch) for batch in waiting.values())
+        until_s = min(last_time_s(batch) for batch in waiting.values())
         ready = []
         for rest, batch in waiting.items():
             due, waiting[rest] = split_batch(batch, until_s)

@@ -63,6 +63,14 @@ class Packets:
 Batch = list[Packets]
 
 
+def first_time_s(batch: Batch) -> float:
+    return min(float(packets.time_s[0]) for packets in batch)
+
+
+def last_time_s(batch: Batch) -> float:
+    return max(float(packets.time_s[-1]) for packets in batch)
+
+
 def split_batch(batch: Batch, time_s: float) -> tuple[Batch, Batch]:
     """The packets up to and at this time, and the later ones."""
     cuts = [(packets, int(np.searchsorted(packets.time_s, time_s, "right"))) for packets in batch]

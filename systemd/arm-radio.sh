@@ -14,7 +14,7 @@ monitor() {
 case "$RADIO" in
   none) ;;
   intel5300)
-    modprobe -r iwldvm iwlwifi
+    modprobe -r iwldvm iwlwifi  # with mac80211, unless another card is using it
     # shellcheck disable=SC2086  # several options are several words
     modprobe iwlwifi ${DRIVER_OPTIONS:-connector_log=0x5}
     # The firmware loads after modprobe returns.

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs or upgrades wavefix on Debian 12 armhf, or Debian 12 or 13 arm64, from this checkout.
 #
-#   sudo systemd/install.sh [MODEL]      settings and queued events are kept
+#   sudo systemd/install.sh [MODEL]      settings, extras and queued events are kept
 #   systemd/install.sh --requirements    only lists the Python packages for this system
 #
 # DESTDIR puts every file under another root; EXTRAS names more Python packages, such as "sigmf pyzmq" for IQ.
@@ -50,7 +50,8 @@ chmod 755 "$release"
 python3 -m venv $venv "$release"
 requirements >"$release/requirements.txt"
 # shellcheck disable=SC2086
-"$release/bin/pip" install --quiet --requirement "$release/requirements.txt" ${EXTRAS:-}
+printf '%s\n' ${EXTRAS:-} | cat - "$home/current/extras.txt" 2>/dev/null | sort -u >"$release/extras.txt"
+"$release/bin/pip" install --quiet --requirement "$release/requirements.txt" --requirement "$release/extras.txt"
 "$release/bin/pip" install --quiet --no-deps "$checkout"
 install "$checkout/systemd/arm-radio.sh" "$release/"
 (cd / && "$release/bin/python" -c 'import edge.daemon.roles')

@@ -1,1 +1,1 @@
-"""Survey to Keras model; the simulator, baselines and evaluation. Nothing here runs on a board."""
+"""Recording a survey, and turning it into a model; evaluation, the simulator and the paper's study."""

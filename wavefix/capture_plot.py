@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from edge.wording import printable
 from firmware_bridge.packets import Layout
-from wavefix.capture_summary import Summary, printable
+from wavefix.capture_summary import Summary
 
 _TIME_BINS = 240
 _PACKETS_PER_BIN = 4  # of the busiest sender, in a short capture

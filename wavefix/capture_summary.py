@@ -10,6 +10,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from edge.wording import printable
 from firmware_bridge.capture import Capture
 from firmware_bridge.devices.decoder import rows_by_kind
 from firmware_bridge.packets import Layout, Packets
@@ -172,11 +173,6 @@ class Summary:
             *_table(("Shape", "Packets"), shapes),
             *_table(("Skipped", "Count"), skipped),
         )
-
-
-def printable(name: str) -> str:
-    """A name from a file, with anything that a terminal would obey spelled out."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
 
 
 def _table(headings: tuple[str, ...], rows: list[Any]) -> list[Text | Table]:

@@ -1,4 +1,4 @@
-"""What the commands that run on a laptop have in common."""
+"""What several commands have in common: optional packages, and progress bars."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _MODULES_OF_EXTRA = {
+    "plot": ("matplotlib",),
     "web": ("aiohttp", "ifaddr", "segno"),
     "train": ("scipy", "tensorflow"),
     "demo": ("scipy", "tensorflow", "amqtt"),
@@ -17,9 +18,12 @@ _MODULES_OF_EXTRA = {
 
 def require_extra(extra: str, command: str) -> None:
     if not all(map(find_spec, _MODULES_OF_EXTRA[extra])):
-        raise WavefixError(
-            f"`{command}` needs the `{extra}` extra. In the checkout: pip install '.[{extra}]'"
-        )
+        remedy = f"In the checkout: pip install '.[{extra}]'"
+        if extra in ("plot", "web"):
+            remedy += (
+                f', or on a board: sudo EXTRAS="{" ".join(_MODULES_OF_EXTRA[extra])}" systemd/install.sh'
+            )
+        raise WavefixError(f"`{command}` needs the `{extra}` extra. {remedy}")
 
 
 def progress_bars() -> "Progress":

@@ -28,6 +28,7 @@ from edge.preprocess.links import Link
 from edge.preprocess.windows import Windows
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.source import Source
+from firmware_bridge.packets import first_time_s, last_time_s
 
 _NO_TAG_WARNING_S = 30.0
 _LARGEST_MOMENT = float(np.finfo(MOMENT_TYPE).max)
@@ -49,18 +50,18 @@ class BoardService(Node):
         self._counts: Counter[str] = Counter()
         self._first_s = self._newest_s = math.nan  # on the capture's clock
         self._read_s, self._flush_s = time.monotonic(), math.inf
-        self._warn_s: float | None = self._read_s + _NO_TAG_WARNING_S  # None once a tag has been heard
+        self._heard_a_tag, self._warn_s = False, self._read_s + _NO_TAG_WARNING_S
 
     def _step(self, longest_wait_s: float) -> bool:
         batch = self._intake.read(self._flush_s, min(self._relay.due_s - time.monotonic(), longest_wait_s))
         now_s = time.monotonic()
         if batch:
             if math.isnan(self._first_s):
-                self._first_s = min(float(packets.time_s[0]) for packets in batch)
-            self._newest_s, self._read_s = max(float(packets.time_s[-1]) for packets in batch), now_s
+                self._first_s = first_time_s(batch)
+            self._newest_s, self._read_s = last_time_s(batch), now_s
         for tag, packets in allowed_packets(batch, self._settings.tags):
             self._counts[tag] += len(packets)
-            self._warn_s = None
+            self._heard_a_tag = True
             self._send(self._windows.add(tag, packets))
             self._relay.add(
                 tag, packets, now_s - (self._newest_s - packets.time_s) / (self._intake.pace or 1)
@@ -71,10 +72,10 @@ class BoardService(Node):
             end_s - self._newest_s if end_s < math.inf else None
         )
         self._relay.send_due(now_s)
-        if self._warn_s and batch and now_s > self._warn_s:
+        if not self._heard_a_tag and batch and now_s > self._warn_s:
             log.warning("Packets arrive, but none from a listed tag. `wavefix doctor` shows their senders.")
             self._warn_s = math.inf
-        if self._intake.source.finished and self._warn_s:
+        if self._intake.source.finished and not self._heard_a_tag:
             raise WavefixError(
                 f"{self._settings.source}: holds no packet of a listed tag. See `wavefix inspect`."
             )

@@ -18,7 +18,7 @@ from edge.model.file import Model
 from edge.names import topic_level
 from edge.preprocess.moments import Moments
 from edge.profiling.stopwatch import Stopwatch
-from edge.tracking.follower import Follower
+from edge.tracking.follower import Follower, longest_silence_s
 
 _ROUNDS_PER_PASS = 64
 
@@ -36,8 +36,8 @@ class Crowd:
         self._settings, self._model, self._fixer = settings, model, Fixer(model, stopwatch)
         self._reception = Reception(model.manifest.links, settings.aliases, drops)
         self._width = max(sent_moments(link.layout) for link in model.manifest.links)
-        self._lost_after_s = max(
-            settings.lost_after_s or model.manifest.lost_after_s, 3 * settings.interval_s
+        self._lost_after_s = longest_silence_s(
+            settings.lost_after_s or model.manifest.lost_after_s, settings.interval_s
         )
         self._listed = set(settings.tags.values())
         self._ever_seen: set[str] = set()  # each keeps a retained state, so they are limited too

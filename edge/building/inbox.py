@@ -4,10 +4,7 @@ import time
 from collections import Counter, deque
 from threading import Event
 
-from edge.daemon.backlog import ForeignClock
-
 _MOST_WAITING_BYTES = 32 * 2**20
-_MOST_CLOCKS = 4096
 
 Arrival = tuple[str, bytes | None, float]  # topic; the payload, unless it was oversized; monotonic time
 
@@ -18,9 +15,8 @@ class Inbox:
         self._most_bytes, self._drops = most_bytes, drops
         self._waiting: deque[Arrival] = deque()
         self._arrived = Event()
-        self._bytes_in = self._bytes_out = self._overloads = self._overloads_counted = (
-            0  # each has one writer
-        )
+        # Each has one writer, so none needs a lock.
+        self._bytes_in = self._bytes_out = self._overloads = self._overloads_counted = 0
 
     def put(self, topic: str, payload: bytes, retained: bool) -> None:
         if retained:  # nobody knows how old it is
@@ -48,18 +44,3 @@ class Inbox:
 
 def _size(arrival: Arrival) -> int:
     return 200 + len(arrival[0]) + len(arrival[1] or b"")  # with Python's own overhead
-
-
-class BoardClocks:
-    """Boards' clocks need not agree with each other, or with ours."""
-
-    def __init__(self) -> None:
-        self._clocks: dict[tuple[str, int], ForeignClock] = {}
-
-    def lag_s(self, board: str, boot: int, clock_s: float, now_s: float) -> float:
-        """How long ago that board's clock showed `clock_s`."""
-        clock = self._clocks.pop((board, boot), None) or ForeignClock()
-        self._clocks[board, boot] = clock
-        if len(self._clocks) > _MOST_CLOCKS:
-            del self._clocks[next(iter(self._clocks))]  # the longest silent
-        return clock.lag_s(clock_s, now_s)

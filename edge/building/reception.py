@@ -9,11 +9,10 @@ import numpy as np
 from pydantic import ValidationError
 
 from edge.arrays import Floats
-from edge.building.inbox import BoardClocks
 from edge.building.messages import MOMENT_TYPE, MomentsMessage, layout_name, sent_moments, why_invalid
-from edge.daemon.backlog import MAX_LAG_S
+from edge.daemon.backlog import MAX_LAG_S, BoardClocks
 from edge.names import sender_spelling
-from edge.preprocess.links import Link
+from edge.preprocess.links import OTHER_SETUP, Link
 
 _LOUDEST_DB = 300.0  # either way; without an RSSI, the level is in the device's own scale
 _MOST_BOARDS_NAMED = 200
@@ -81,7 +80,7 @@ class Reception:
             return "unknown board"
         link = self._link_of.get((board, message.layout, message.rssi))
         if link is None or not self._links[link].is_on(message.carrier_hz):
-            return "other antennas, bandwidth or channel"
+            return OTHER_SETUP
         if len(message.means) != self._bytes[link]:
             return "malformed"
         means = np.frombuffer(message.means, MOMENT_TYPE)

@@ -62,9 +62,7 @@ class TagRounds:
             return "late"
         self.heard_s = window.arrived_s
         if window.time_s <= self._tick_s + self._interval_s - self._slack_s:
-            self._latest[window.link] = (
-                window  # too soon for a round of its own, so the next one will take it
-            )
+            self._latest[window.link] = window  # too soon for a round of its own: the next one takes it
         else:
             insort(self._waiting, window, key=attrgetter("time_s"))
         return None

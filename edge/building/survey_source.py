@@ -7,7 +7,7 @@ from collections import Counter, deque
 import numpy as np
 from pydantic import ValidationError
 
-from edge.building.inbox import BoardClocks, Inbox
+from edge.building.inbox import Inbox
 from edge.building.messages import (
     MAX_PACKETS_BYTES,
     PacketsMessage,
@@ -18,9 +18,11 @@ from edge.building.messages import (
     why_invalid,
 )
 from edge.building.survey_relay import LEASE_S
+from edge.daemon.backlog import BoardClocks
 from edge.daemon.connection import Connection
-from edge.daemon.settings import BrokerSettings, SettingsError
+from edge.daemon.settings import BrokerSettings
 from edge.names import topic_level
+from firmware_bridge.errors import SettingsError
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, Packets, split_batch
 

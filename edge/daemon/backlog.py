@@ -1,9 +1,11 @@
 """Noticing what comes late, although it is timed by another clock."""
 
 import math
+from functools import lru_cache
 
 MAX_LAG_S = 1.0
 _CAUGHT_UP_WAIT_S = 0.005
+_MOST_CLOCKS = 4096
 # Allowed for between another clock and ours; far more than any crystal drifts.
 _DRIFT = 1e-3
 
@@ -21,6 +23,17 @@ class ForeignClock:
         self._least_offset_s = min(offset_s, self._least_offset_s + _DRIFT * (now_s - self._checked_s))
         self._checked_s = now_s
         return offset_s - self._least_offset_s
+
+
+class BoardClocks:
+    """Boards' clocks need not agree with each other, or with ours."""
+
+    def __init__(self) -> None:
+        self._clock_of = lru_cache(_MOST_CLOCKS)(lambda board, boot: ForeignClock())
+
+    def lag_s(self, board: str, boot: int, clock_s: float, now_s: float) -> float:
+        """How long ago that board's clock showed `clock_s`."""
+        return self._clock_of(board, boot).lag_s(clock_s, now_s)
 
 
 class Backlog:

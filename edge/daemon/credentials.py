@@ -2,7 +2,8 @@
 
 import ssl
 
-from edge.daemon.settings import BrokerSettings, SettingsError
+from edge.daemon.settings import BrokerSettings
+from firmware_bridge.errors import SettingsError
 
 
 def read_password(settings: BrokerSettings) -> str | None:

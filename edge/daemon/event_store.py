@@ -1,7 +1,7 @@
 """Events on disk until the broker has them, with the presences that they leave behind.
 
 Both change in one transaction, so after a power cut the next start knows which `enter` still lacks its `leave`.
-The disk is touched only when a zone changes and when that change is acknowledged.
+The disk is written for events and their acknowledgements, never for positions.
 """
 
 import hashlib
@@ -9,7 +9,7 @@ import logging
 import os
 import sqlite3
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 
 from edge.daemon.settings import Settings
@@ -19,6 +19,7 @@ from firmware_bridge.errors import WavefixError
 MAX_EVENTS = 50_000  # about 10 MB; beyond, the oldest are dropped and counted
 FORMAT_VERSION = 2
 _EVENTS = "CREATE TABLE events (number INTEGER PRIMARY KEY AUTOINCREMENT, payload TEXT NOT NULL, target TEXT)"
+_READ_ALL = "SELECT max(length(payload)) FROM events"
 _OTHER_TABLES = [
     "CREATE TABLE present (target TEXT PRIMARY KEY, zone TEXT, floor INTEGER)",
     "CREATE TABLE announced (topic TEXT PRIMARY KEY)",  # to Home Assistant
@@ -57,7 +58,7 @@ class EventStore:
 
     def __init__(self, path: Path, node: str) -> None:
         self._path, self._node = path, node
-        self.dropped = 0
+        self.dropped = self._highest_given = 0
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._database = self._open_or_replace()
@@ -87,7 +88,7 @@ class EventStore:
             for statement in [*_UPGRADES.get(version, []), f"PRAGMA user_version = {FORMAT_VERSION}"]:
                 database.execute(statement, {"node": self._node})
             database.commit()
-            database.execute("SELECT max(length(payload)) FROM events")  # damage shows now, not at midnight
+            database.execute(_READ_ALL)  # damage shows now, not at midnight
         except BaseException:
             database.close()
             raise
@@ -137,7 +138,15 @@ class EventStore:
     def after(self, number: int, most: int) -> list[tuple[int, str, str]]:
         """The number, target and payload of the oldest events with a higher number."""
         query = "SELECT number, target, payload FROM events WHERE number > ? ORDER BY number LIMIT ?"
-        return self._database.execute(query, (number, most)).fetchall()
+        try:
+            rows = self._database.execute(query, (number, most)).fetchall()
+        except sqlite3.Error as error:
+            self._leave_the_disk(error)
+            self._transact([])
+            rows = self._database.execute(query, (number, most)).fetchall()
+        if rows:
+            self._highest_given = max(self._highest_given, rows[-1][0])
+        return rows
 
     def forget_through(self, number: int) -> None:
         self._write([("DELETE FROM events WHERE number <= ?", [number])])
@@ -146,11 +155,20 @@ class EventStore:
         try:
             self._transact(statements)
         except sqlite3.Error as error:
-            failed, self._database = self._database, self._in_memory(error)
-            with suppress(sqlite3.Error):
-                failed.backup(self._database)
-            failed.close()
+            self._leave_the_disk(error)
             self._transact(statements)
+
+    def _leave_the_disk(self, error: Exception) -> None:
+        with closing(self._database) as failed:
+            self._database = self._in_memory(error)
+            try:
+                failed.backup(self._database)
+                self._database.execute(_READ_ALL)
+            except sqlite3.Error:
+                self._database.close()
+                self._database = self._open(":memory:")
+                # Numbers go on from where they were, or new events would pass for sent ones.
+                self._transact([("INSERT INTO sqlite_sequence VALUES ('events', ?)", [self._highest_given])])
 
     def _transact(self, statements: Sequence[Statement]) -> None:
         with self._database:

@@ -9,7 +9,7 @@ from edge.daemon.health import Health
 from edge.daemon.pacing import Pacing
 from edge.daemon.settings import Settings
 from firmware_bridge.live.source import Source
-from firmware_bridge.packets import Batch
+from firmware_bridge.packets import Batch, last_time_s
 
 LATE_PACKETS_S = 0.05  # a window that no later packet has closed waits this long past its end
 _ALERT_S = 0.0045  # before a window's end; from then on, each packet is read as it comes
@@ -42,7 +42,7 @@ class Intake:
         started_s, started_work_s, sleeps = time.monotonic(), time.thread_time(), _sleeps()
         if not (batch := self.source.read(timeout_s)):
             return batch
-        now_s, newest_s = time.monotonic(), max(float(packets.time_s[-1]) for packets in batch)
+        now_s, newest_s = time.monotonic(), last_time_s(batch)
         # Time that another process took from this one is no sign of an empty queue.
         waited_s = now_s - started_s - (time.thread_time() - started_work_s) if _sleeps() > sleeps else 0
         self._lag_s = self._backlog.lag_s(newest_s, now_s, waited_s)

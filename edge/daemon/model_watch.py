@@ -8,6 +8,7 @@ from threading import Event
 
 from edge.model.file import Model, load_model
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import file_stamp
 
 _CHECK_S = 1.0
 
@@ -18,23 +19,16 @@ class ModelWatch:
     def __init__(self, path: Path, asked: Event, load: Callable[[Path], Model] = load_model) -> None:
         """asked: set, as by SIGHUP, to load the file whether or not it looks changed."""
         self._path, self._asked, self._load = path, asked, load
-        self._tried = self._seen = self._stamp()
+        self._tried = self._seen = file_stamp(self._path)
         self._checked_s = time.monotonic()
         self.model = load(path)
-
-    def _stamp(self) -> tuple[int, ...]:
-        try:
-            status = self._path.stat()
-        except OSError:
-            return ()
-        return status.st_ino, status.st_size, status.st_mtime_ns
 
     def changed(self) -> bool:
         """Whether `model` has just been replaced. A bad file is logged once, and the old model stays."""
         if not self._asked.is_set() and not self._has_settled_anew():
             return False
         self._asked.clear()
-        self._tried = self._stamp()
+        self._tried = file_stamp(self._path)
         try:
             model = self._load(self._path)
             if model.manifest.waveform != self.model.manifest.waveform:
@@ -51,5 +45,5 @@ class ModelWatch:
         if time.monotonic() - self._checked_s < _CHECK_S:
             return False
         self._checked_s = time.monotonic()
-        before, self._seen = self._seen, self._stamp()
+        before, self._seen = self._seen, file_stamp(self._path)
         return before == self._seen != self._tried

@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Event
 
 from edge.daemon.model_watch import ModelWatch
-from edge.daemon.service import Service
+from edge.daemon.service import ReceiverService
 from edge.daemon.settings import Settings
 from edge.inputs import open_input
 from edge.locator import Locator
@@ -27,13 +27,13 @@ def run_node(settings: Settings, stop: Event, reload: Event) -> None:
         with opened_source(settings, None) as source:
             BoardService(settings, source, stop).run()
     elif settings.role == "locator":
-        from edge.building.hub import LocatorService, load_model_for_boards
+        from edge.building.locator_service import LocatorService, load_model_for_boards
 
         LocatorService(settings, ModelWatch(settings.model, reload, load_model_for_boards), stop).run()
     else:
         models = ModelWatch(settings.model, reload)
         with opened_source(settings, models.model) as source:
-            Service(settings, models, source, stop).run()
+            ReceiverService(settings, models, source, stop).run()
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import Counter
 from threading import Event
 
 import numpy as np
@@ -24,7 +25,7 @@ _IDLE_S = 1.0
 log = logging.getLogger(__name__)
 
 
-class Service(Node):
+class ReceiverService(Node):
     def __init__(self, settings: Settings, models: ModelWatch, source: Source, stop: Event) -> None:
         super().__init__(settings, models.model, stop)
         self._models, self._intake = models, Intake(settings, source, self._health)
@@ -55,11 +56,13 @@ class Service(Node):
         batch = self._intake.read(self._flush_s, longest_wait_s, self._locator.windower.packets_to_go)
         now_s, used = time.monotonic(), self._locator.table.used
         fixes = self._locator.add(batch) if batch else []
-        if self._locator.table.used > used:
-            self._heard_s, self._explained, self._newest = now_s, False, batch
+        if usable := self._locator.table.used > used:
+            self._newest = batch
             self._flush_s = now_s + self._intake.patience_s(self._locator.windower.closes_in_s)
         elif now_s >= self._flush_s:
             fixes, self._flush_s = self._locator.flush(), math.inf
+        if fixes or (usable and not self._locator.lacks_senders):
+            self._heard_s, self._explained = now_s, False
         self._publish(fixes, now_s)
         self._notice_silence(now_s - self._heard_s, packets_came=bool(batch))
         self._publisher.send_waiting_events()
@@ -71,7 +74,7 @@ class Service(Node):
         return not self._intake.source.finished
 
     def _notice_silence(self, silent_s: float, *, packets_came: bool) -> None:
-        name, lost_after_s = self._settings.name, self._models.model.manifest.lost_after_s
+        name, lost_after_s = self._settings.name, self._locator.lost_after_s
         if silent_s * min(self._intake.pace or 1, 1) > lost_after_s and self._publisher.is_present(name):
             log.warning("Lost: no usable packet for %.0f s.", silent_s)
             self._publisher.send_lost([name])
@@ -80,9 +83,7 @@ class Service(Node):
             self._health.stopwatch.record(0)
         if packets_came and silent_s > _NO_FIT_WARNING_S and not self._explained:
             self._explained = True
-            log.warning(
-                "Packets arrive, but do not fit the model: %s.", self._locator.table.why_nothing_fits()
-            )
+            log.warning("Packets arrive, but do not fit the model: %s.", self._locator.why_no_fix(Counter()))
 
     def _publish(self, fixes: list[Fix], read_s: float) -> None:
         if not fixes:

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import tomllib
+from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -21,7 +22,7 @@ from pydantic import (
 
 from edge.names import sender_spelling, topic_level
 from edge.preprocess.windows import DEFAULT_INTERVAL_S
-from firmware_bridge.errors import WavefixError
+from firmware_bridge.errors import SettingsError
 from firmware_bridge.files import reading
 
 MAX_TAGS = 20_000
@@ -30,12 +31,6 @@ _ADDRESS = re.compile("([0-9a-f]{2}:){5}[0-9a-f]{2}")
 # Captures may name their senders otherwise, so only what was clearly meant for an address must be one.
 _NEARLY_AN_ADDRESS = re.compile("[0-9a-fA-F.-]{10,}|.*:.*")
 _PATH_KEYS = ("model", "source", "ca_file", "cert_file", "key_file", "password_file", "state_dir")
-
-
-class SettingsError(WavefixError):
-    """A fault that restarting cannot cure."""
-
-    exit_status = 78  # EX_CONFIG, on which the systemd unit gives up
 
 
 def _topic_prefix(text: str) -> str:
@@ -96,6 +91,8 @@ def _allow_list(tags: object) -> dict[str, str]:
             raise ValueError(f"the name of {typed} {error}") from error
         if names.setdefault(address, name) != name:
             raise ValueError(f"{typed} is listed as both {names[address]} and {name}")
+    if shared := [name for name, count in Counter(names.values()).items() if count > 1]:
+        raise ValueError(f"two addresses are named {shared[0]}, and would be taken for one tag")
     return names
 
 

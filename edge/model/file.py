@@ -28,6 +28,7 @@ from edge.model.manifest import FORMAT_VERSION, Manifest, NetworkName
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import IndependentWindower
 from edge.tracking.zones import BuildingZones
+from edge.wording import first_fault
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import reading, write_whole
 from firmware_bridge.packets import Batch, Packets
@@ -182,11 +183,10 @@ def _opening(path: Path) -> Iterator[None]:
 
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        return f"manifest.json: {'.'.join(map(str, first['loc']))}: {first['msg']}"
-    return (
-        f"it lacks {error}" if isinstance(error, KeyError) else str(error).strip().splitlines()[0].rstrip(".")
-    )
+        return f"manifest.json: {first_fault(error)}"
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return str(error).strip().partition("\n")[0].rstrip(".") or "it ends too soon"
 
 
 def _read_members(path: Path, *, attachments: bool) -> dict[str, bytes]:

@@ -13,6 +13,8 @@ from edge.preprocess.operands import filled
 from edge.wording import some
 from firmware_bridge.packets import Layout, Packets
 
+ENOUGH_SENDERS = 3  # or boards, heard at one place, for a good position
+OTHER_SETUP = "other antennas, bandwidth or channel"  # a reason why packets are left out
 _MOST_STRANGERS_REMEMBERED = 8
 _MOST_CHANNELS_REMEMBERED = 64
 _SAME_CHANNEL_HZ = 2e6
@@ -81,7 +83,7 @@ class LinkTable:
 
     def _turn_away(self, packets: Packets, sender: str, has_rssi: bool) -> None:
         surveyed = sender in self.senders
-        self.unused["other antennas, bandwidth or channel" if surveyed else "unknown sender"] += 1
+        self.unused[OTHER_SETUP if surveyed else "unknown sender"] += 1
         # A surveyed sender in the wrong layout explains more than any number of passers-by.
         if len(self._strangers) < _MOST_STRANGERS_REMEMBERED * (1 + surveyed):
             carriers_hz = (packets.carrier_hz,) if packets.carrier_hz else ()
@@ -97,7 +99,7 @@ class LinkTable:
         for heard in self._strangers:
             if expected := [str(link) for link in self.links if link.sender == heard.sender]:
                 return (
-                    f"other antennas, bandwidth or channel: sender {heard.sender} comes as {heard}, but the model "
+                    f"{OTHER_SETUP}: sender {heard.sender} comes as {heard}, but the model "
                     f"expects {' or '.join(expected)}. Set up the radios as in the survey, or survey again"
                 )
         if self._strangers:

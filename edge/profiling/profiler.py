@@ -11,7 +11,7 @@ from edge.daemon.health import resident_mib
 from edge.daemon.intake import Intake
 from edge.daemon.model_watch import ModelWatch
 from edge.daemon.roles import opened_source
-from edge.daemon.service import Service
+from edge.daemon.service import ReceiverService
 from edge.daemon.settings import PartialSettings, Settings, is_broker_url
 from edge.profiling.machine import process_age_s, this_machine, this_runtime
 from edge.profiling.profile import Profile
@@ -52,7 +52,7 @@ class _RehearsedIntake(Intake):
         return batch
 
 
-class _TimedService(Service):
+class _TimedService(ReceiverService):
     """It never connects, so each message is made and then dropped."""
 
     def __init__(self, settings: Settings, models: ModelWatch, source: Source, stop: Event) -> None:

@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from firmware_bridge.live.source import Source
-from firmware_bridge.packets import Batch
+from firmware_bridge.packets import Batch, first_time_s, last_time_s
 
 Reads = Iterator[tuple[Batch, float]]  # each with the seconds that decoding it took
 
@@ -50,8 +50,8 @@ def window_by_window(source: Source, interval_s: float) -> Reads:
 
 def repeated(batch: Batch, step_s: float) -> Reads:
     """The same packets for ever, in the first half of each step."""
-    first_s = min(packets.time_s[0] for packets in batch)
-    span_s = max(packets.time_s[-1] for packets in batch) - first_s or 1
+    first_s = first_time_s(batch)
+    span_s = last_time_s(batch) - first_s or 1
     offsets_s = [(packets.time_s - first_s) / span_s * step_s / 2 for packets in batch]
     for step in count():
         yield (

@@ -11,14 +11,21 @@ _JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to
 _WALKING_GAIN = 0.35
 _UNFAMILIAR_DOUBT = 2.0  # the track gives an unfamiliar fix this many times the usual deviation
 _FLOOR_CHANGE_S = 0.5
+_STALE_AFTER_S = 1.5  # without a sure fix; then one that contradicts the track replaces it
+_MISSED_INTERVALS = 3  # at least, before a target is lost
 # A long window may have been spread over metres of a walk, which no track can tell from standing still.
 _FRESH_S, _WALK_M_PER_S = 0.25, 1.5
+
+
+def longest_silence_s(usual_s: float, interval_s: float) -> float:
+    """After which a target is lost. The wait for the next fix is no silence."""
+    return max(usual_s, _MISSED_INTERVALS * interval_s)
 
 
 class Follower:
     def __init__(self, zones: BuildingZones, lost_after_s: float) -> None:
         self._zones, self._lost_after_s = zones, lost_after_s
-        self._last_s = -math.inf
+        self._last_s = self._sure_s = -math.inf
         self._floor: int | None = None
         self._newcomer: Fix | None = None  # the first of a run of fixes on another floor
         self._floor_was_sure = False
@@ -33,12 +40,21 @@ class Follower:
             self._tracker, self._zone_keeper = Tracker(), ZoneKeeper(self._zones.on(fix.floor))
         doubted = fix.quality == "unfamiliar" or fix.floor != self._floor
         deviation_m = _JITTER_PER_RADIUS * fix.radius_m * (_UNFAMILIAR_DOUBT if doubted else 1)
-        position = self._tracker.update(complex(fix.x_m, fix.y_m), deviation_m, fix.time_s, age_s)
-        radius_m = fix.radius_m
+        heard, radius_m = complex(fix.x_m, fix.y_m), fix.radius_m
+        position = self._tracker.update(heard, deviation_m, fix.time_s, age_s)
         if not doubted:
-            self._floor_was_sure = True
+            if abs(position - heard) > radius_m and fix.time_s - self._sure_s > _STALE_AFTER_S:
+                self._tracker = Tracker()
+                position = self._tracker.update(heard, deviation_m, fix.time_s, age_s)
+            self._floor_was_sure, self._sure_s = True, fix.time_s
             self._zone_keeper.update(position.real, position.imag, radius_m, fix.time_s)
-            radius_m *= 1 - _WALKING_GAIN * self._tracker.walking
+            # Where the track and a sure fix disagree, either may be right.
+            apart_m = abs(position - heard)
+            radius_m = (
+                apart_m + radius_m
+                if apart_m > radius_m
+                else radius_m * (1 - _WALKING_GAIN * self._tracker.walking)
+            )
         return Fix(
             fix.time_s,
             position.real,

@@ -30,7 +30,7 @@ from firmware_bridge.packets import Batch, Layout
 MAX_LINE_BYTES = 8192
 _MEANINGLESS = b"\"'\0"  # quotes, and the zero bytes of a serial break or of UTF-16
 _TELLTALE = re.compile(rb"CSI_DATA[,;|\t\r\n\x1b]|local_timestamp[,;|\t]")  # in a line, or in the header
-_COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*[mK]")
+COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*[mK]")
 _FIRST_WORD_TONES = 2
 _SECONDARY_CHANNEL_SHIFT_HZ = {1: 10e6, 2: -10e6}
 
@@ -115,7 +115,7 @@ class Esp32Decoder(Decoder):
         self._pending = text[end:]
         lines = []
         # Splitting at the marker also saves a line whose predecessor lost its end.
-        for piece in _COLOUR_CODE.sub(b"", text[:end]).split(MARKER)[1:]:
+        for piece in COLOUR_CODE.sub(b"", text[:end]).split(MARKER)[1:]:
             rest = piece[:MAX_LINE_BYTES].partition(b"\n")[0]
             if not re.search(rb"\d", rest):  # ESP32-CSI-Tool's header line has the marker too
                 continue

@@ -30,9 +30,8 @@ class ZeroMqSource(DeviceSource):
         self._socket.setsockopt(zmq.IPV6, self._is_ipv6)
         self._socket.setsockopt(zmq.RCVHWM, MAX_WAITING_MESSAGES)
         self._socket.setsockopt(zmq.MAXMSGSIZE, MAX_MESSAGE_BYTES)
-        self._socket.setsockopt(
-            zmq.TCP_KEEPALIVE, 1
-        )  # a subscriber sends nothing, so never notices a dead host
+        # A subscriber sends nothing, so it would never notice a dead host.
+        self._socket.setsockopt(zmq.TCP_KEEPALIVE, 1)
         self._socket.setsockopt(zmq.TCP_KEEPALIVE_IDLE, 10)
         self._socket.setsockopt(zmq.TCP_KEEPALIVE_INTVL, 2)
         self._socket.setsockopt(zmq.SUBSCRIBE, b"")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from firmware_bridge.live.source import Source
-from firmware_bridge.packets import Batch
+from firmware_bridge.packets import Batch, first_time_s, last_time_s
 
 RETRY_S = 0.5
 _CLOCK_SLACK_S = 1.0  # for buffering between the device and here
@@ -110,10 +110,10 @@ class DeviceSource(Source):
     def _with_outages_timed(self, batch: Batch) -> Batch:
         """A device that restarts cannot say how long it was away, and old packets would pass for recent."""
         if self._latest_time_s is not None:
-            gap_s = min(float(packets.time_s[0]) for packets in batch) - self._latest_time_s
+            gap_s = first_time_s(batch) - self._latest_time_s
             unaccounted_s = self._silent_at_s - self._heard_at_s - gap_s
             if unaccounted_s > _CLOCK_SLACK_S:
                 self._shift_s += unaccounted_s
-        self._latest_time_s = max(float(packets.time_s[-1]) for packets in batch)
+        self._latest_time_s = last_time_s(batch)
         self._heard_at_s = time.monotonic()
         return [replace(packets, time_s=packets.time_s + self._shift_s) for packets in batch]

@@ -8,7 +8,7 @@ import threading
 import time
 from contextlib import suppress
 
-from firmware_bridge.errors import WavefixError
+from firmware_bridge.errors import SettingsError, WavefixError
 from firmware_bridge.live.datagrams import is_host
 
 MAX_RATE_HZ = 1000.0
@@ -25,9 +25,9 @@ class Pinger:
 
     def __init__(self, host: str, rate_hz: float) -> None:
         if not is_host(host) or ":" in host or "/" in host:
-            raise WavefixError(f"ping: {host!r} is not a host name or an IPv4 address.")
+            raise SettingsError(f"ping: {host!r} is not a host name or an IPv4 address.")
         if not _MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
-            raise WavefixError(
+            raise SettingsError(
                 f"ping_hz must be between {_MIN_RATE_HZ:g} and {MAX_RATE_HZ:g}, not {rate_hz:g}."
             )
         self.sent = self.replies = 0
@@ -49,9 +49,8 @@ class Pinger:
         replies_at_last_fault = None
         while not self._stopping.is_set():
             try:
-                with (
-                    _icmp_socket() as connection
-                ):  # anew each time, since the board's address may have changed
+                # Anew each time, since the board's address may have changed.
+                with _icmp_socket() as connection:
                     connection.connect((self._host, 0))
                     connection.setblocking(False)
                     self._ping(connection)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from firmware_bridge.live.source import Source
-from firmware_bridge.packets import Batch, split_batch
+from firmware_bridge.packets import Batch, first_time_s, last_time_s, split_batch
 
 _SHORTEST_SLEEP_S = 0.01  # fast captures are handed over in small batches, not packet by packet
 _LOOP_GAP_S = 0.1
@@ -43,7 +43,7 @@ class ReplaySource(Source):
         if not self._waiting or self._speed == 0:
             batch, self._waiting = self._waiting, []
             return batch
-        next_s = min(float(packets.time_s[0]) for packets in self._waiting)
+        next_s = first_time_s(self._waiting)
         self._started = started_s, first_s = self._started or (time.monotonic(), next_s)
         wait_s = started_s + (next_s - first_s) / self._speed - time.monotonic()
         if wait_s > 0:
@@ -63,8 +63,8 @@ def _looped(capture: Playable) -> Iterator[Batch]:
         first_s, last_s = None, 0.0
         for batch in capture:
             if batch and first_s is None:
-                first_s = min(float(packets.time_s[0]) for packets in batch)
-            last_s = max((float(packets.time_s[-1]) for packets in batch), default=last_s)
+                first_s = first_time_s(batch)
+            last_s = last_time_s(batch) if batch else last_s
             yield [replace(packets, time_s=packets.time_s + shift_s) for packets in batch]
         if first_s is None:
             return

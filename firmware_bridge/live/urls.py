@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
-from firmware_bridge.errors import WavefixError
+from firmware_bridge.errors import SettingsError
 from firmware_bridge.live.datagrams import is_host
 from firmware_bridge.live.source import Source
 
@@ -14,12 +14,12 @@ def open_url(source: str, schemes: Mapping[str, tuple[Callable[[SplitResult], So
     scheme = source.partition("://")[0].lower()
     if scheme not in schemes:
         examples = ", ".join(example for _, example in schemes.values())
-        raise WavefixError(f"{source}: unknown kind of source. Give a capture's path, or one of {examples}.")
+        raise SettingsError(f"{source}: unknown kind of source. Give a capture's path, or one of {examples}.")
     open_device, example = schemes[scheme]
     try:
         return open_device(urlsplit(source, allow_fragments=False))
     except ValueError as error:
-        raise WavefixError(f"{source}: {error}. For example: {example}") from error
+        raise SettingsError(f"{source}: {error}. For example: {example}") from error
 
 
 def url_options(url: SplitResult, allowed: dict[str, tuple[str, str]]) -> dict[str, str]:

@@ -75,3 +75,17 @@ def test_map_coordinates_lose_no_precision(model, points):
     far = replace(model, cells=model.cells + offset)
     shifted = [(packets, xy + offset) for packets, xy in points]
     assert outcome(far, shifted)[0] == pytest.approx(outcome(model, points)[0], abs=1e-3)
+
+
+def test_packets_from_before_a_loss_have_no_part_in_the_next_fix(model, points):
+    (before, _), (after, _) = points[0], points[-1]
+    locator = Locator(model, track=False)
+    assert locator.add([before[:20]]) == []
+    locator.start_afresh()
+    assert locator.add([after]) == Locator(model, track=False).add([after])
+
+
+def test_a_long_interval_is_no_loss(model, points):
+    packets, _ = points[0]
+    slow = replace(packets, time_s=np.linspace(0, 100, len(packets)))
+    assert [fix.after_loss for fix in Locator(model, interval_s=15).add([slow])] == [False] * 6

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -65,3 +67,9 @@ def test_a_file_that_vanishes_is_an_error_for_the_user(path):
     path.unlink()
     with pytest.raises(WavefixError, match="cannot be read"):
         list(capture)
+
+
+def test_a_pipe_is_refused_since_its_start_would_be_lost(path):
+    os.mkfifo(path)
+    with pytest.raises(WavefixError, match="a device or a pipe"):
+        Capture(path)

@@ -1,7 +1,7 @@
 import pytest
 
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import write_whole
+from firmware_bridge.files import refuse_to_overwrite, write_whole
 
 
 def test_the_old_file_stays_until_the_new_one_is_whole(tmp_path):
@@ -25,3 +25,13 @@ def test_a_missing_folder_is_named(tmp_path):
         write_whole(tmp_path / "nowhere/out"),
     ):
         pass
+
+
+def test_a_folder_is_not_replaced(tmp_path):
+    with pytest.raises(WavefixError, match="Name a file"), write_whole(tmp_path):
+        pass
+
+
+def test_two_outputs_may_not_be_one_file(tmp_path):
+    with pytest.raises(WavefixError, match="the other output"):
+        refuse_to_overwrite([tmp_path / "out", None, tmp_path / "." / "out"], [])

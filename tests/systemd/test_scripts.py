@@ -33,7 +33,7 @@ def test_an_upgrade_keeps_settings_and_model_and_a_failed_one_keeps_everything(
     run, model_file, site, tmp_path
 ):
     home, settings = tmp_path / "root/opt/wavefix", tmp_path / "root/etc/wavefix"
-    done, calls = run("install.sh", model_file, ARCHITECTURE="amd64")
+    done, calls = run("install.sh", model_file, ARCHITECTURE="amd64", EXTRAS="segno")
     assert done.returncode == 0, done.stderr
     assert "systemctl enable wavefix" in calls
     (settings / "wavefix.toml").write_text("mine")
@@ -43,6 +43,7 @@ def test_an_upgrade_keeps_settings_and_model_and_a_failed_one_keeps_everything(
     assert run("install.sh", ARCHITECTURE="amd64")[0].returncode == 0
     assert list(home.glob("release.*")) == [(home / "current").resolve()] != [first]
     assert (settings / "wavefix.toml").read_text() == "mine"
+    assert subprocess.run([home / "current/bin/python", "-c", "import segno"]).returncode == 0
     command = [home / "current/bin/wavefix", "locate", settings / "site.wavefix", site / "walk.dat"]
     assert subprocess.run(command, capture_output=True, check=True).stdout.count(b"\n") > 50
 

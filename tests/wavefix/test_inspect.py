@@ -12,7 +12,7 @@ from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from tests.firmware_bridge import writers as write
 from tests.firmware_bridge.samples import FILE_FORMATS, PACKETS, assert_same, by_layout, esp32_line, stream
-from wavefix import capture_summary
+from wavefix import capture_summary, terminal
 from wavefix.commands import inspect as command
 
 
@@ -107,13 +107,13 @@ def test_a_capture_without_csi_fails_and_writes_nothing(path, tmp_path):
 
 def test_the_capture_is_never_overwritten(path):
     path.write_bytes(stream("esp32"))
-    with pytest.raises(WavefixError, match="the capture itself"):
+    with pytest.raises(WavefixError, match="one of the inputs"):
         run(path, "--export", path)
     assert path.read_bytes() == stream("esp32")
 
 
 def test_a_plot_without_matplotlib_names_the_extra(path, tmp_path, monkeypatch):
-    monkeypatch.setattr(command, "find_spec", lambda _: None)
+    monkeypatch.setattr(terminal, "find_spec", lambda _: None)
     with pytest.raises(WavefixError, match="`plot` extra"):
         run(path, "--plot", tmp_path / "out.png")
 

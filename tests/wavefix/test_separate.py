@@ -12,6 +12,7 @@ from edge.blind.roots import moment_roots, sort_roots
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.iq.sigmf_files import write_sigmf
 from tests.edge.blind.air import GUARDED, error_db, multipath, transmit
+from wavefix import terminal
 from wavefix.commands import separate as command
 
 
@@ -95,7 +96,7 @@ def test_a_mistake_is_named_and_nothing_is_written(raw, out, options, named):
 
 
 def test_plotting_without_matplotlib_names_the_extra(raw, out, monkeypatch):
-    monkeypatch.setattr(command, "find_spec", lambda name: None)
+    monkeypatch.setattr(terminal, "find_spec", lambda name: None)
     with pytest.raises(WavefixError, match="`plot` extra"):
         run(raw, "-o", out, "--plot", out.with_suffix(".png"))
 

@@ -124,6 +124,9 @@ def _locate(model: Model, recording: Recording, capture: Playable) -> Located:
     recording.check_clock(time_s)
     kept, true_xy = recording.truth(time_s)
     true_zones = model.zones.on(recording.floor).names_at(true_xy)
+    # Without outlines, the model's zone at the true place is only its guess, and the row's own is the truth.
+    if recording.zone and not any(zone.polygons for zone in model.manifest.zones):
+        true_zones = [recording.zone] * len(kept)
     return Located(recording, [fixes[index] for index in kept], true_xy, true_zones)
 
 

@@ -9,6 +9,7 @@ from threading import RLock
 
 from edge.model.manifest import Point
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import file_stamp
 from training.recorder.journal import finish_changes, keep_original, write_into
 from training.recorder.route import note_recording, recording_under_way
 from training.recorder.sheet import SURVEY_FILE, Entry, read_entries, sheet_text
@@ -24,7 +25,7 @@ class SurveyFolder:
         self.lock = RLock()  # for this process's threads
         self.revision = 0  # counts changes
         self._entries: list[Entry] = []
-        self._stamp: tuple[int, int] | None = None
+        self._stamp: tuple[int, ...] = ()
         self._is_as_written = False  # whether the table is known to be as this class writes it
         self._history: list[tuple[list[Entry], list[Entry]]] = []  # what each change added and removed
         self._numbers = count(1)
@@ -65,7 +66,7 @@ class SurveyFolder:
     def entries(self) -> list[Entry]:
         """The table is read again if it has changed, so it may be edited during a survey."""
         with self.lock:
-            if (stamp := self._stamp_now()) != self._stamp:
+            if (stamp := file_stamp(self.table_file)) != self._stamp:
                 before, self._entries = self._entries, read_entries(self.table_file) if stamp else []
                 self._stamp, self._history, self._is_as_written = stamp, [], False
                 self._offer_back(before)
@@ -80,10 +81,6 @@ class SurveyFolder:
             log.warning(
                 "An edit took %d recording(s) out of %s. Undo puts them back.", len(gone), SURVEY_FILE
             )
-
-    def _stamp_now(self) -> tuple[int, int] | None:
-        status = self.table_file.stat() if self.table_file.exists() else None
-        return status and (status.st_mtime_ns, status.st_size)
 
     def new_name(self) -> str:
         """For a recording's files: captures/NAME.npz, or captures/NAME-1.npz and so on, and paths/NAME.csv."""
@@ -133,7 +130,7 @@ class SurveyFolder:
         entries = [*(entry for entry in self.entries() if id(entry) not in removed), *add]
         self._keep_original()
         write_into(self.path, SURVEY_FILE, sheet_text(entries).encode())
-        self._entries, self._stamp, self._is_as_written = entries, self._stamp_now(), True
+        self._entries, self._stamp, self._is_as_written = entries, file_stamp(self.table_file), True
         self.revision += 1
 
     def _keep_original(self) -> None:

@@ -10,7 +10,7 @@ from threading import Event, RLock, Thread
 import numpy as np
 
 from edge.building.survey_source import HOLD_BACK_S, BoardsSource
-from edge.preprocess.links import carries_signal
+from edge.preprocess.links import ENOUGH_SENDERS, carries_signal
 from edge.wording import counted
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.device import DeviceSource
@@ -21,15 +21,14 @@ from training.recorder.pulse import Pulse, SenderStatus
 from training.recorder.route import Route, note_recording
 from training.recorder.saving import Labels, own_receiver, save_take
 from training.recorder.sheet import stays_text
-from training.recorder.take import Take, by_sender
-from training.recorder.verdict import ENOUGH_PACKETS, FEWEST_PACKETS, Kinds, expected_senders, warnings
+from training.recorder.take import Kinds, Take, by_sender
+from training.recorder.verdict import ENOUGH_PACKETS, FEWEST_PACKETS, expected_senders, warnings
 
 _SETTLE_S = 0.5  # for the hand that pressed the button, and for packets that were already on their way
 _LONGEST_IN_USUAL_LENGTHS = 4  # a point waits this long for slow senders
 _SILENT_S = 3.0
 _READ_S = 0.05
 _LAST_PACKETS_S = HOLD_BACK_S + 3 * _READ_S  # until all that boards heard before a waypoint is here
-_USEFUL_SENDERS = 3
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ class Recorder:
             return Status(
                 senders,
                 self._why_silent() if now_s - self._pulse.heard_s > _SILENT_S else None,
-                advice if 0 < heard < _USEFUL_SENDERS else None,
+                advice if 0 < heard < ENOUGH_SENDERS else None,
                 job.route if job else None,
                 job.leg if job else 0,
                 self._progress(job, now_s) if job and not job.route.is_walk else 0.0,

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from firmware_bridge.errors import WavefixError
 from training.recorder.route import Route
-from training.survey.survey import find_file, read_walk
+from training.survey.survey import find_file, floor_of, read_walk
 from training.survey.table import Row, Table
 
 SURVEY_FILE = "survey.csv"
@@ -56,8 +56,10 @@ class Entry:
 
 def read_entries(path: Path) -> list[Entry]:
     table = Table(path, required=["file"], numeric=["x", "y"])
-    stated = {row["floor"] for row in table.rows} - {""}
-    unstated = stated.pop() if len(stated) == 1 else "0"  # a table of one floor need not name it on every row
+    stated = {floor_of(row) for row in table.rows if row["floor"]} or {0}
+    unstated = (
+        str(min(stated)) if len(stated) == 1 else ""
+    )  # a table of one floor need not name it on every row
     entries: dict[object, Entry] = {}
     for row in table.rows:
         entry = _entry(table, Row(row.where, row.cells | {"floor": row["floor"] or unstated}), path.parent)
@@ -67,13 +69,13 @@ def read_entries(path: Path) -> list[Entry]:
 
 
 def _entry(table: Table, row: Row, folder: Path) -> Entry:
-    floor = table.number(row, "floor")
+    floor = floor_of(row)
     cells = {name: row[name] for name in [*table.columns, "floor"] if name}
     if row["path"]:
         walk = read_walk(find_file(row, "path", folder))
-        entry = Entry(tuple(map(tuple, walk.xy.tolist())), int(floor), tuple(walk.time_s.tolist()), (cells,))
+        entry = Entry(tuple(map(tuple, walk.xy.tolist())), floor, tuple(walk.time_s.tolist()), (cells,))
     else:
-        entry = Entry((), int(floor), (), (cells,)).at([(table.number(row, "x"), table.number(row, "y"))], "")
+        entry = Entry((), floor, (), (cells,)).at([(table.number(row, "x"), table.number(row, "y"))], "")
     try:
         Route.model_validate({"floor": floor, "places": entry.places[:1] + entry.places[-1:]})
     except ValidationError as error:

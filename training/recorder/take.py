@@ -14,13 +14,16 @@ MAX_BYTES = 32 * 2**20  # of CSI; beyond it, packets are thinned at random
 _BYTES_PER_GROUP = 1000  # what Python needs to hold one
 
 
+Kinds = frozenset[tuple[Layout, float | None]]  # layouts and carriers
+
+
 @dataclass(frozen=True)
 class Heard:
     """One sender in one recording."""
 
     time_s: Floats  # [packet], ascending
     rssi_dbm: Floats  # [packet]
-    kinds: frozenset[tuple[Layout, float | None]]  # layouts and carriers
+    kinds: Kinds
 
     def __len__(self) -> int:
         return len(self.time_s)

@@ -12,10 +12,9 @@ from edge.preprocess.windows import INDEPENDENT_PACKETS
 from edge.wording import some
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.packets import Layout
 from training.recorder.route import Route
 from training.recorder.sheet import Entry
-from training.recorder.take import Heard, by_sender
+from training.recorder.take import Heard, Kinds, by_sender
 from training.survey.survey import find_file
 from training.survey.table import Row
 
@@ -28,8 +27,6 @@ _MOVED_DB = 6.0
 _LONGEST_SILENCE_S, _SILENCE_IN_USUAL_GAPS = 1.0, 20
 _FASTEST_M_PER_S, _FEWEST_PACKETS_PER_M = 2.0, 2.0
 _MOST_NAMES = 3
-
-Kinds = frozenset[tuple[Layout, float | None]]
 
 
 def expected_senders(route: Route, entries: Sequence[Entry], folder: Path, boards: bool) -> dict[str, Kinds]:

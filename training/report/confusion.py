@@ -20,7 +20,8 @@ def zones_section(model: Model, results: Results) -> Markup:
         for each in results.located
         for true, fix in zip(each.true_zones, each.fixes, strict=True)
     )
-    names = [*dict.fromkeys(zone.name for zone in model.manifest.zones if zone.name), _NO_ZONE]
+    known = [zone.name for zone in model.manifest.zones if zone.name]
+    names = [*dict.fromkeys([*known, *(true for true, _ in pairs if true != _NO_ZONE)]), _NO_ZONE]
     untested = len(set(names[:-1]) - {true for true, _ in pairs})
     return section(
         "Zone confusion",

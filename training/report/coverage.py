@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from edge.arrays import Floats, Indices
 from edge.model.file import Model
+from edge.preprocess.links import ENOUGH_SENDERS
 from training.evaluation.evaluate import Results
 from training.evaluation.fingerprints import Reception
 from training.report.floor_map import FloorMap
@@ -15,7 +16,6 @@ from training.report.markup import Markup, legend, section, share, tag
 _COLOURS = ("#fbe9a6", "#b5dda4", "#5fbcb0", "#2b86b8", "#253a8e")  # weak to strong
 _UNHEARD = "#dcdfe4"
 _MOST_SQUARES_PER_SIDE = 30
-ENOUGH_HEARD = 3
 
 
 def link_noun(model: Model) -> str:
@@ -79,9 +79,9 @@ def _by_place(receptions: list[Reception]) -> tuple[Floats, Indices, Floats]:
 
 def _verdict(counts: Indices, noun: str) -> str:
     """counts: [place], how many were heard."""
-    if not (thin := float(np.mean(counts < ENOUGH_HEARD))):
+    if not (thin := float(np.mean(counts < ENOUGH_SENDERS))):
         return f"Every place has at least {counts.min()} {noun}s."
-    return f"{share(thin)} of places have fewer than {ENOUGH_HEARD} {noun}s; more would help there."
+    return f"{share(thin)} of places have fewer than {ENOUGH_SENDERS} {noun}s; more would help there."
 
 
 def _bounds(level_db: Floats) -> list[float]:

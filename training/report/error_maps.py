@@ -119,6 +119,7 @@ def suggestions_section(model: Model, suggestions: list[Suggestion], *, several_
     return section(
         title,
         "The most useful first. Record a few training points around each, and train again. These places were "
-        "chosen from the test rows, so judge the new model on fresh test points too.",
+        "chosen from the test rows, so judge the new model on fresh test points too. If the survey has no "
+        "splits, record these with --split train, or they may be held out again.",
         table(["", "Place", "Why"], rows, "advice"),
     )

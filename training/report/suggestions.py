@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 
 from edge.arrays import Floats
 from edge.model.file import Model
+from edge.preprocess.links import ENOUGH_SENDERS
 from training.evaluation.evaluate import Results
-from training.report.coverage import ENOUGH_HEARD, link_noun
+from training.report.coverage import link_noun
 from training.report.markup import metres, share
 from training.report.spots import Spot
 from training.survey.survey import Walk
@@ -100,7 +101,7 @@ def _poor_spots(spots: list[Spot], surveyed: _Surveyed) -> Iterator[Suggestion]:
             seen = ", and ".join(symptom for symptom, shown in symptoms.items() if shown)
             seen = f"On a walk, {seen}" if spot.on_a_walk else seen[0].upper() + seen[1:]
             reason = f"{seen}. {_cause(spot, surveyed)}".strip()
-            if (heard := surveyed.heard_at(spot)) < ENOUGH_HEARD:
+            if (heard := surveyed.heard_at(spot)) < ENOUGH_SENDERS:
                 reason += f" With only {heard} heard here, another {surveyed.noun} may help more than points."
             worth_m = spot.error_m + surveyed.spacing_m * (spot.unfamiliar + 4 * spot.wrong_floor)
             yield Suggestion(spot.floor, spot.xy, reason, worth_m)

@@ -36,7 +36,7 @@ class Card:
         )
         self._antennas = np.broadcast_to(antennas, (senders, layout.rx, 1))
         self._drift_db = np.zeros(senders)
-        self.heading_rad, self.floor, self.sent_dbm = 0.0, 0, SENT_DBM
+        self.floor, self.sent_dbm = 0, SENT_DBM
 
     def start_new_day(self) -> None:
         """Every sender's level drifts a little."""
@@ -52,7 +52,6 @@ class Card:
                 places,
                 self._layout.rx,
                 self._offsets_hz,
-                self.heading_rad,
                 floor=self.floor,
                 reverse=self._reverse,
             )

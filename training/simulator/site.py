@@ -81,24 +81,22 @@ class Site:
         xy: Floats,
         antennas: int,
         offsets_hz: Floats,
-        heading_rad: float = 0,
         *,
         floor: int = 0,
         reverse: bool = False,
     ) -> Complexes:
         """Amplitude gain [place, antenna, tone] to a line of antennas, half a wavelength apart, at xy [place, 2].
 
-        At a heading of zero the line runs along y. In `reverse` the line is at the sender's place, and hears
+        The line runs along y. In `reverse` the line is at the sender's place, and hears
         one antenna at xy.
         """
-        along = np.array([-np.sin(heading_rad), np.cos(heading_rad)])
         passes = []
         for start in range(0, len(xy), _PLACES_PER_PASS):
             some = xy[start : start + _PLACES_PER_PASS]
             gain, length_m, arrival = self._paths(
                 self.senders_xy[sender], some, int(self.senders_floor[sender]) - floor, reverse
             )
-            at_antennas = np.pi * (arrival @ along)[:, None] * np.arange(antennas)[:, None]
+            at_antennas = np.pi * arrival[..., 1][:, None] * np.arange(antennas)[:, None]
             weights = gain[:, None] * np.exp(
                 1j * (at_antennas - 2 * np.pi * length_m[:, None] / _WAVELENGTH_M)
             )

@@ -12,9 +12,8 @@ from edge.blind.mixing import QPSK, mix_and_tell
 from edge.blind.ofdm import modulate
 from edge.blind.roots import moment_roots, sort_roots
 from edge.blind.waveform import Waveform
+from training.study.plan import SNRS_DB
 from training.study.scenario import Measurements, Scenario, Split
-
-SNRS_DB = (10, 15, 20, 25, 30, 35, 40)
 
 
 @dataclass(frozen=True)

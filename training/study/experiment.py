@@ -40,11 +40,11 @@ class Experiment:
             self._locators |= {"neighbours": methods.neighbours(), "ipos": methods.ipos()}
         report(f"{scenario.name}, {scenario.taps} taps, wavefix")
         surveyed = scenario.splits["train"][np.arange(min(plan.train_blocks, len(scenario.splits["train"])))]
-        trained = work.once(
+        trained = work.once_a_version(
             "wavefix", lambda: product.train(surveyed, scenario.waveform, plan.wavefix_epochs, plan.seed)
         )
         self._centre = np.unique(surveyed.xy, axis=0).mean(axis=0)
-        self._wavefix = product.Locator(trained, scenario.waveform, self._centre)
+        self._wavefix = product.BlockLocator(trained, scenario.waveform, self._centre)
         self._pilots = Pilots(surveyed.channels)
 
     def results(self) -> ScenarioResults:
@@ -80,7 +80,7 @@ class Experiment:
         scenario = self._scenario
         self._report(f"{scenario.name}, {scenario.taps} taps, {test} points at {snr_db} dB")
         blocks = Blocks(scenario, test, count, snr_db, self._plan.seed)
-        separated = self._work.once(
+        separated = self._work.once_a_version(
             f"{test}-{snr_db}dB-{count}", partial(product.separate, blocks, scenario.waveform)
         )
         roots = blocks.roots()

@@ -15,13 +15,13 @@ from training.paper.initial_solution import initial_solution
 from training.study.blocks import Block, Blocks
 from training.study.methods import TrainedNetwork
 from training.study.plan import MAIN_SNR_DB
-from training.study.product import Locator
+from training.study.product import BlockLocator
 from training.study.scenario import Scenario
 from training.timing import processor_ms
 
 
 def time_systems(
-    blocks: Blocks, scenario: Scenario, networks: Mapping[NetworkName, TrainedNetwork], locate: Locator
+    blocks: Blocks, scenario: Scenario, networks: Mapping[NetworkName, TrainedNetwork], locate: BlockLocator
 ) -> dict[str, float]:
     """The median for each, as they take turns. The paper's systems start after the FFT, and wavefix before it."""
     separator, rng = Separator(scenario.waveform, aligned=True), np.random.default_rng(0)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MAIN_TAPS, MAIN_SNR_DB = 3, 25  # those of the paper's Tables 1 and 2
+SNRS_DB = (10, 15, 20, 25, 30, 35, 40)
 FULL_EPOCHS = 500
 
 
@@ -12,7 +13,7 @@ class Plan:
     validation_blocks: int = 1024
     test_blocks: int = 300  # at trained points, and again at unseen ones
     sweep_blocks: int = 50  # likewise, at each SNR: together, the paper's 100 pairs
-    snrs_db: tuple[int, ...] = (10, 15, 20, 25, 30, 35, 40)
+    snrs_db: tuple[int, ...] = SNRS_DB
     other_taps: tuple[int, ...] = (5, 10, 30)
     timed_blocks: int = 100
     wavefix_epochs: int | None = None  # None for the default of `wavefix train`

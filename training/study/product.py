@@ -83,7 +83,7 @@ def train(measurements: Measurements, waveform: Waveform, epochs: int | None, se
     }
 
 
-class Locator:
+class BlockLocator:
     def __init__(self, trained: Arrays, waveform: Waveform, centre: Floats) -> None:
         self._windows, self._centre = _Windows(waveform), centre
         front_end, network = (

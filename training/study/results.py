@@ -32,7 +32,6 @@ class Errors(BaseModel):
     mean_m: float
     median_m: float
     p90_m: float
-    p95_m: float
     standard_error_m: float  # of the mean, as if the blocks were independent
     percentiles_m: list[float]  # 0 to 100, for the distribution
 
@@ -44,7 +43,6 @@ class Errors(BaseModel):
             mean_m=errors_m.mean(),
             median_m=percentiles[50],
             p90_m=percentiles[90],
-            p95_m=percentiles[95],
             standard_error_m=errors_m.std() / np.sqrt(len(errors_m)),
             percentiles_m=percentiles,
         )

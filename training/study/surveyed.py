@@ -12,6 +12,7 @@ from firmware_bridge.errors import WavefixError
 from training.lessons.blind import two_channels
 from training.study.scenario import Measurements, Scenario, Split, shorten
 from training.survey.census import find_links
+from training.survey.recency import session_ranks
 from training.survey.survey import Recording, Walk, read_survey
 
 _FFT_SIZES = (32, 64, 128)
@@ -47,7 +48,7 @@ def from_survey(path: Path, taps: int, seed: int) -> Scenario:
     everything = Measurements(
         np.concatenate([shorten(each, bins, taps, subcarriers) for each in by_sender], axis=1),
         np.array([each.place for each in still])[recording],
-        np.unique([each.session for each in still], return_inverse=True)[1][recording],
+        session_ranks([each.session for each in still])[recording],
     )
     is_test = np.array([each.is_test for each in still])[recording]
     rng = np.random.default_rng(seed)

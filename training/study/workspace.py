@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -43,3 +44,7 @@ class Workspace:
         if not self.path(step).exists():
             write_arrays(self.path(step), work())
         return read_arrays(self.path(step))
+
+    def once_a_version(self, step: str, work: Callable[[], Arrays]) -> Arrays:
+        """For wavefix's own results, which an upgrade may change."""
+        return self.once(f"{step}-{version('wavefix')}", work)

@@ -11,7 +11,7 @@ import numpy as np
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.interleave import interleave
-from firmware_bridge.packets import Batch
+from firmware_bridge.packets import Batch, first_time_s, last_time_s
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class BoardsCapture:
         shift_s = lead[0] - own.path_s[0] if lead and own.path_s else None
         first_s, last_s = math.inf, -math.inf
         for batch in _of_tag(own, capture):
-            first_s = min(first_s, *(float(packets.time_s[0]) for packets in batch))
-            last_s = max(float(packets.time_s[-1]) for packets in batch)
+            first_s = min(first_s, first_time_s(batch))
+            last_s = last_time_s(batch)
             shift_s = -first_s if shift_s is None else shift_s
             yield [
                 replace(packets, time_s=packets.time_s + shift_s, sender=np.full(len(packets), own.board))

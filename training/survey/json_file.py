@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from edge.wording import first_fault
 from firmware_bridge.errors import WavefixError
 
 _Shape = TypeVar("_Shape", bound=BaseModel)
@@ -15,8 +16,4 @@ def parse_json(shape: type[_Shape], content: bytes, where: object, remedy: str) 
     except UnicodeDecodeError as error:
         raise WavefixError(f"{where}: must be saved as UTF-8.") from error
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the file"
-        raise WavefixError(
-            f"{where}: {place}: {first['msg'].removeprefix('Value error, ')}. {remedy}"
-        ) from error
+        raise WavefixError(f"{where}: {first_fault(error)}. {remedy}") from error

@@ -35,9 +35,8 @@ class Recording:
     session: str = ""
     zone: str = ""
     floor: int = 0
-    boards: tuple[
-        BoardFile, ...
-    ] = ()  # where several heard a tag; `file` and `place` are then the first one's
+    # Where several heard a tag. `file` and `place` are then the first one's.
+    boards: tuple[BoardFile, ...] = ()
 
     @property
     def files(self) -> list[Path]:
@@ -68,6 +67,7 @@ class Recording:
 class Survey:
     path: Path
     recordings: list[Recording]
+    has_split: bool = True  # if not, its test points were held out automatically
 
     @property
     def has_boards(self) -> bool:
@@ -93,7 +93,7 @@ def read_survey(path: Path) -> Survey:
     if not table.rows:
         raise WavefixError(f"{path}: lists no captures.")
     has_boards = len({row["receiver"].casefold() for row in table.rows}) > 1
-    floors = {_floor(row) for row in table.rows if row["floor"]} or {0}
+    floors = {floor_of(row) for row in table.rows if row["floor"]} or {0}
     if len(floors) > MAX_FLOORS:
         raise WavefixError(
             f"{path}: has over {MAX_FLOORS} floors. Make a model for each part of the building."
@@ -108,7 +108,7 @@ def read_survey(path: Path) -> Survey:
             _is_test(row),
             row["session"].casefold(),
             zones.setdefault(row["zone"].casefold(), row["zone"]),
-            0 if floors == {0} else _floor(row),
+            0 if floors == {0} else floor_of(row),
         )
         if has_boards:
             board = boards.setdefault(row["receiver"].casefold(), row["receiver"])
@@ -119,10 +119,10 @@ def read_survey(path: Path) -> Survey:
     recordings = [recording for _, recording in by_file.values()]
     recordings = _recorded_together(recordings, path) if has_boards else recordings
     has_split = any(row["split"] for row in table.rows)
-    return Survey(path, recordings if has_split else _with_points_held_out(recordings))
+    return Survey(path, recordings if has_split else _with_points_held_out(recordings), has_split)
 
 
-def _floor(row: Row) -> int:
+def floor_of(row: Row) -> int:
     if not (whole := re.fullmatch(r"([+-]?\d{1,3})([.,]0*)?", row["floor"].replace("\N{MINUS SIGN}", "-"))):
         found = repr(row["floor"]) if row["floor"] else "empty"
         raise WavefixError(
@@ -212,8 +212,11 @@ def find_file(row: Row, column: str, folder: Path) -> Path:
 
 
 def _with_points_held_out(recordings: list[Recording]) -> list[Recording]:
-    """A fifth of the points, chosen by their coordinates alone so that `train` and `evaluate` agree."""
+    """A fifth of the points, chosen by their coordinates so that `train` and `evaluate` agree."""
     points = {recording.place for recording in recordings if not isinstance(recording.place, Walk)}
     shuffled = sorted(points, key=lambda xy: hashlib.sha256(repr(xy).encode()).digest())
     held_out = set(shuffled[: len(points) // _HELD_OUT_ONE_IN])
+    # A zone would vanish from the model with its last point.
+    trained = {(each.zone, each.floor) for each in recordings if each.place not in held_out}
+    held_out -= {each.place for each in recordings if each.zone and (each.zone, each.floor) not in trained}
     return [replace(recording, is_test=recording.place in held_out) for recording in recordings]

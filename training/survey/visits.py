@@ -17,7 +17,7 @@ from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import INDEPENDENT_PACKETS
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
-from training.survey.recency import recency
+from training.survey.recency import recency, session_ranks
 from training.survey.survey import Recording, Walk
 
 # Packets in each run kept of a visit. They vary as live windows do, between slow senders and fast ones.
@@ -115,7 +115,6 @@ def read_visits(
     widths = [kept_moments(link) for link in links]
     summaries: list[list[tuple[object, ...]]] = [[] for _ in links]
     point_ids: dict[object, int] = {}
-    session_ids: dict[str, int] = {}
     point: list[int] = []
     session, xy, floor, named_session = [], [], [], []
     for recording in recordings:
@@ -132,8 +131,7 @@ def read_visits(
                 summaries[index].append((len(point), *_summary(moments[own, : widths[index]]), share, gap_s))
             point.append(point_ids.setdefault((key, recording.floor), len(point_ids)))
             # A second pass of a walk crosses other spots in a square, so it is no revisit.
-            name = "" if isinstance(recording.place, Walk) else recording.session
-            session.append(session_ids.setdefault(name, len(session_ids)))
+            session.append("" if isinstance(recording.place, Walk) else recording.session)
             xy.append(place)
             floor.append(recording.floor)
             named_session.append(recording.session)
@@ -145,7 +143,7 @@ def read_visits(
         links,
         of_link,
         np.array(point),
-        np.array(session),
+        session_ranks(session),
         centres[point],
         np.array(floor),
         recency(named_session),

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
 
+from edge.arrays import Floats
 from edge.model.manifest import Point, Zone
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import reading
@@ -15,6 +17,7 @@ from training.survey.survey import Survey, Walk
 MAX_CORNERS = 100_000
 
 _WHAT_ZONES_ARE = "Zones are a GeoJSON FeatureCollection of polygons in metres, each with a property `name`."
+_WALK_STEP_M = 0.5
 _WHOLE = TypeAdapter(int)
 _Ring = Annotated[list[Annotated[list[FiniteFloat], Field(min_length=2)]], Field(min_length=3)]
 _Rings = Annotated[list[_Ring], Field(min_length=1)]
@@ -94,10 +97,17 @@ def zones_from_survey(survey: Survey) -> list[Zone]:
         place = recording.place
         if isinstance(place, Walk) and not recording.zone:
             continue  # a walk without a name may cross any zones
-        for x, y in place.xy.tolist() if isinstance(place, Walk) else [place]:
+        for x, y in _along(place).tolist() if isinstance(place, Walk) else [place]:
             points.setdefault((recording.zone, recording.floor), {})[x, y] = None
     if not any(name for name, _ in points):
         return []
     return [
         Zone(name=name or None, points=list(places), floor=floor) for (name, floor), places in points.items()
     ]
+
+
+def _along(walk: Walk) -> Floats:
+    """[point, 2] at even steps, so that the middle of a long leg is nearer to it than to a room beside it."""
+    walked_m = np.append(0, np.linalg.norm(np.diff(walk.xy, axis=0), axis=1).cumsum())
+    steps_m = np.linspace(0, walked_m[-1], min(2 + int(walked_m[-1] / _WALK_STEP_M), MAX_CORNERS))
+    return np.column_stack([np.interp(steps_m, walked_m, axis) for axis in walk.xy.T]).round(3)

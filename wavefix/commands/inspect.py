@@ -2,14 +2,14 @@
 
 import json
 import logging
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import write_whole
+from firmware_bridge.files import refuse_to_overwrite, write_whole
+from wavefix.terminal import require_extra
 
 _log = logging.getLogger(__name__)
 
@@ -38,12 +38,10 @@ def inspect(
     from firmware_bridge.generic import write_generic_parts
     from wavefix.capture_summary import Summary
 
-    if plot and not find_spec("matplotlib"):
-        raise WavefixError("--plot needs matplotlib. Install wavefix with its `plot` extra.")
+    if plot:
+        require_extra("plot", "--plot")
     capture = Capture(file)
-    for output in (export, plot):
-        if output and output.exists() and output.samefile(file):
-            raise WavefixError(f"{output}: this is the capture itself. Choose another name for the output.")
+    refuse_to_overwrite([export, plot], [file])
     summary = Summary(capture)
     if as_json:
         print(json.dumps(summary.to_json(), indent=2))

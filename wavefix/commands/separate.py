@@ -3,15 +3,15 @@
 import logging
 from collections import Counter
 from enum import StrEnum
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import write_whole
+from firmware_bridge.files import refuse_to_overwrite, write_whole
 from wavefix.commands import waveform_options as iq
+from wavefix.terminal import require_extra
 
 _log = logging.getLogger(__name__)
 
@@ -55,14 +55,10 @@ def separate(
     waveform = Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate)
     if method is Method.MOMENTS and (transmitters, modulation) != (2, "qpsk"):
         raise WavefixError("--method moments is for two QPSK transmitters. Use --method ml.")
-    if plot and not find_spec("matplotlib"):
-        raise WavefixError("--plot needs matplotlib. Install wavefix with its `plot` extra.")
+    if plot:
+        require_extra("plot", "--plot")
     source = Recording(recording, waveform.assumed_rate_hz, sample_type)
-    taken = {file.resolve() for file in source.files}
-    for path in filter(None, (output, plot)):
-        if path.resolve() in taken:
-            raise WavefixError(f"{path}: this is the recording, or the other output. Choose another name.")
-        taken.add(path.resolve())
+    refuse_to_overwrite([output, plot], source.files)
     if source.longest_segment < waveform.block_samples:
         raise WavefixError(
             f"{recording}: a block takes {waveform.block_samples} samples in a row, and it has at most "

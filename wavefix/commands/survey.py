@@ -140,11 +140,11 @@ def _warn_of_a_respelt_date(session: str) -> None:
 
 def _train_command(folder: "SurveyFolder") -> str:
     from training.recorder.site_editor import USUAL_ZONES_FILE
-    from training.survey.site import SITE_FILE
+    from training.survey.site import read_site
 
     words = ["wavefix", "train", str(folder.table_file), "-o", "site.wavefix"]
     # The page shows these zones, but `train` finds them only through the site's file.
-    if (zones := folder.path / USUAL_ZONES_FILE).exists() and not (folder.path / SITE_FILE).exists():
+    if (zones := folder.path / USUAL_ZONES_FILE).exists() and not read_site(folder.path).zones_file:
         words += ["--zones", str(zones)]
     return shlex.join(words)
 

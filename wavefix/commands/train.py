@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import refuse_to_overwrite
 from wavefix.commands import waveform_options as iq
 from wavefix.terminal import progress_bars, require_extra
 
@@ -62,15 +63,17 @@ def train(
         Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate) if has_iq else None
     )
     outlines = read_zones(zones, surveyed.floors) if zones else None
-    inputs = [
-        survey,
-        *([zones] if zones else []),
-        *(file for each in surveyed.recordings for file in each.files),
-    ]
-    if output.exists() and any(map(output.samefile, inputs)):
-        raise WavefixError(f"{output}: this is part of the survey. Choose another name for the model.")
+    captures = [file for each in surveyed.recordings for file in each.files]
+    refuse_to_overwrite([output], [survey, *([zones] if zones else []), *captures])
     if output.is_dir() or not os.access(output.parent, os.W_OK):
         raise WavefixError(f"{output}: cannot be written. Name a file in a folder that you can write to.")
+
+    if surveyed.test and not surveyed.has_split:
+        log.info(
+            "%d of %d recordings are held out for `evaluate`. To train on all, give any row the split `train`.",
+            len(surveyed.test),
+            len(surveyed.recordings),
+        )
 
     from training.train import train_model
 

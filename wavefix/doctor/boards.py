@@ -5,17 +5,17 @@ from collections.abc import Iterator, Mapping
 
 from edge.daemon.settings import PartialSettings
 from edge.model.file import Model
+from edge.preprocess.links import ENOUGH_SENDERS, OTHER_SETUP
 from edge.wording import counted, some
 from wavefix.doctor.findings import Finding, alias_hint
 from wavefix.doctor.roll_call import Node
 
 _MOST_BOARDS_SHOWN = 20
 _CLOCK_SLACK_S = 2.0
-_ENOUGH_BOARDS = 3
 _ON_THE_BOARD = "`sudo wavefix doctor --config /etc/wavefix/wavefix.toml`"
 _REMEDIES = {  # by the locator's reason for refusing a window
     "another version": "Install the same version of wavefix on the boards and here.",
-    "other antennas, bandwidth or channel": "Set up those boards and the tags as in the survey, or survey again.",
+    OTHER_SETUP: "Set up those boards and the tags as in the survey, or survey again.",
     "late": "Their messages take seconds to arrive. Check their network, and the broker's load.",
 }
 _FOREIGN_REMEDY = "Restart wavefix on them, and check that nothing else publishes under their topics."
@@ -109,7 +109,7 @@ def _tags(online: Mapping[str, Node], listed: Mapping[str, str]) -> Iterator[Fin
     if silent := sorted(set(listed.values()) - set(hearers)):
         remedy = "Check their batteries, and that every board's `tags` lists them."
         yield Finding("tags", "warning", f"Listed, but heard by no board: {some(silent)}.", remedy)
-    if faint := sorted(tag for tag, count in hearers.items() if count < min(_ENOUGH_BOARDS, len(online))):
+    if faint := sorted(tag for tag, count in hearers.items() if count < min(ENOUGH_SENDERS, len(online))):
         message = f"Heard by too few boards for a good position: {some(faint)}."
         yield Finding(
             "tags", "warning", message, "Check that every board's `tags` lists them, or add a board there."

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from edge.building.hub import load_model_for_boards
+from edge.building.locator_service import load_model_for_boards
 from edge.daemon.connection import Connection
 from edge.daemon.settings import PartialSettings, is_broker_url, load_partial_settings, load_settings
 from edge.model.file import Model, load_model

@@ -3,6 +3,7 @@
 import re
 import time
 
+from firmware_bridge.devices.esp32 import COLOUR_CODE
 from firmware_bridge.devices.esp32_lines import MARKER
 from firmware_bridge.live.esp32_serial import Esp32Source
 from wavefix.doctor.devices import serial_source
@@ -37,7 +38,7 @@ def explain_console(port: Esp32Source, hearing: Hearing) -> Finding | None:
         return _wrong_baud(port)
     if MARKER in port.latest_bytes:
         return None
-    lines = re.sub(rb"\x1b\[[0-9;]*m", b"", port.latest_bytes).decode("ascii", "replace").strip().splitlines()
+    lines = COLOUR_CODE.sub(b"", port.latest_bytes).decode("ascii", "replace").strip().splitlines()
     return Finding(
         "packets",
         "failed",

@@ -66,7 +66,7 @@ def check_devices(root: Path = Path("/")) -> Finding:
         return Finding(
             "device",
             "warning",
-            "No likely device: no USB serial port under /dev/serial/by-id, and no WiFi card that gives CSI.",
+            "No likely device: no /dev/ttyUSB* or /dev/ttyACM*, and no WiFi card that gives CSI.",
             "Plug the receiver in with a data cable (some only charge), or name it with --source.",
             data=data,
         )

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from edge.wording import counted
+from edge.wording import counted, printable
 
 Status = Literal["ok", "warning", "failed"]
 
@@ -40,10 +40,10 @@ def alias_hint(strangers: Sequence[str], missing: Sequence[str]) -> str:
 
 
 def show(finding: Finding, console: Console) -> None:
-    lines = [Text(_printable(finding.message))]
-    lines += [Text(f"  {_printable(line)}") for line in finding.details]
+    lines = [Text(printable(finding.message))]
+    lines += [Text(f"  {printable(line)}") for line in finding.details]
     if finding.remedy:
-        lines.append(Text.assemble(("What to do: ", "bold"), _printable(finding.remedy)))
+        lines.append(Text.assemble(("What to do: ", "bold"), printable(finding.remedy)))
     status = Text(f"{finding.status.upper():<8}", _STYLES[finding.status])
     if not console.is_terminal:  # unwrapped, so that it can be searched
         print(f"{status}{finding.check:<9}" + f"\n{'':<17}".join(map(str, lines)), flush=True)
@@ -61,8 +61,3 @@ def verdict(findings: list[Finding]) -> str:
     if failed:
         return f"{counted(failed, 'check')} failed. Put that right, and run doctor again."
     return f"Nothing failed, but see the {counted(warned, 'warning')}." if warned else "All checks passed."
-
-
-def _printable(text: str) -> str:
-    """Names and lines from a device or a broker must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

@@ -1,10 +1,12 @@
 """Whether what is heard is what the model was trained on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
+from edge.daemon.settings import PartialSettings
 from edge.fix import Fix
 from edge.locator import Locator
 from edge.model.file import Model
+from edge.preprocess.links import OTHER_SETUP
 from edge.wording import counted, some
 from firmware_bridge.packets import Batch
 from wavefix.doctor.findings import Finding, alias_hint, explained
@@ -14,8 +16,11 @@ from wavefix.doctor.hearing import Hearing
 class Trial:
     """Locates as the daemon would, and judges the fixes."""
 
-    def __init__(self, model: Model, aliases: Mapping[str, str]) -> None:
-        self._model, self._aliases, self._locator = model, aliases, Locator(model, aliases=aliases)
+    def __init__(self, model: Model, settings: PartialSettings) -> None:
+        self._model, self._aliases = model, settings.aliases
+        self._locator = Locator(
+            model, track=settings.track, interval_s=settings.interval_s, aliases=settings.aliases
+        )
         self._fixes: list[Fix] = []
 
     def add(self, batch: Batch) -> None:
@@ -47,7 +52,7 @@ class Trial:
             )
         else:
             yield Finding("fit", "ok", f"{message}. The position is {where}.", data=data)
-        if (heard & set(table.senders)) - usable and table.unused["other antennas, bandwidth or channel"]:
+        if (heard & set(table.senders)) - usable and table.unused[OTHER_SETUP]:
             yield explained("fit", "warning", f"Some packets do not fit: {table.why_nothing_fits()}", "")
         if silent := [sender for sender in last.missing if sender not in heard]:
             remedy = "Check their power and channel." + alias_hint(sorted(heard - set(table.senders)), silent)

@@ -10,7 +10,7 @@ import numpy as np
 from edge.preprocess.links import carries_signal
 from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.live.source import Source
-from firmware_bridge.packets import Batch, Layout
+from firmware_bridge.packets import Batch, Layout, first_time_s, last_time_s
 
 _READ_S = 0.1
 
@@ -61,8 +61,8 @@ def listen(source: Source, seconds: float, use: Callable[[Batch], None] | None) 
             break
         if batch := source.read(_READ_S):
             if first_s is None:
-                first_s, started_s = min(float(each.time_s[0]) for each in batch), time.monotonic()
-            hearing.seconds = max(float(each.time_s[-1]) for each in batch) - first_s
+                first_s, started_s = first_time_s(batch), time.monotonic()
+            hearing.seconds = last_time_s(batch) - first_s
             hearing.add(batch)
             if use:
                 use(batch)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from edge.preprocess.links import ENOUGH_SENDERS
 from edge.preprocess.windows import DEFAULT_INTERVAL_S
 from edge.wording import counted
 from firmware_bridge.packets import UNNAMED_SENDER
 from wavefix.doctor.findings import Finding
 from wavefix.doctor.hearing import Hearing, Sender
 
-_ENOUGH_SENDERS = 3
 _MOST_SENDERS_SHOWN = 12
 _MOST_DAMAGED_SHARE = 0.2
 _ARMING = "Arm the card (`sudo systemctl restart wavefix-radio`, after setting /etc/wavefix/radio.conf)"
@@ -77,9 +77,9 @@ def check_senders(hearing: Hearing, *, needs_several: bool) -> Finding:
     if len(senders) > len(details):
         details.append(f"and {len(senders) - len(details)} more, which --json lists")
     message, remedy = f"{counted(len(senders), 'sender')} heard:", None
-    if needs_several and len(senders) < _ENOUGH_SENDERS:
+    if needs_several and len(senders) < ENOUGH_SENDERS:
         message = f"Only {counted(len(senders), 'sender')} heard, which gives rough positions at best:"
-        remedy = f"Put {_ENOUGH_SENDERS} or more around the area, on one channel, each with its own address."
+        remedy = f"Put {ENOUGH_SENDERS} or more around the area, on one channel, each with its own address."
         if UNNAMED_SENDER in hearing.senders:
             remedy += " An Intel 5300 tells them apart only if its driver is loaded with connector_log=0x5."
     return Finding("senders", "warning" if remedy else "ok", message, remedy, details, {"senders": rows})

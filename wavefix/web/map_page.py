@@ -14,6 +14,7 @@ from edge.daemon.connection import Connection
 from edge.daemon.settings import BrokerSettings
 from edge.model.file import load_model, read_attachments
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import file_stamp
 from training.survey.site import FloorPlan, plans_from_attachments
 from wavefix.web.server import json_response
 from wavefix.web.sightings import TOPICS, Sightings
@@ -58,7 +59,7 @@ def _read_site(model_file: Path) -> _Site:
 class MapPage:
     def __init__(self, model_file: Path, settings: BrokerSettings) -> None:
         self._model_file, self._broker = model_file, settings.broker
-        self._stamp = self._stamp_now()
+        self._stamp = file_stamp(self._model_file)
         self._site = _read_site(model_file)
         self._sightings = Sightings()
         self._connection = Connection(settings)
@@ -91,16 +92,9 @@ class MapPage:
         return json_response({"revision": self._site.revision, "alarm": alarm, **dict(changes)})
 
     async def _follow_the_model_file(self) -> None:
-        if (stamp := self._stamp_now()) and stamp != self._stamp:
+        if (stamp := file_stamp(self._model_file)) and stamp != self._stamp:
             self._stamp = stamp
             try:
                 self._site = await asyncio.to_thread(_read_site, self._model_file)
             except WavefixError as error:
                 log.warning("%s The map keeps the model that it has.", error)
-
-    def _stamp_now(self) -> tuple[int, int] | None:
-        try:
-            status = self._model_file.stat()
-        except OSError:
-            return None
-        return status.st_mtime_ns, status.st_size

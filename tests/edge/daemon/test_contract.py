@@ -9,14 +9,15 @@ import jsonschema
 import numpy as np
 import pytest
 
-from edge.daemon.schemas import schema_files
 from tests.commands import daemon, eventually, wavefix
 from tests.edge.daemon.running import POSITION, STATS, configured
+from tests.schemas import schema_files
 
 DOCS = Path(__file__).parents[3] / "docs"
 
 
 def test_the_published_schemas_are_current():
+    """`python -m tests.schemas docs/schemas` writes them anew."""
     assert {path.name: path.read_text() for path in (DOCS / "schemas").iterdir()} == schema_files()
 
 

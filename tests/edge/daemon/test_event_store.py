@@ -62,3 +62,15 @@ def test_a_disk_that_fails_leaves_the_events_in_memory(tmp_path, caplog):
         store.record([("cart7", "b")], {})
         assert payloads(store) == ["a", "b"]
     assert "will not survive a restart" in caplog.text
+
+
+@pytest.mark.parametrize("fails_on", ["write", "read"])
+def test_events_after_a_disk_was_lost_whole_do_not_pass_for_sent(tmp_path, fails_on):
+    with closing(EventStore(tmp_path / "events", "cart7")) as store:
+        store.record([("cart7", each) for each in "abc"], {})
+        sent_through = store.after(0, 99)[-1][0]
+        store._database.close()
+        if fails_on == "read":
+            assert store.after(sent_through, 99) == []
+        store.record([("cart7", "d")], {})
+        assert [payload for _, _, payload in store.after(sent_through, 99)] == ["d"]

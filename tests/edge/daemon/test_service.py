@@ -7,8 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge.frontends.csi import CsiFrontEnd
 from edge.model.file import save_model
 from firmware_bridge.live.source import Source
+from firmware_bridge.sources import open_source
 from tests.commands import daemon, eventually, json_lines, wavefix
 from tests.edge.daemon.running import (
     EVENT,
@@ -146,3 +148,21 @@ def test_a_backlog_is_shed_and_counted(model_file, site, broker):
     packets, heard = read_all(site / "walk.dat"), broker.subscribe()
     with in_thread(model_file, broker, Backlogged(packets), stats_interval_s=0.2):
         eventually(lambda: any(stats["drops"].get("overload") for stats in heard.payloads(STATS)), 60)
+
+
+def test_a_target_is_lost_when_packets_go_on_but_no_longer_give_a_fix(
+    model, site, broker, tmp_path, monkeypatch
+):
+    heard, source = broker.subscribe(), open_source(str(site / "walk.dat"), loop=True)
+    with in_thread(changed(model, tmp_path / "impatient", lost_after_s=1.0), broker, source):
+        eventually(lambda: heard.texts(EVENT))
+        with monkeypatch.context() as patch:  # as when one of a pair of senders dies
+            patch.setattr(CsiFrontEnd, "answerable", lambda _, moments: np.zeros(len(moments.count), bool))
+            eventually(lambda: heard.payloads(EVENT)[-1]["type"] == "lost")
+        eventually(lambda: heard.payloads(STATE)[-1]["present"])
+
+
+@pytest.mark.parametrize("source", ["intel530://", "esp32://dev/ttyUSB0", "/dev/null"])
+def test_a_misspelt_source_ends_it_for_good(model_file, broker, source):
+    with daemon(model_file, "--source", source, "--broker", broker.url) as process:
+        assert process.wait(60) == 78

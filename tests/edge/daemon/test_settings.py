@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from edge.daemon.settings import SHARDS, SettingsError, load_settings
+from edge.daemon.settings import SHARDS, load_settings
+from firmware_bridge.errors import SettingsError
 
 NEEDED = 'model = "site.wavefix"\nsource = "intel5300://"\n'
 
@@ -53,6 +54,7 @@ def test_a_locator_publishes_to_its_source_and_locators_divide_the_shards(tmp_pa
         ('source = "s"\ntags = {"24:0a:c4:00:01" = "b"}', "no MAC address"),
         ('source = "s"\ntags = {a = "b/#"}', "the name of a must be"),
         ('source = "s"\ntags = {240ac4000001 = "a", 240AC4000001 = "b"}', "both a and b"),
+        ('source = "s"\ntags = {240ac4000001 = "a", 240ac4000002 = "a"}', "two addresses are named a"),
         ('source = "s"\ntags = {trolley = "24:0a:c4:00:00:01"}', "names are published"),
         ('source = "s"\ntags = {240ac400001 = "b"}', "no MAC address"),
         ('model = "m"\nsource = "mqtts://a:1"\nbroker = "mqtt://a:1"', "the same broker"),

@@ -34,3 +34,21 @@ def test_time_that_steps_back_starts_a_new_track_and_a_long_window_widens_the_ra
     assert follower.follow(Fix(60, 0, 0, 0, 1, None, "good", ()), 0.2).radius_m == 1
     again = follower.follow(Fix(0, 9, 0, 0, 1, None, "good", ()), 2.5)
     assert (again.x_m, again.radius_m > 3) == (9, True)
+
+
+def jump(quality_before):
+    """Errors and radii of good fixes 8 m from where the target seemed to stand for 20 s."""
+    follower = Follower(ZONES, lost_after_s=10)
+    for step in range(100):
+        follower.follow(Fix(step / 5, 0, 0, 0, 1, None, quality_before, ()), 0)
+    fixes = [follower.follow(Fix(step / 5, 8, 0, 0, 1, None, "good", ()), 0) for step in range(100, 120)]
+    return [(abs(fix.x_m - 8), fix.radius_m) for fix in fixes]
+
+
+def test_a_track_of_unfamiliar_fixes_gives_way_to_the_first_sure_one():
+    assert jump("unfamiliar")[0] == (0, 1)
+
+
+def test_a_track_that_lags_a_jump_owns_up_in_its_radius():
+    assert all(error_m <= 1 or error_m < radius_m for error_m, radius_m in jump("good"))
+    assert jump("good")[-1][1] <= 1

@@ -1,10 +1,12 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from rich.progress import Progress
 from sklearn.neighbors import KNeighborsRegressor
 
+from edge.model.manifest import Zone
 from firmware_bridge.capture import Capture
 from training.evaluation import baselines, decoded_once
 from training.evaluation.baselines import EvenSample, NearestNeighbours
@@ -46,3 +48,11 @@ def test_a_sample_stays_even_however_the_windows_arrive():
     numbers, sample = np.arange(1000.0)[:, None], EvenSample(100)
     sample.add(Fingerprints(part, part, part) for part in np.split(numbers, [3, 3, 10, 777, 779]))
     assert sample.take().xy.ravel().tolist() == list(range(0, 1000, 16))
+
+
+def test_without_outlines_a_test_rows_own_zone_is_the_truth(model, site):
+    whole, everywhere = read_survey(site / "survey.csv"), [Zone(name="hall", points=[(0, 0)])]
+    named = [replace(each, zone=zone) for each, zone in zip(whole.test, ["hall", "desk"], strict=False)]
+    pointed = replace(model, manifest=model.manifest.model_copy(update={"zones": everywhere}))
+    results = evaluate_model(pointed, Survey(whole.path, named), Progress(disable=True))
+    assert [set(each.true_zones) for each in results.located] == [{"hall"}, {"desk"}]

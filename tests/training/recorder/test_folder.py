@@ -7,7 +7,7 @@ from edge.model.manifest import Zone
 from firmware_bridge.errors import WavefixError
 from training.recorder import journal
 from training.recorder.folder import SurveyFolder
-from training.recorder.sheet import Entry, stays_text
+from training.recorder.sheet import Entry, read_entries, stays_text
 from training.recorder.site_editor import SiteEditor
 from training.survey.site import FloorPlan, read_site
 from training.survey.survey import read_survey
@@ -145,3 +145,9 @@ def test_nothing_outside_the_folder_is_written(tmp_path):
 
 def test_names_that_a_spreadsheet_would_run_are_known():
     assert [stays_text(name) for name in ("Büro 2-a", "=1+1", " @x", "-1", "a\tb")] == [True] + [False] * 4
+
+
+def test_no_floor_is_invented_for_a_row_that_names_none(tmp_path):
+    (tmp_path / "survey.csv").write_text("file,x,y,floor\na,0,0,1\nb,0,0,2\nc,1,1,\n")
+    with pytest.raises(WavefixError, match="floor is empty"):
+        read_entries(tmp_path / "survey.csv")

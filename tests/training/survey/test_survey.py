@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from edge.tracking.zones import ZoneMap
 from firmware_bridge.errors import WavefixError
 from training.survey.survey import read_survey
-from training.survey.zones import read_zones
+from training.survey.zones import read_zones, zones_from_survey
 
 CLEAN = "file,x,y,split,zone\nday/a.dat,1.5,-2,train,Küche\nday/b.dat,0.25,10.125,test,Küche\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace("1.5", "1,5").replace("0.25;10.", "0,25;10,")
@@ -108,3 +109,18 @@ def test_zones_of_one_name_are_joined_and_other_shapes_are_refused(tmp_path):
     assert (zone.name, zone.polygons) == ("101", [[[(0, 0), (1, 0), (1, 1)]]] * 2)
     with pytest.raises(WavefixError, match=r"features\.0\.geometry"):
         read_zones(written({"type": "Point", "coordinates": [0, 0]}))
+
+
+def test_no_zone_is_held_out_whole(read):
+    rows = [
+        f"day/{name}.dat,{x},0,{name if x < 10 else 'hall'}" for x, name in enumerate("abcdefghijklmnopqrst")
+    ]
+    survey = read("\n".join(["file,x,y,zone", *rows]))
+    assert {each.zone for each in survey.train} == {*"abcdefghij", "hall"}
+    assert {each.zone for each in survey.test} == {"hall"}
+
+
+def test_a_named_walk_is_its_zone_all_along(read, tmp_path):
+    (tmp_path / "leg.csv").write_text("time_s,x,y\n0,0,0\n20,20,0\n")
+    survey = read("file,x,y,path,zone\nday/a.dat,,,leg.csv,corridor\nday/b.dat,10,3,,lab\n")
+    assert ZoneMap(zones_from_survey(survey)).names_at(np.array([[10, 1], [10, 2]])) == ["corridor", "lab"]

@@ -121,7 +121,7 @@ def test_another_board_of_this_name_is_a_warning(broker, monkeypatch):
 
 def test_names_cannot_steer_the_terminal(capsys):
     show(Finding("boards", "ok", "[bold]a\x1b[2J", details=["b\rc"]), Console())
-    assert capsys.readouterr().out.split() == ["OK", "boards", "[bold]a?[2J", "b?c"]
+    assert capsys.readouterr().out.split() == ["OK", "boards", r"[bold]a\x1b[2J", r"b\rc"]
 
 
 def test_doctor_needs_only_the_base_install():

@@ -25,7 +25,7 @@ def load_model_for_boards(path: Path) -> Model:
     model = load_model(path)
     if model.manifest.frontend not in ("tags", "csi") or model.manifest.waveform:
         raise WavefixError(
-            f"{path}: boards send the moments of a card's CSI. Train on that, with --frontend csi."
+            f"{path}: boards send the moments of a card's CSI. Train on a survey that they recorded."
         )
     return model
 
@@ -53,11 +53,12 @@ class LocatorService(Node):
         self._health.drops["overload"] += len(arrivals) - len(fresh)
         closed = self._crowd.add(fresh, now_s)
         self._health.stopwatch.lap("decoding")
+        first_arrival_s = min((each.arrived_s for _, each in closed), default=now_s)
         for named in self._crowd.fixes(closed):
             self._health.stopwatch.lap("tracking")
             self._publisher.send_fixes(named)
             fixes = [fix for _, fix in named]
-            self._health.note(fixes, time.monotonic() - min(each.arrived_s for _, each in closed))
+            self._health.note(fixes, time.monotonic() - first_arrival_s)
             self._missing.update(board for fix in fixes for board in fix.missing)
             self._watchdog.feed()
         if now_s - self._swept_s >= _SWEEP_S:

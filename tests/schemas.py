@@ -1,4 +1,4 @@
-"""`python -m edge.daemon.schemas FOLDER` writes each message's JSON Schema."""
+"""`python -m tests.schemas FOLDER` writes each message's JSON Schema."""
 
 import json
 import sys
