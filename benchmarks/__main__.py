@@ -38,7 +38,7 @@ def _program(name: str, arguments: Callable[[Bench], list[object]]) -> Part:
 SPEED: dict[str, Part] = {
     **{
         name: _module(name)
-        for name in ("window", "daemon", "sources", "locating", "scaling", "pages", "soak")
+        for name in ("window", "daemon", "sources", "locating", "scaling", "whole", "pages", "soak")
     },
     "building": _program("building", lambda bench: ["--seconds", 10]),
     "decoding": _program("decoding", lambda bench: [bench.shared / "captures"]),

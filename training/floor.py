@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from edge.arrays import Floats, Indices
 
 MAX_CELLS = 4096  # on all floors together
+FLOORS_APART_M = 1e6
 _CELLS_PER_SPACING = 2.5
 # The space between points this close is surveyed too, so one skipped point is no hole.
 _BRIDGED_SPACINGS = 2.3
@@ -22,6 +23,11 @@ class Floor:
     cell_floor: Indices  # [cell]
     cell_m: float
     spacing_m: float  # the usual distance between surveyed points
+
+
+def apart_by_floor(xy: Floats, floor: Indices | int) -> Floats:
+    """[..., 3] from xy [..., 2], such that nothing on another floor is near."""
+    return np.concatenate([xy, FLOORS_APART_M * np.asarray(floor)[..., None]], axis=-1)
 
 
 def lay_out_floor(points: Floats, point_floor: Indices) -> Floor:

@@ -107,7 +107,7 @@ def test_a_capture_that_does_not_fit_gets_the_cause_and_no_position(
 def test_other_mistakes_get_one_message(model_file, site, tmp_path):
     assert "gone.dat: cannot be read" in refusal("locate", model_file, tmp_path / "gone.dat")
     assert "gone.csv: cannot be read" in refusal("train", tmp_path / "gone.csv", "-o", tmp_path / "model")
-    assert "part of the survey" in refusal("train", site / "survey.csv", "-o", site / "walk.dat")
+    assert "one of the inputs" in refusal("train", site / "survey.csv", "-o", site / "walk.dat")
     assert "cannot be written" in refusal("train", site / "survey.csv", "-o", tmp_path / "gone/model")
     (tmp_path / "cut").write_bytes(model_file.read_bytes()[:5000])
     assert "damaged" in refusal("locate", tmp_path / "cut", site / "walk.dat")

@@ -5,18 +5,20 @@ from scipy.spatial import KDTree
 from scipy.special import softmax
 
 from edge.arrays import Floats, Indices
+from training.floor import apart_by_floor
 from training.survey.visits import Visits
 
 _NEIGHBOURS = 8
-_FLOORS_APART_M = 1e4  # so that only points of the same floor are near
 
 
 def chance_of_hearing(
     visits: Visits, places: Floats, place_floor: Indices, spacing_m: float, *, in_one_window: bool = False
 ) -> Floats:
     """[place, link], from the surveyed points nearby. A slow sender may be heard, yet miss a short window."""
-    points = np.column_stack([visits.points_xy, _FLOORS_APART_M * visits.points_floor])
-    places = np.column_stack([places, _FLOORS_APART_M * place_floor])
+    points, places = (
+        apart_by_floor(visits.points_xy, visits.points_floor),
+        apart_by_floor(places, place_floor),
+    )
     at_point = (
         np.column_stack(
             [

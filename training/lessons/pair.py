@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from edge.arrays import Floats, Indices
 from edge.frontends.pair import PairFrontEnd, shape_moments
 from edge.preprocess.links import Link
 from firmware_bridge.errors import WavefixError
-from training.floor import Floor
+from training.floor import FLOORS_APART_M, Floor, apart_by_floor
 from training.lessons.base import Examples
 from training.lessons.blind import pairs_of_senders, visits_hearing_both
 from training.survey.visits import RUN_PACKETS, Visits
 
 _NOISE = 0.15  # in standard units, on average
 _LEVEL_DRIFT_DB = 2.0  # of both channels together; each drifts by half as much again
-_STRANGE_SHARE = 0.1
+_STRANGE_SHARE, _BLENDED_SHARE = 0.1, 0.2
 _HEAD_WEIGHT = 0.1  # the head only tells familiar from unfamiliar, and should not crowd out the position
 
 
@@ -46,13 +48,19 @@ class PairLessons:
             visits.links, {"centre": means.mean(axis=(0, 1)), "scale": np.sqrt(variance)}
         )
         self._expected = self.front_end.standardised(whole)
+        self._neighbours = _Neighbours(visits.xy[self._usable], visits.floor[self._usable])
         self._chances = visits.weight[self._usable] / visits.weight[self._usable].sum()
 
     def draw(self, count: int) -> Examples:
         rng, visits = self._rng, self._visits
         chosen = rng.choice(len(self._usable), count, p=self._chances)
-        visit, expected = self._usable[chosen], self._expected[chosen]
-        given = self.front_end.standardised(visits.windows(visit, rng.integers(len(RUN_PACKETS), size=count)))
+        # Part of the way to a neighbouring point, a channel keeps something of both.
+        other, way = self._neighbours.of(chosen, rng), rng.random((count, 1, 1), np.float32)
+        way[rng.random(count) >= _BLENDED_SHARE] = 0
+        given = _blend(self._windows(chosen), self._windows(other), way)
+        expected = _blend(self._expected[chosen], self._expected[other], way)
+        visit, other = self._usable[chosen], self._usable[other]
+        xy = visits.xy[visit] + way[:, 0] * (visits.xy[other] - visits.xy[visit])
         given += (
             2 * _NOISE * rng.random((count, 1, 1), np.float32) * rng.standard_normal(given.shape, np.float32)
         )
@@ -62,14 +70,44 @@ class PairLessons:
         # network would give such a spot, confidently, to whichever surveyed one it happens to resemble.
         strange = rng.random(count) < _STRANGE_SHARE
         given[strange, 1] = given[rng.integers(count, size=strange.sum()), 1]
-        visit = np.where(strange, rng.choice(visit, count), visit)
+        place = np.where(strange, rng.integers(count, size=count), np.arange(count))
         swapped = rng.random(count) < 0.5
         given[swapped], expected[swapped] = given[swapped, ::-1], expected[swapped, ::-1]
         return Examples(
             {"fingerprint": given.reshape(count, -1)},
-            visits.xy[visit],
-            visits.floor[visit],
+            xy[place],
+            visits.floor[visit[place]],
             strange & (rng.random(count) < 0.5),
             {"expected": expected.reshape(count, -1)},
             {"expected": np.outer(np.where(strange, 0.0, _HEAD_WEIGHT), np.ones(expected[0].size))},
         )
+
+    def _windows(self, usable: Indices) -> Floats:
+        runs = self._rng.integers(len(RUN_PACKETS), size=len(usable))
+        return self.front_end.standardised(self._visits.windows(self._usable[usable], runs))
+
+
+class _Neighbours:
+    def __init__(self, xy: Floats, floor: Indices) -> None:
+        """xy [visit, 2] and floor [visit]."""
+        points, point, self._visits_there = np.unique(
+            apart_by_floor(xy, floor), axis=0, return_inverse=True, return_counts=True
+        )
+        self._point, self._by_point = point.ravel(), np.argsort(point.ravel())
+        self._starts = self._visits_there.cumsum() - self._visits_there
+        distance, nearest = KDTree(points).query(points, [2, 3], distance_upper_bound=FLOORS_APART_M / 2)
+        self._nearest = np.where(np.isfinite(distance), nearest, np.arange(len(points))[:, None])
+
+    def of(self, visit: Indices, rng: np.random.Generator) -> Indices:
+        """A visit to one of the two nearest points on each one's floor, or failing that to its own."""
+        point = self._nearest[self._point[visit], rng.integers(2, size=len(visit))]
+        return self._by_point[self._starts[point] + rng.integers(self._visits_there[point])]
+
+
+def _blend(first: Floats, second: Floats, way: Floats) -> Floats:
+    """Standardised [example, link, moment], in the closer of the two orders, and as varied as either is."""
+    straight, crossed = (
+        np.square(first - each).sum(axis=(1, 2), keepdims=True) for each in (second, second[:, ::-1])
+    )
+    second = np.where(crossed < straight, second[:, ::-1], second)
+    return ((1 - way) * first + way * second) / np.hypot(1 - way, way)

@@ -10,6 +10,7 @@ from edge.arrays import Floats
 from edge.model.file import Model
 from edge.preprocess.links import ENOUGH_SENDERS
 from training.evaluation.evaluate import Results
+from training.floor import apart_by_floor
 from training.report.coverage import link_noun
 from training.report.markup import metres, share
 from training.report.spots import Spot
@@ -21,7 +22,6 @@ _SAME_POINT_SPACINGS = 0.1
 _APART_SPACINGS = 2.0
 _LARGE_ERROR = 2.0  # times the median over the spots
 _FEWEST_FIXES_ON_A_WALK = 3
-_FLOOR_APART_M = 1e6  # so that nothing on another floor is near
 _PROBES_PER_SIDE = 24  # of a zone
 
 
@@ -39,9 +39,7 @@ class _Surveyed:
 
     def __init__(self, model: Model, results: Results) -> None:
         self.noun, self._receptions = link_noun(model), results.receptions
-        self._reception_tree = KDTree(
-            [[*each.xy, _FLOOR_APART_M * each.floor] for each in results.receptions]
-        )
+        self._reception_tree = KDTree([apart_by_floor(each.xy, each.floor) for each in results.receptions])
         trained = [each for each in results.receptions if not each.is_test]
         xy = np.array([each.xy for each in trained]) if trained else model.cells
         floors = np.array([each.floor for each in trained]) if trained else model.cell_floor
@@ -55,7 +53,7 @@ class _Surveyed:
 
     def heard_at(self, spot: Spot) -> int:
         """How many senders or boards."""
-        nearest = self._receptions[self._reception_tree.query([*spot.xy, _FLOOR_APART_M * spot.floor])[1]]
+        nearest = self._receptions[self._reception_tree.query(apart_by_floor(spot.xy, spot.floor))[1]]
         return int(np.isfinite(nearest.level_db).sum())
 
     def distance_m(self, xy: Floats, floor: int) -> Floats:

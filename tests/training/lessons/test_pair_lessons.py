@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+
+from training.lessons.pair import _blend, _Neighbours
+
+
+def test_neighbours_are_the_two_nearest_points_of_the_same_floor():
+    x, floor = np.array([0, 1, 1, 2, 9, 0.1]), np.array([0, 0, 0, 0, 0, 1])
+    neighbours, rng = _Neighbours(np.column_stack([x, 0 * x]), floor), np.random.default_rng(0)
+    found = [set(neighbours.of(np.full(99, visit), rng).tolist()) for visit in (0, 1, 5)]
+    assert found == [{1, 2, 3}, {0, 3}, {5}]
+
+
+def test_a_blend_pairs_like_channels_and_keeps_their_variance():
+    first, second = np.random.default_rng(0).normal(size=(2, 50, 2, 400))
+    half = np.full((50, 1, 1), 0.5)
+    assert _blend(first, first[:, ::-1], half) == pytest.approx(np.sqrt(2) * first)
+    assert _blend(first, second, half).var() == pytest.approx(1, abs=0.06)
