@@ -49,10 +49,12 @@ class Estimator:
         origin = cells.mean(axis=0, dtype=np.float64)
         self._origin_x, self._origin_y = origin.tolist()
         x, y = (cells - origin).T
-        # Weights on the cells sum to X, Y, W, X + W and Y + W by [cell, sum]. The squares of those five give, by
+        # Weights on the cells sum to X, Y, W, X + kW and Y + kW by [cell, sum]. The squares of those five give, by
         # [sum, cell], W^2 times the mean squared distance from their centre (X, Y) / W to each cell's area.
-        self._to_sums = np.array([x, y, np.ones(len(x)), x + 1, y + 1]).T
-        self._to_squares = np.array([x + 1, y + 1, x**2 + y**2 + cell_m**2 / 6 + x + y, -x, -y])
+        k = np.hypot(x, y).max() + cell_m  # any would do, but the site's own size keeps the most precision
+        squares = x**2 + y**2 + cell_m**2 / 6
+        self._to_sums = np.array([x, y, np.ones(len(x)), x + k, y + k]).T
+        self._to_squares = np.array([1 + x / k, 1 + y / k, squares + k * (x + y), -x / k, -y / k])
         self._pass_windows = min(_MOST_WINDOWS_A_PASS, -(-_MOST_CELLS_A_PASS // len(cells)))
         self._floors = sorted(set(cell_floor.tolist()))
         self._cells_of_floor = np.equal.outer(self._floors, cell_floor).astype(np.float64)

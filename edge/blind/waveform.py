@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from edge.arrays import Complexes, Indices
+from edge.blind import paper_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.iq.blocks import BlockShape
 from firmware_bridge.packets import WIFI_SPACING_HZ
@@ -30,11 +31,11 @@ class WaveformError(WavefixError, ValueError):
 class Waveform:
     """OFDM with random symbols from each transmitter, all on one clock."""
 
-    transmitters: int = 2
-    modulation: Modulation = "qpsk"
-    fft_size: int = 128
-    cp: int = 32  # samples of cyclic prefix
-    symbols: int = 250  # in a block, over which the channels hold still
+    transmitters: int = paper_signal.TRANSMITTERS
+    modulation: Modulation = paper_signal.MODULATION
+    fft_size: int = paper_signal.FFT_SIZE
+    cp: int = paper_signal.CP  # samples of cyclic prefix
+    symbols: int = paper_signal.SYMBOLS  # in a block, over which the channels hold still
     occupied: str | None = None  # inclusive ranges of signed bins, as in "-58:-2,2:58"; None is all
     sample_rate_hz: float | None = None  # for samples that come without one; None is WiFi's spacing
 

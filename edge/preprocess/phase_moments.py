@@ -19,9 +19,8 @@ _ECHO_DECAY_S = 60e-9
 _FIRST_ARRIVAL_FILTERS = ((1e-4, 0.1), (1e-5, -0.08))
 FILTERS = len(_FIRST_ARRIVAL_FILTERS)
 TAPS = len(_PROFILE_TAPS) + FILTERS
-_SEARCH_PRECISION = (
-    1e-3  # of its strongest term; an exact search finds another step in about 1 packet of 1,000
-)
+# Of the search's strongest term. An exact search finds another step in about one packet of a thousand.
+_SEARCH_PRECISION = 1e-3
 _TINY = scalar(1e-9)
 
 
@@ -66,9 +65,8 @@ class ArrivalTaps:
         response = self._sum_of_parts @ parts.reshape(packets, 2 * chains, -1)
         # The first step that reaches the threshold, or else the strongest.
         arrival = np.minimum(response, self._arrived).argmax(1)
-        taps = (
-            (unit * self._ramps.take(arrival, 0)).reshape(-1, tones).dot(self._to_taps).reshape(packets, -1)
-        )
+        aligned = unit * self._ramps.take(arrival, 0)
+        taps = aligned.reshape(-1, tones).dot(self._to_taps).reshape(packets, -1)
         return taps, power(taps).dot(self._over_chains)
 
 

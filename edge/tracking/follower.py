@@ -48,13 +48,10 @@ class Follower:
                 position = self._tracker.update(heard, deviation_m, fix.time_s, age_s)
             self._floor_was_sure, self._sure_s = True, fix.time_s
             self._zone_keeper.update(position.real, position.imag, radius_m, fix.time_s)
-            # Where the track and a sure fix disagree, either may be right.
-            apart_m = abs(position - heard)
-            radius_m = (
-                apart_m + radius_m
-                if apart_m > radius_m
-                else radius_m * (1 - _WALKING_GAIN * self._tracker.walking)
-            )
+            if (apart_m := abs(position - heard)) > radius_m:
+                radius_m += apart_m  # either may be right
+            else:
+                radius_m *= 1 - _WALKING_GAIN * self._tracker.walking
         return Fix(
             fix.time_s,
             position.real,

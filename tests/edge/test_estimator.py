@@ -10,15 +10,15 @@ from edge.frontends.base import Reading
 from edge.preprocess.moments import Moments
 
 
-@pytest.mark.parametrize("origin", [(0, 0), (5e5, 6e6)])
-def test_the_answer_has_the_least_expected_distance_on_the_likelier_floor(origin):
+@pytest.mark.parametrize(("origin", "downstairs_m"), [((0, 0), 0), ((5e5, 6e6), 0), ((0, 0), 5e5)])
+def test_the_answer_has_the_least_expected_distance_on_the_likelier_floor(origin, downstairs_m):
     grid = np.mgrid[:40, :30].reshape(2, -1).T * 0.5
     near = [-np.square(grid - place).sum(axis=1) / 4 for place in ((5, 5), (8, 7))]
     upstairs = np.logaddexp(near[0], near[1] - 1)
     logits = np.array([[*near[1] - 2, *upstairs, 0.5]], np.float32)
     front_end = SimpleNamespace(read=lambda *_: Reading(logits, [0.0]))
     estimator = Estimator(
-        front_end, None, np.vstack([grid, grid]) + origin, np.repeat([0, 3], len(grid)), 0.5
+        front_end, None, np.vstack([grid + downstairs_m, grid]) + origin, np.repeat([0, 3], len(grid)), 0.5
     )
     (estimate,) = estimator.each(Moments(np.ones((1, 1)), np.ones((1, 1, 1))))
 

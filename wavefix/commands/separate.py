@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from edge.blind import paper_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import refuse_to_overwrite, write_whole
 from wavefix.commands import waveform_options as iq
@@ -28,11 +29,11 @@ def separate(
     aligned: Annotated[
         bool, typer.Option("--aligned", help="Each segment starts on a symbol, with no carrier offset.")
     ] = False,
-    transmitters: iq.Transmitters = 2,
-    modulation: iq.Modulation = "qpsk",
-    fft_size: iq.FftSize = 128,
-    cp: iq.CyclicPrefix = 32,
-    symbols: iq.Symbols = 250,
+    transmitters: iq.Transmitters = paper_signal.TRANSMITTERS,
+    modulation: iq.Modulation = paper_signal.MODULATION,
+    fft_size: iq.FftSize = paper_signal.FFT_SIZE,
+    cp: iq.CyclicPrefix = paper_signal.CP,
+    symbols: iq.Symbols = paper_signal.SYMBOLS,
     occupied: iq.Occupied = None,
     sample_type: Annotated[
         str | None, typer.Option("--format", metavar="TYPE", help="Of raw samples: cf32, ci16, ci8, cu8.")

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from edge.blind import paper_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import refuse_to_overwrite
 from wavefix.commands import waveform_options as iq
@@ -32,11 +33,11 @@ def train(
     zones: Annotated[Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons in metres.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="[default: chosen by the site's size]")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
-    transmitters: iq.Transmitters = 2,
-    modulation: iq.Modulation = "qpsk",
-    fft_size: iq.FftSize = 128,
-    cp: iq.CyclicPrefix = 32,
-    symbols: iq.Symbols = 250,
+    transmitters: iq.Transmitters = paper_signal.TRANSMITTERS,
+    modulation: iq.Modulation = paper_signal.MODULATION,
+    fft_size: iq.FftSize = paper_signal.FFT_SIZE,
+    cp: iq.CyclicPrefix = paper_signal.CP,
+    symbols: iq.Symbols = paper_signal.SYMBOLS,
     occupied: iq.Occupied = None,
     sample_rate: iq.SampleRate = None,
 ) -> None:
