@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from importlib.metadata import version
 
 import pytest
 from matplotlib.image import imread
@@ -42,7 +43,9 @@ def test_a_tiny_study_writes_its_tables_and_figures_and_goes_on_after_an_interru
         study(tmp_path, quick=True)
     finished = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.npz")}
     study(tmp_path, quick=True)
-    assert {"lstm.npz", "wavefix.npz", "trained-25dB-18.npz"} < {path.name for path in finished}
+    assert {"lstm", "wavefix", "trained-25dB-18"} < {
+        path.stem.removesuffix(f"-{version('wavefix')}") for path in finished
+    }
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
 
     results = json.loads((tmp_path / "results.json").read_text())

@@ -56,7 +56,7 @@ def _well_heard(file: Path) -> dict[str, Kinds]:
     return {
         sender: own.kinds
         for sender, own in heard.items()
-        if len(own) >= ENOUGH_PACKETS and not np.median(own.rssi_dbm) < _WELL_HEARD_DBM
+        if len(own) >= FEWEST_PACKETS and not np.median(own.rssi_dbm) < _WELL_HEARD_DBM
     }
 
 
