@@ -11,7 +11,7 @@ from rich.progress import Progress
 from converter.int8 import to_int8
 from converter.tflite import to_float
 from edge.estimator import Estimator
-from edge.model.manifest import NetworkName
+from edge.model.manifest import FrontEndName, NetworkName
 from training.calibration import Trial, try_on
 from training.floor import Floor
 from training.folds import Fold
@@ -21,13 +21,15 @@ from training.paper.trainee import LstmTrainee
 from training.survey.visits import Visits
 
 _EPOCHS, _CELLS_FOR_EPOCHS = 18, 1000  # a larger floor gets more in proportion
+_PAIR_EPOCHS = 54  # it learns every fade of every point, where the others learn a smooth map
 _STEPS_PER_EPOCH = 100
 _FOLD_SHARE_OF_STEPS = 0.45
 _EXAMPLES_FOR_RANGES = 512
 
 
-def steps_for(floor: Floor, epochs: int | None) -> int:
-    return _STEPS_PER_EPOCH * (epochs or round(_EPOCHS * max(1, len(floor.cells) / _CELLS_FOR_EPOCHS)))
+def steps_for(frontend: FrontEndName, floor: Floor, epochs: int | None) -> int:
+    usual = _PAIR_EPOCHS if frontend == "pair" else _EPOCHS
+    return _STEPS_PER_EPOCH * (epochs or round(usual * max(1, len(floor.cells) / _CELLS_FOR_EPOCHS)))
 
 
 def convert(trainee: Trainee | LstmTrainee, lessons: Lessons) -> bytes:

@@ -93,7 +93,7 @@ def train_model(
             )
         floor = lay_out_floor(points, visits.points_floor)
         lessons, trainee, trials = train_side_by_side(
-            lessons_type, network, visits, floor, folds, steps_for(floor, epochs), seed, progress
+            lessons_type, network, visits, floor, folds, steps_for(frontend, floor, epochs), seed, progress
         )
         progress.stop()
         tflite = convert(trainee, lessons)

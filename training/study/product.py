@@ -74,7 +74,7 @@ def train(measurements: Measurements, waveform: Waveform, epochs: int | None, se
     floor, rng = lay_out_floor(visits.points_xy, visits.points_floor), np.random.default_rng(seed)
     lessons = PairLessons(visits, floor, rng)
     trainee = Trainee(lessons, floor, rng)
-    trainee.learn(steps_for(floor, epochs), lambda _: None)
+    trainee.learn(steps_for("pair", floor, epochs), lambda _: None)
     return {
         "tflite": np.frombuffer(convert(trainee, lessons), np.uint8),
         "cells": floor.cells,
