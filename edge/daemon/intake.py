@@ -52,6 +52,10 @@ class Intake:
             return []
         return batch
 
+    def has_had_its_last(self, closes_in_s: float | None) -> bool:
+        """Whether a window that ends so much capture time from now need not wait for another packet."""
+        return self._is_live and closes_in_s is not None and self._pacing.expects_none_within(closes_in_s)
+
     def patience_s(self, closes_in_s: float | None) -> float:
         """Real time to wait for a window that ends so much capture time from now, if time is what ends it."""
         return math.inf if closes_in_s is None or not self.pace else closes_in_s / self.pace + LATE_PACKETS_S

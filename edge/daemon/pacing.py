@@ -5,6 +5,7 @@ import math
 from firmware_bridge.packets import Batch
 
 _LONGEST_PERIOD_S = 0.04
+_EARLY_GAPS = 1.05  # a little over one, for a clock that is read to the microsecond
 _VALUES_PER_READ = 7168  # of CSI; the datagrams that carry them fit a socket's default buffer
 
 
@@ -27,3 +28,7 @@ class Pacing:
             return -math.inf
         due_s = math.inf if packets_to_go is None else (packets_to_go - 0.5) * self._gap_s
         return self._came_s + min(self._period_s, due_s, _LONGEST_PERIOD_S)
+
+    def expects_none_within(self, device_s: float) -> bool:
+        """Whether a fast device's next packet will most likely come no sooner than this after its newest."""
+        return self._gap_s <= _LONGEST_PERIOD_S / 2 and device_s <= _EARLY_GAPS * self._gap_s

@@ -57,8 +57,9 @@ class ReceiverService(Node):
         now_s, used = time.monotonic(), self._locator.table.used
         fixes = self._locator.add(batch) if batch else []
         if usable := self._locator.table.used > used:
-            self._newest = batch
-            self._flush_s = now_s + self._intake.patience_s(self._locator.windower.closes_in_s)
+            self._newest, closes_in_s = batch, self._locator.windower.closes_in_s
+            is_full = self._intake.has_had_its_last(closes_in_s)
+            self._flush_s = now_s if is_full else now_s + self._intake.patience_s(closes_in_s)
         elif now_s >= self._flush_s:
             fixes, self._flush_s = self._locator.flush(), math.inf
         if fixes or (usable and not self._locator.lacks_senders):

@@ -37,3 +37,13 @@ def test_a_read_that_left_packets_waiting_is_followed_at_once():
 
 def test_the_packet_that_closes_an_independent_window_is_not_kept_waiting():
     assert 0.005 < nap_s(1, 0.001, packets_to_go=7) < 0.007
+
+
+@pytest.mark.parametrize(
+    ("gap_s", "left_s", "is_full"), [(0.001, 0.001, True), (0.001, 0.002, False), (0.1, 0.05, False)]
+)
+def test_a_window_waits_for_no_packet_that_would_come_after_its_end(gap_s, left_s, is_full):
+    pacing = Pacing()
+    for read in range(2):
+        pacing.note([flat_packets([0])], read * gap_s, read * gap_s, 0)
+    assert pacing.expects_none_within(left_s) == is_full
