@@ -114,6 +114,7 @@ def train_model(
     floor_right = np.concatenate([trial.floor_right for trial in trials])
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
     manifest = Manifest(
+        format_version=3 if frontend == "pair" else 2,
         site=survey.path.resolve().parent.name,
         frontend=frontend,
         network=network,

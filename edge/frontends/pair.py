@@ -17,6 +17,9 @@ from firmware_bridge.packets import Layout
 _MOST_BANDS = 32
 _PROFILE_TAPS = np.arange(-4, 8.1, 0.5)  # from the mean delay
 _ECHO_TAPS = np.arange(1.0, 9.0)
+_DECAY_TAPS = 24  # either side
+_DECAY_FLOOR = np.float32(3e-4)  # of the whole power; above what separation leaves as noise
+_KAISER_BETA = 5  # puts a path's side lobes below that floor
 _FADE = np.float32(0.1)  # of the mean power; in deeper fades the phase counts for less
 
 
@@ -28,6 +31,8 @@ class ShapeMoments:
     turn: how much faster than on average the phase turns from each band to the next.
     profile: the amplitude at fixed delays from the mean delay.
     echoes: how strongly paths that lie one, two... taps apart beat with each other.
+    decay: bels above a floor, at each tap from the echoes' middle. Weak, late paths show here, and change
+        slowly from place to place.
     amplitude: dB on each subcarrier, relative to the level.
     """
 
@@ -45,12 +50,16 @@ class ShapeMoments:
         self._to_profile, self._to_echoes = (
             phasors(angles * taps) / tones for taps in (_PROFILE_TAPS, _ECHO_TAPS)
         )
+        self._to_decay = _tapered_taps(self._bins)
+        self._decay_taps = np.arange(self._to_decay.shape[1], dtype=np.float32) - self._to_decay.shape[1] // 2
+        self._turn_per_tap = angles.T
         sizes = {
             "level": 1,
             "bands": bands,
             "turn": bands - 1,
             "profile": len(_PROFILE_TAPS),
             "echoes": len(_ECHO_TAPS),
+            "decay": len(self._decay_taps),
             "amplitude": tones,
         }
         edges = np.cumsum([0, *sizes.values()]).tolist()
@@ -70,9 +79,33 @@ class ShapeMoments:
             turns.imag / (np.abs(turns) + _FADE),
             np.abs(centred @ self._to_profile),
             np.abs((power - 1) @ self._to_echoes),
+            self._decay(centred),
             10 * np.log10(power + 1e-6),
         ]
         return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    def _decay(self, centred: Complexes) -> Floats:
+        def bels(channel: Complexes) -> Floats:
+            return np.log10(1 + np.square(np.abs(channel @ self._to_decay)) / _DECAY_FLOOR)
+
+        # The mean delay jumps whenever a strong path fades; the middle on a log scale hardly moves.
+        rough = bels(centred)
+        middle = rough @ self._decay_taps / (rough.sum(axis=1) + 1e-6)
+        return bels(centred * phasors(middle[:, None] * self._turn_per_tap))
+
+
+def _tapered_taps(bins: Floats) -> Complexes:
+    """[tone, tap], for tones at `bins` on a grid of one. Holes are bridged, or they would leak into every tap."""
+    grid = np.arange(bins[0], bins[-1] + 0.5)
+    reach, taper = min(_DECAY_TAPS, (len(grid) - 1) // 2), np.kaiser(len(grid), _KAISER_BETA)
+    turns = np.outer(grid, np.arange(-reach, reach + 1)) / len(grid)
+    on_grid = phasors(2 * np.pi * turns) * (taper / np.sqrt(len(grid) * taper @ taper))[:, None]
+    tone = np.interp(grid, bins, np.arange(len(bins)))
+    below, above = np.floor(tone).astype(int), np.ceil(tone).astype(int)
+    taps = np.zeros((len(bins), 2 * reach + 1), np.complex64)
+    np.add.at(taps, below, (1 - tone + below)[:, None] * on_grid)
+    np.add.at(taps, above, (tone - below)[:, None] * on_grid)
+    return taps
 
 
 def _band_means(tones: int, bands: int) -> Floats:
@@ -88,7 +121,8 @@ def shape_moments(layout: Layout) -> ShapeMoments:
 class PairFrontEnd:
     """Takes one channel from each of two links, and gives the same answer for either order.
 
-    Tables, each [moment]: `centre` and `scale` standardise both links' moments.
+    Tables, each [moment]: `centre` and `scale` standardise both links' moments. In model format 2 they end
+    before `decay`.
     """
 
     name: ClassVar[str] = "pair"

@@ -24,7 +24,7 @@ from edge.frontends.pair import PairFrontEnd
 from edge.frontends.tags import TagsFrontEnd
 from edge.model.float_network import FloatNetwork
 from edge.model.interpreter import Int8Network
-from edge.model.manifest import FORMAT_VERSION, Manifest, NetworkName
+from edge.model.manifest import NEWEST_FORMAT, Manifest, NetworkName
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import IndependentWindower
 from edge.tracking.zones import BuildingZones
@@ -204,11 +204,11 @@ def _read_members(path: Path, *, attachments: bool) -> dict[str, bytes]:
 def _from_members(members: dict[str, bytes], path: Path) -> Model:
     stored = json.loads(members["manifest.json"])
     version = stored["format_version"]
-    if version > FORMAT_VERSION:
+    if version > NEWEST_FORMAT:
         raise WavefixError(
-            f"{path}: has model format {version}, but this wavefix reads up to {FORMAT_VERSION}. Upgrade wavefix."
+            f"{path}: has model format {version}, but this wavefix reads up to {NEWEST_FORMAT}. Upgrade wavefix."
         )
-    manifest = Manifest.model_validate_json(json.dumps(stored | {"format_version": FORMAT_VERSION}))
+    manifest = Manifest.model_validate_json(json.dumps(stored | {"format_version": max(version, 2)}))
     arrays = {
         name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
         for name, content in members.items()
@@ -236,5 +236,5 @@ def _from_members(members: dict[str, bytes], path: Path) -> Model:
         arrays["covered"],
         samples,
         arrays["sample_xy"],
-        _id_of(members["model.tflite"], to_json(stored)) if version < FORMAT_VERSION else None,
+        _id_of(members["model.tflite"], to_json(stored)) if version == 1 else None,
     )

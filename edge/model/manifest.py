@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from edge.blind.waveform import Waveform
 from edge.preprocess.links import Link
 
-FORMAT_VERSION = 2
+NEWEST_FORMAT = 3
 
 FrontEndName = Literal["csi", "tags", "blind", "pair"]
 NetworkName = Literal["dense", "lstm", "lstm-position", "lstm-channel"]  # the LSTMs are float
@@ -51,7 +51,7 @@ class Measurements(_Record):
 
 
 class Manifest(_Record):
-    format_version: Literal[2] = 2
+    format_version: Literal[2, 3]  # 3 only for `pair`, so that boards which read 2 take every other model
     site: str
     frontend: FrontEndName  # for `tags`, each link's "sender" is a board that hears them
     network: NetworkName = "dense"

@@ -16,7 +16,8 @@ from training.survey.visits import RUN_PACKETS, Visits
 
 _NOISE = 0.15  # in standard units, on average
 _LEVEL_DRIFT_DB = 2.0  # of both channels together; each drifts by half as much again
-_STRANGE_SHARE, _BLENDED_SHARE = 0.1, 0.2
+_STRANGE_SHARE, _MOVED_SHARE = 0.1, 0.4
+_SLIP_TAPS = 2.0  # by which the middle of the echoes may move
 _HEAD_WEIGHT = 0.1  # the head only tells familiar from unfamiliar, and should not crowd out the position
 
 
@@ -47,6 +48,7 @@ class PairLessons:
         self.front_end = PairFrontEnd(
             visits.links, {"centre": means.mean(axis=(0, 1)), "scale": np.sqrt(variance)}
         )
+        self._decay = groups["decay"]
         self._expected = self.front_end.standardised(whole)
         self._neighbours = _Neighbours(visits.xy[self._usable], visits.floor[self._usable])
         self._chances = visits.weight[self._usable] / visits.weight[self._usable].sum()
@@ -56,8 +58,10 @@ class PairLessons:
         chosen = rng.choice(len(self._usable), count, p=self._chances)
         # Part of the way to a neighbouring point, a channel keeps something of both.
         other, way = self._neighbours.of(chosen, rng), rng.random((count, 1, 1), np.float32)
-        way[rng.random(count) >= _BLENDED_SHARE] = 0
+        moved = rng.random(count) < _MOVED_SHARE
+        way[~moved] = 0
         given = _blend(self._windows(chosen), self._windows(other), way)
+        given[moved] = self._faded_anew(given[moved], given[rng.integers(count, size=moved.sum())])
         expected = _blend(self._expected[chosen], self._expected[other], way)
         visit, other = self._usable[chosen], self._usable[other]
         xy = visits.xy[visit] + way[:, 0] * (visits.xy[other] - visits.xy[visit])
@@ -82,6 +86,13 @@ class PairLessons:
             {"expected": np.outer(np.where(strange, 0.0, _HEAD_WEIGHT), np.ones(expected[0].size))},
         )
 
+    def _faded_anew(self, moved: Floats, any_other: Floats) -> Floats:
+        """Standardised [example, link, moment]. Off a point only the level and the decay still tell the place."""
+        centre, scale = (self.front_end.tables[name][self._decay] for name in ("centre", "scale"))
+        slip = self._rng.normal(0, _SLIP_TAPS, (*moved.shape[:2], 1))
+        decay = (_slid(moved[..., self._decay] * scale + centre, slip) - centre) / scale
+        return np.concatenate([moved[..., :1], any_other[..., 1 : self._decay.start], decay], axis=2)
+
     def _windows(self, usable: Indices) -> Floats:
         runs = self._rng.integers(len(RUN_PACKETS), size=len(usable))
         return self.front_end.standardised(self._visits.windows(self._usable[usable], runs))
@@ -102,6 +113,13 @@ class _Neighbours:
         """A visit to one of the two nearest points on each one's floor, or failing that to its own."""
         point = self._nearest[self._point[visit], rng.integers(2, size=len(visit))]
         return self._by_point[self._starts[point] + rng.integers(self._visits_there[point])]
+
+
+def _slid(values: Floats, steps: Floats) -> Floats:
+    """values [..., n], each row read `steps` [..., 1] further on. Its ends are held."""
+    at = np.clip(np.arange(values.shape[-1]) + steps, 0, values.shape[-1] - 1)
+    below, above = (np.take_along_axis(values, edge(at).astype(np.intp), -1) for edge in (np.floor, np.ceil))
+    return below + at % 1 * (above - below)
 
 
 def _blend(first: Floats, second: Floats, way: Floats) -> Floats:

@@ -44,9 +44,9 @@ def test_a_stored_model_of_format_1_still_gives_its_positions(frontend):
     assert np.array([(fix.x_m, fix.y_m) for fix in fixes]) == pytest.approx(np.array(expected), abs=0.1)
 
 
-@pytest.mark.parametrize("name", ["tags", "pair", "lstm"])
-def test_a_stored_model_of_format_2_still_gives_its_positions(name):
-    folder = STORED.with_name("format_2")
+@pytest.mark.parametrize(("version", "name"), [(2, "tags"), (2, "pair"), (2, "lstm"), (3, "pair")])
+def test_a_stored_model_of_a_later_format_still_gives_its_positions(version, name):
+    folder = STORED.with_name(f"format_{version}")
     model, then = (
         load_model(folder / f"{name}.wavefix"),
         json.loads((folder / "positions.json").read_text())[name],
@@ -82,7 +82,7 @@ def test_attachments_travel_with_a_model_without_changing_it(model, tmp_path):
         ("manifest.json", lambda content: content[:-20], "damaged"),
         ("manifest.json", lambda _: b"[]", "damaged"),
         ("manifest.json", lambda content: content.replace(b'"cell_m"', b'"cell"'), "cell_m"),
-        ("manifest.json", lambda content: content.replace(b'version": 2', b'version": 3'), "Upgrade wavefix"),
+        ("manifest.json", lambda content: content.replace(b'version": 2', b'version": 4'), "Upgrade wavefix"),
         ("cells.npy", lambda _: npy(np.array([print], object)), "damaged"),
         ("cells.npy", lambda content: npy(np.load(io.BytesIO(content)) + 5), "self-test"),
         ("frontend/link.npy", lambda _: npy(np.array([99])), "damaged"),

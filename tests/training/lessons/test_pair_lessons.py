@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from training.lessons.pair import _blend, _Neighbours
+from training.lessons.pair import _blend, _Neighbours, _slid
 
 
 def test_neighbours_are_the_two_nearest_points_of_the_same_floor():
@@ -16,3 +16,8 @@ def test_a_blend_pairs_like_channels_and_keeps_their_variance():
     half = np.full((50, 1, 1), 0.5)
     assert _blend(first, first[:, ::-1], half) == pytest.approx(np.sqrt(2) * first)
     assert _blend(first, second, half).var() == pytest.approx(1, abs=0.06)
+
+
+def test_sliding_interpolates_and_holds_the_ends():
+    rows, steps = np.array([[0.0, 4, 8, 2]] * 2), np.array([[0.25], [-2]])
+    assert _slid(rows, steps).tolist() == [[1, 5, 6.5, 2], [0, 0, 0, 4]]
