@@ -52,7 +52,7 @@ def _row(bench: Bench, records: list[bytearray], per_s: int, seconds: float) -> 
         running(bench.scratch, command, _USUAL_STATS_S, pass_fds=[connector.fileno()]) as daemon,
     ):
         fed = daemon.feed(send, per_s, seconds)
-        received_s, mib, drops = daemon.received_s("/position"), daemon.mib, daemon.next_stats()["drops"]
+        received_s, mib, drops = daemon.received_s("/position"), daemon.peak_mib, daemon.next_stats()["drops"]
     delays = ["", ""]
     if 0 < per_s < _FLAT_OUT:
         per_window = round(per_s * DEFAULT_INTERVAL_S)
@@ -75,7 +75,7 @@ def _row(bench: Bench, records: list[bytearray], per_s: int, seconds: float) -> 
 def run(bench: Bench) -> None:
     records = _records(bench)
     print_header(
-        ["Packets a second"], "Dropped", "Positions", "Share of a core", "Delay: p50", "p99", "Memory"
+        ["Packets a second"], "Dropped", "Positions", "Share of a core", "Delay: p50", "p99", "Peak memory"
     )
     for per_s, seconds in _SECONDS_AT_RATE.items():
         _row(bench, records, per_s, seconds)

@@ -52,8 +52,8 @@ class Daemon:
         return [datetime.fromisoformat(each["tst"].replace("Z", "")).timestamp() for each in messages]
 
     @property
-    def mib(self) -> float:
-        return memory_mib(self.pid)
+    def peak_mib(self) -> float:
+        return memory_mib(self.pid, "VmHWM")
 
 
 @contextmanager

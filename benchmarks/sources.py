@@ -136,13 +136,17 @@ def _row(
             *cells,
             len(messages),
             sum(drops.values()),
-            f"{daemon.mib:.0f} MiB",
+            f"{daemon.peak_mib:.0f} MiB",
         )
 
 
 def run(bench: Bench) -> None:
     print_header(
-        ["Source"], *("Packets or blocks a second", "Share of a core") * 2, "Windows", "Dropped", "Memory"
+        ["Source"],
+        *("Packets or blocks a second", "Share of a core") * 2,
+        "Windows",
+        "Dropped",
+        "Peak memory",
     )
     for card in (_intel5300, _atheros, _nexmon, _esp32, _feitcsi):
         _row(bench, card(bench.scratch), [f"--tag={writers.SENDER}=tag"], (100, 1000))

@@ -148,14 +148,18 @@ class Refiner:
         """Take out each symbol's own phase, and a delay that grows steadily with the sample clock's offset."""
         if not self.drifts:
             return observation
+        turned = phasors(self._drift(observation, channels, noise))
+        turned *= observation.received
+        return Observation.of(turned, observation.prefix_noise)
+
+    def _drift(self, observation: Observation, channels: Complexes, noise: float) -> Floats:
+        """[symbol, subcarrier]: the radians that undo it."""
         expected = self.mixture.denoised(observation.table, channels, noise)
         products = observation.received * expected.T.conj()
         phases = np.angle(products.sum(axis=1))
         weights = np.mean(np.abs(expected) ** 2, axis=1) + 1e-30
-        lever = np.outer(
-            np.arange(len(phases)) - (len(phases) - 1) / 2,
-            self.axis.bins - np.average(self.axis.bins, weights=weights),
-        )
-        slope = np.sum((products * phasors(-phases)[:, None]).imag * lever) / np.sum(lever**2 * weights)
-        turns = phasors(-(phases - phases.mean())[:, None] - slope * lever)
-        return Observation.of(observation.received * turns, observation.prefix_noise)
+        times = np.arange(len(phases), dtype=np.float32) - (len(phases) - 1) / 2
+        bins = (self.axis.bins - np.average(self.axis.bins, weights=weights)).astype(np.float32)
+        tilts = (products @ bins * phasors(-phases)).imag
+        slope = times @ tilts / (times @ times * (bins**2 @ weights))
+        return (phases.mean() - phases)[:, None] - np.outer(slope * times, bins)

@@ -10,6 +10,7 @@ from firmware_bridge.packets import Layout
 
 STEPS_PER_TAP = 8  # a tap is the delay that the bandwidth resolves: 28 ns at 40 MHz
 _MOST_TONES = 128  # more tones only repeat what their neighbours say about indoor delays
+_ROWS_AT_ONCE = 64  # a whole table in double precision would leave the heap megabytes larger
 
 
 class DelayAxis:
@@ -38,7 +39,11 @@ class DelayAxis:
 
         A table, since a complex exponential per packet and tone would cost more than all the rest.
         """
-        return np.ascontiguousarray(self.steering(taps).T[:, None], np.complex64)
+        table = np.empty((len(taps), 1, len(self.bins)), np.complex64)
+        for first in range(0, len(taps), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            table[rows, 0] = self.steering(taps[rows]).T
+        return table
 
     def centring(self, csi: Complexes) -> Complexes:
         """The ramps [packet, 1, tone] that move the mean delay of each of csi [packet, chain, tone] to zero."""
