@@ -39,3 +39,9 @@ def test_bash_completes(typed, offered):
         ["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
     )
     assert done.stdout.split() == [offered], done.stderr
+
+
+def test_not_a_number_is_outside_every_range():
+    done = CliRunner().invoke(app, ["profile", "site.wavefix", "--seconds", "nan"])
+    assert done.exit_code == 2
+    assert "--seconds" in done.output

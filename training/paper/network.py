@@ -18,7 +18,7 @@ _FIRST_GAIN, _GAIN = 8.0, 2.0
 
 
 def build(architecture: NetworkName, subcarriers: int, seed: int, *, unroll: bool = False) -> keras.Model:
-    """unroll: TFLite runs that fastest, but it takes minutes to convert."""
+    """Without dropout, which `run_fused` adds. unroll: TFLite runs that fastest, but it takes minutes to convert."""
     seeds = count(1000 * seed)
     roots = keras.Input((subcarriers, 4), name="roots")
     outputs = {}
@@ -26,7 +26,6 @@ def build(architecture: NetworkName, subcarriers: int, seed: int, *, unroll: boo
         summary = keras.layers.Flatten(name="flat")(roots)
         for layer, units in enumerate(_DENSE_UNITS):
             summary = dense(units, f"hidden_{layer}", seeds, "relu")(summary)
-            summary = keras.layers.Dropout(DROPOUT, name=f"dropout_{layer}")(summary)
     else:
         hidden = roots
         for layer in range(LAYERS):
@@ -35,13 +34,10 @@ def build(architecture: NetworkName, subcarriers: int, seed: int, *, unroll: boo
             hidden = keras.layers.Bidirectional(forward, backward_layer=backward, name=f"encoder_{layer}")(
                 hidden
             )
-            hidden = keras.layers.Dropout(DROPOUT, name=f"encoder_dropout_{layer}")(hidden)
         if architecture == "lstm-position":  # each direction's final state
             summary = keras.ops.concatenate([hidden[:, -1, :UNITS], hidden[:, 0, UNITS:]], axis=1)
         else:
             for layer in range(LAYERS):
-                if layer:
-                    hidden = keras.layers.Dropout(DROPOUT, name=f"decoder_dropout_{layer}")(hidden)
                 hidden = _lstm(f"decoder_{layer}", _GAIN, seeds, unroll)(hidden)
             outputs["channel"], summary = dense(4, "channel", seeds)(hidden), hidden[:, -1]
     if architecture != "lstm-channel":

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -46,8 +45,6 @@ def doctor(
     """
     if sys.platform != "linux":
         raise WavefixError("`doctor` needs Linux, as live sources do. Run it on the board.")
-    if seconds and math.isnan(seconds):
-        raise WavefixError("--seconds: must be a number.")
     from rich.console import Console
 
     from wavefix.doctor.checkup import check_all

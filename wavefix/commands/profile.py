@@ -1,6 +1,5 @@
 """`wavefix profile`."""
 
-import math
 import signal
 import subprocess
 import sys
@@ -9,8 +8,6 @@ from threading import Event
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-
-from firmware_bridge.errors import WavefixError
 
 if TYPE_CHECKING:
     from edge.profiling.profile import Profile
@@ -41,8 +38,6 @@ def profile(
 
     Example: wavefix profile site.wavefix --source walk.dat
     """
-    if math.isnan(seconds):
-        raise WavefixError("--seconds: must be a number.")
     if other:
         options = [f"--{name}={value}" for name, value in (("source", source), ("config", config)) if value]
         options += [f"--seconds={seconds}", *{None: [], True: ["--track"], False: ["--no-track"]}[track]]

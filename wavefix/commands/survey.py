@@ -1,7 +1,6 @@
 """`wavefix survey`."""
 
 import logging
-import math
 import re
 import shlex
 import sys
@@ -75,8 +74,6 @@ def survey(
 
     settings = load_partial_settings(config, {"source": source, "ping": ping})
     labels = Labels((session or datetime.now()).date().isoformat(), split or "")
-    if math.isnan(seconds):
-        raise WavefixError("--seconds must be a number.")
     with ExitStack() as stack:
         listener = None
         if web or listen or not settings.source:
