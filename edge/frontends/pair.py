@@ -10,6 +10,7 @@ import numpy as np
 from edge.arrays import Complexes, Flags, Floats
 from edge.blind.ofdm import phasors
 from edge.frontends.base import INPUT_LIMIT, Channels, LinkAmplitudes, Network, Reading, Tables
+from edge.preprocess.decay import Decay
 from edge.preprocess.links import Link
 from edge.preprocess.moments import Moments
 from firmware_bridge.packets import Layout
@@ -17,9 +18,6 @@ from firmware_bridge.packets import Layout
 _MOST_BANDS = 32
 _PROFILE_TAPS = np.arange(-4, 8.1, 0.5)  # from the mean delay
 _ECHO_TAPS = np.arange(1.0, 9.0)
-_DECAY_TAPS = 24  # either side
-_DECAY_FLOOR = np.float32(3e-4)  # of the whole power; above what separation leaves as noise
-_KAISER_BETA = 5  # puts a path's side lobes below that floor
 _FADE = np.float32(0.1)  # of the mean power; in deeper fades the phase counts for less
 
 
@@ -50,16 +48,14 @@ class ShapeMoments:
         self._to_profile, self._to_echoes = (
             phasors(angles * taps) / tones for taps in (_PROFILE_TAPS, _ECHO_TAPS)
         )
-        self._to_decay = _tapered_taps(self._bins)
-        self._decay_taps = np.arange(self._to_decay.shape[1], dtype=np.float32) - self._to_decay.shape[1] // 2
-        self._turn_per_tap = angles.T
+        self._decay = Decay(self._bins)
         sizes = {
             "level": 1,
             "bands": bands,
             "turn": bands - 1,
             "profile": len(_PROFILE_TAPS),
             "echoes": len(_ECHO_TAPS),
-            "decay": len(self._decay_taps),
+            "decay": self._decay.taps,
             "amplitude": tones,
         }
         edges = np.cumsum([0, *sizes.values()]).tolist()
@@ -83,29 +79,6 @@ class ShapeMoments:
             10 * np.log10(power + 1e-6),
         ]
         return np.concatenate(parts, axis=1, dtype=np.float32)
-
-    def _decay(self, centred: Complexes) -> Floats:
-        def bels(channel: Complexes) -> Floats:
-            return np.log10(1 + np.square(np.abs(channel @ self._to_decay)) / _DECAY_FLOOR)
-
-        # The mean delay jumps whenever a strong path fades; the middle on a log scale hardly moves.
-        rough = bels(centred)
-        middle = rough @ self._decay_taps / (rough.sum(axis=1) + 1e-6)
-        return bels(centred * phasors(middle[:, None] * self._turn_per_tap))
-
-
-def _tapered_taps(bins: Floats) -> Complexes:
-    """[tone, tap], for tones at `bins` on a grid of one. Holes are bridged, or they would leak into every tap."""
-    grid = np.arange(bins[0], bins[-1] + 0.5)
-    reach, taper = min(_DECAY_TAPS, (len(grid) - 1) // 2), np.kaiser(len(grid), _KAISER_BETA)
-    turns = np.outer(grid, np.arange(-reach, reach + 1)) / len(grid)
-    on_grid = phasors(2 * np.pi * turns) * (taper / np.sqrt(len(grid) * taper @ taper))[:, None]
-    tone = np.interp(grid, bins, np.arange(len(bins)))
-    below, above = np.floor(tone).astype(int), np.ceil(tone).astype(int)
-    taps = np.zeros((len(bins), 2 * reach + 1), np.complex64)
-    np.add.at(taps, below, (1 - tone + below)[:, None] * on_grid)
-    np.add.at(taps, above, (tone - below)[:, None] * on_grid)
-    return taps
 
 
 def _band_means(tones: int, bands: int) -> Floats:

@@ -123,9 +123,9 @@ def _slid(values: Floats, steps: Floats) -> Floats:
 
 
 def _blend(first: Floats, second: Floats, way: Floats) -> Floats:
-    """Standardised [example, link, moment], in the closer of the two orders, and as varied as either is."""
+    """Standardised [example, link, moment], in the closer of the two orders."""
     straight, crossed = (
         np.square(first - each).sum(axis=(1, 2), keepdims=True) for each in (second, second[:, ::-1])
     )
     second = np.where(crossed < straight, second[:, ::-1], second)
-    return ((1 - way) * first + way * second) / np.hypot(1 - way, way)
+    return first + way * (second - first)

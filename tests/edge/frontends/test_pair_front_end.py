@@ -27,16 +27,6 @@ def test_an_echo_shows_at_its_delay_and_before_is_not_after():
     assert np.abs(late - early)[moments.groups["profile"]].max() > 0.3
 
 
-def test_a_weak_late_echo_shows_at_its_delay_and_level_despite_the_hole_in_the_band():
-    moments, tap_ns = ShapeMoments(GUARDED), 1e9 / (117 * 312_500)
-    csi = paths(GUARDED, (1, 0, 0), (0.05, 14 * tap_ns, 0))
-    decay = moments(csi[None], None)[0, moments.groups["decay"]]
-    first, power = decay.argmax(), 10**decay - 1
-    direct, echo = power[first - 3 : first + 4].sum(), power[first + 11 : first + 18].sum()
-    assert 10 * np.log10(echo / direct) == pytest.approx(20 * np.log10(0.05), abs=0.5)
-    assert power[first + 4 : first + 11].max() < 1  # side lobes stay under the floor
-
-
 def test_either_order_of_the_channels_gives_the_same_reading():
     rng = np.random.default_rng(0)
     links = [Link(name, GUARDED, False) for name in ("iq1", "iq2")]

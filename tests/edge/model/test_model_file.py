@@ -57,6 +57,13 @@ def test_a_stored_model_of_a_later_format_still_gives_its_positions(version, nam
     assert (model.id, np.array(fixes)) == (then["id"], pytest.approx(np.array(then["fixes"]), abs=0.1))
 
 
+def test_the_moments_of_format_3_keep_their_meaning():
+    folder = STORED.with_name("format_3")
+    model = load_model(folder / "pair.wavefix")
+    moments = model.preprocessor().packet_moments(model.preprocessor().select(model.samples))
+    assert moments[0] == pytest.approx(np.load(folder / "first_moments.npy"), abs=2e-3)
+
+
 def test_a_stored_model_of_format_1_keeps_its_id_and_floor(tmp_path):
     assert load_model(STORED / "csi.wavefix").id == "47833895"
     upstairs = altered(

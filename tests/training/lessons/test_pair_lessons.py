@@ -11,13 +11,11 @@ def test_neighbours_are_the_two_nearest_points_of_the_same_floor():
     assert found == [{1, 2, 3}, {0, 3}, {5}]
 
 
-def test_a_blend_pairs_like_channels_and_keeps_their_variance():
-    first, second = np.random.default_rng(0).normal(size=(2, 50, 2, 400))
-    half = np.full((50, 1, 1), 0.5)
-    assert _blend(first, first[:, ::-1], half) == pytest.approx(np.sqrt(2) * first)
-    assert _blend(first, second, half).var() == pytest.approx(1, abs=0.06)
-
-
 def test_sliding_interpolates_and_holds_the_ends():
     rows, steps = np.array([[0.0, 4, 8, 2]] * 2), np.array([[0.25], [-2]])
     assert _slid(rows, steps).tolist() == [[1, 5, 6.5, 2], [0, 0, 0, 4]]
+
+
+def test_a_blend_pairs_like_channels():
+    first = np.random.default_rng(0).normal(size=(50, 2, 400))
+    assert _blend(first, first[:, ::-1] + 1, np.full((50, 1, 1), 0.25)) == pytest.approx(first + 0.25)
