@@ -1,7 +1,7 @@
 """Every benchmark of speed, or the parts named. It prints the tables of docs/speed.md and of the pages beside it.
 
 It needs Linux, Mosquitto and the shared captures and surveys. Models are trained once, which adds about five
-minutes, and kept in .tools/benchmarks; delete that folder after a change to training.
+minutes, and kept in .tools/benchmarks; delete that folder after a change to training within one version.
 """
 
 import argparse
@@ -40,7 +40,7 @@ SPEED: dict[str, Part] = {
         name: _module(name)
         for name in ("window", "daemon", "sources", "locating", "scaling", "whole", "pages", "soak")
     },
-    "building": _program("building", lambda bench: ["--seconds", 10]),
+    "building": _program("building", lambda _: []),
     "decoding": _program("decoding", lambda bench: [bench.shared / "captures"]),
     "separation": _program("separation", lambda bench: ["speed", "--seed", 2027, "--shared", bench.shared]),
 }

@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.commands import wavefix
+from benchmarks.commands import train, wavefix
+from benchmarks.tables import print_header, print_row
 from edge.locator import Locator
 from edge.model.file import Model, load_model
 from firmware_bridge.capture import Capture
@@ -24,24 +25,19 @@ from training.survey.survey import Recording, read_survey
 Mishap = Callable[[Packets], Packets]
 
 
-def _train(survey: Path, model: Path, zones: Path) -> None:
-    wavefix("train", survey, "-o", model, *(["--zones", zones] if zones.exists() else []))
-
-
-def _row(name: str, result: dict) -> str:
+def _print_result(name: str, result: dict) -> None:
     baselines = [
         f"{result['baselines'][key]['mean_m']:.2f}" for key in ("centre", "knn_level", "knn_amplitude")
     ]
     channel = result["channel"]
-    cells = [
+    print_row(
         f"{name} ({result['fixes']})",
         *baselines,
         f"**{result['mean_m']:.3f}** / {result['median_m']:.2f} / {result['p90_m']:.2f}",
         f"{result['mean_radius_m']:.2f} m, {result['radius_holds']:.1%}",
         f"{result['quality']['unfamiliar']:.0%}",
         f"{channel['input_error']:.2f} to {channel['head_error']:.2f}" if channel else "",
-    ]
-    return f"| {' | '.join(cells)} |"
+    )
 
 
 def _write_survey(path: Path, rows: list[tuple[object, ...]]) -> Path:
@@ -50,7 +46,7 @@ def _write_survey(path: Path, rows: list[tuple[object, ...]]) -> Path:
     return path
 
 
-def _under(model: Model, recordings: list[Recording], mishap: Mishap) -> str:
+def _under(model: Model, recordings: list[Recording], mishap: Mishap) -> list[str]:
     outcomes = []
     for recording in recordings:
         locator = Locator(model, track=False)
@@ -61,7 +57,7 @@ def _under(model: Model, recordings: list[Recording], mishap: Mishap) -> str:
                 (error_m, fix.quality == "unfamiliar", fix.quality == "good" and error_m > fix.radius_m)
             )
     error_m, unfamiliar, misleading = np.mean(outcomes, axis=0)
-    return f"{error_m:.2f} | {unfamiliar:.0%} | {misleading:.0%} |"
+    return [f"{error_m:.2f}", f"{unfamiliar:.0%}", f"{misleading:.0%}"]
 
 
 def _mishaps(senders: list[str]) -> dict[str, Mishap]:
@@ -89,46 +85,41 @@ def _mishaps(senders: list[str]) -> dict[str, Mishap]:
 
 def _walk_and_mishaps(folder: Path, model_file: Path, scratch: Path) -> None:
     survey, model = read_survey(folder / "survey.csv"), load_model(model_file)
-    train = [(each.file, *each.place, "train", "") for each in survey.train]
+    surveyed = [(each.file, *each.place, "train", "") for each in survey.train]
     walk = _write_survey(
-        scratch / "walk.csv", [*train, (folder / "walk.npz", "", "", "test", folder / "walk.csv")]
+        scratch / "walk.csv", [*surveyed, (folder / "walk.npz", "", "", "test", folder / "walk.csv")]
     )
     result = json.loads(wavefix("evaluate", model_file, walk, "--json").output)
-    print(_row(f"{folder.name}, walk", result))
+    _print_result(f"{folder.name}, walk", result)
     print(
         f"\nZone changes: {result['moving']['zone_changes']}, real {result['moving']['true_zone_changes']}.\n"
     )
-    print("| Mishap | Mean error, m | Unfamiliar | Good, yet outside its radius |\n|---|---|---|---|")
+    print_header(["Mishap"], "Mean error, m", "Unfamiliar", "Good, yet outside its radius")
     for name, mishap in _mishaps([link.sender for link in model.manifest.links]).items():
-        print(f"| {name} | {_under(model, survey.test, mishap)}", flush=True)
+        print_row(name, *_under(model, survey.test, mishap))
     for room in sorted({each.zone for each in survey.train}):
-        rest = [row for row, each in zip(train, survey.train, strict=True) if each.zone != room]
-        _train(_write_survey(scratch / "rest.csv", rest), scratch / "rest", folder / "zones.geojson")
+        rest = [row for row, each in zip(surveyed, survey.train, strict=True) if each.zone != room]
+        train(_write_survey(scratch / "rest.csv", rest), scratch / "rest", folder / "zones.geojson")
         there = [each for each in survey.recordings if each.zone == room]
-        print(
-            f"| in {room}, trained without it | {_under(load_model(scratch / 'rest'), there, lambda p: p)}",
-            flush=True,
-        )
+        print_row(f"in {room}, trained without it", *_under(load_model(scratch / "rest"), there, lambda p: p))
 
 
 def _upkeep(folder: Path, scratch: Path) -> None:
     """What one more day does for a survey of a few days. All come from the training rows."""
     survey = read_survey(folder / "survey.csv")
     days = list(dict.fromkeys(each.session for each in survey.train))
-    print(f"\n| {folder.name}, trained on | Mean error, m | p90 | Unfamiliar |\n|---|---|---|---|")
+    print()
+    print_header([f"{folder.name}, trained on"], "Mean error, m", "p90", "Unfamiliar")
     for chosen in (days[:1], [days[0], days[-1]], days[:3], [*days[:3], days[-1]]):
         rows = [
             (each.file, *each.place, "train", "", each.session)
             for each in survey.train
             if each.session in chosen
         ]
-        _train(_write_survey(scratch / "days.csv", rows), scratch / "days", folder / "zones.geojson")
+        train(_write_survey(scratch / "days.csv", rows), scratch / "days", folder / "zones.geojson")
         result = json.loads(wavefix("evaluate", scratch / "days", survey.path, "--json").output)
-        print(
-            f"| {', '.join(chosen)} | {result['mean_m']:.2f} | {result['p90_m']:.2f} "
-            f"| {result['quality']['unfamiliar']:.0%} |",
-            flush=True,
-        )
+        errors = (f"{result[name]:.2f}" for name in ("mean_m", "p90_m"))
+        print_row(", ".join(chosen), *errors, f"{result['quality']['unfamiliar']:.0%}")
 
 
 def main() -> None:
@@ -139,17 +130,23 @@ def main() -> None:
     arguments = parser.parse_args()
     folders = [path.parent.resolve() for path in sorted(arguments.surveys.glob("*/survey.csv"))]
     folders = [folder for folder in folders if folder.name in (arguments.names or [folder.name])]
-    print(
-        "| Survey (fixes) | Centre | 5-NN, level | 5-NN, amplitudes | wavefix: mean / median / p90 "
-        "| Radius, holds | Unfamiliar | Channel error, dB |\n" + "|---" * 8 + "|"
+    print_header(
+        ["Survey (fixes)"],
+        "Centre",
+        "5-NN, level",
+        "5-NN, amplitudes",
+        "wavefix: mean / median / p90",
+        "Radius, holds",
+        "Unfamiliar",
+        "Channel error, dB",
     )
     with TemporaryDirectory() as scratch:
         models = arguments.models or Path(scratch)
         for folder in folders:
             model = models / f"{folder.name}.wavefix"
-            _train(folder / "survey.csv", model, folder / "zones.geojson")
+            train(folder / "survey.csv", model, folder / "zones.geojson")
             result = json.loads(wavefix("evaluate", model, folder / "survey.csv", "--json").output)
-            print(_row(folder.name, result), flush=True)
+            _print_result(folder.name, result)
         for folder in folders:
             if (folder / "walk.npz").exists():
                 _walk_and_mishaps(folder, models / f"{folder.name}.wavefix", Path(scratch))

@@ -1,14 +1,14 @@
 """What the benchmarks work with: real surveys, simulated sites, their models, and tables to print."""
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.commands import wavefix
+from benchmarks.commands import train, wavefix
 from training.survey.survey import read_survey
 
-KEPT = Path(__file__).resolve().parents[1] / ".tools" / "benchmarks"
+KEPT = Path(__file__).resolve().parents[1] / ".tools" / "benchmarks" / version("wavefix")
 _PACKETS_PER_CAPTURE = 120
 
 
@@ -50,15 +50,5 @@ class Bench:
 def _trained(name: str, survey: Path, *options: object) -> Path:
     if not (model := KEPT / f"{name}.wavefix").exists():
         KEPT.mkdir(parents=True, exist_ok=True)
-        zones = survey.with_name("zones.geojson")
-        wavefix("train", survey, "-o", model, *options, *(["--zones", zones] if zones.exists() else []))
+        train(survey, model, survey.with_name("zones.geojson"), *options)
     return model
-
-
-def print_header(labels: Sequence[str], *figures: str) -> None:
-    print_row(*labels, *figures)
-    print("|---" * len(labels) + "|--:" * len(figures) + "|")
-
-
-def print_row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)

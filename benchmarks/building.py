@@ -19,6 +19,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.commands import memory_mib, on_cores, processor_s, wavefix
+from benchmarks.tables import print_header, print_row
 from edge.building.messages import MomentsMessage
 from edge.daemon.connection import Connection
 from edge.daemon.settings import BrokerSettings
@@ -51,7 +52,7 @@ def _send_crowd(
     return closed_s
 
 
-def _crowd(folder: Path, model: Path, tags: int, locators: int, seconds: int) -> str:
+def _crowd(folder: Path, model: Path, tags: int, locators: int, seconds: int) -> None:
     places = [windows_at(path) for path in sorted((folder / "site/test").iterdir())]
     cores = sorted(os.sched_getaffinity(0))
     heard: list[tuple[str, bytes, float]] = []
@@ -91,7 +92,7 @@ def _crowd(folder: Path, model: Path, tags: int, locators: int, seconds: int) ->
         closed_s = _send_crowd(boards, places, tags, seconds)
         cost = (np.array([processor_s(pid) for pid in pids]) - before_s) / seconds
         time.sleep(1)
-        mib = memory_mib(pids[0])
+        mib = max(memory_mib(process.pid, "VmHWM") for process in processes)
     delays_s, nodes, first_s = [], defaultdict(set), min(times[0] for times in closed_s.values())
     fixes = [(json.loads(payload), at_s) for name, payload, at_s in heard if name.endswith("position")]
     for position, at_s in fixes:
@@ -100,10 +101,15 @@ def _crowd(folder: Path, model: Path, tags: int, locators: int, seconds: int) ->
         if at_s > first_s + _WARM_UP_S:
             delays_s.append(at_s - own_s[bisect_right(own_s, at_s) - 1])
     p50, p99, worst = 1e3 * np.quantile(delays_s, [0.5, 0.99, 1])
-    return (
-        f"| {tags} | {locators} | {len(fixes)} of {sum(map(len, closed_s.values()))} "
-        f"| {sum(len(own) == 1 for own in nodes.values())} | {p50:.0f} / {p99:.0f} / {worst:.0f} "
-        f"| {cost[:-1].sum():.0%} | {mib:.0f} | {cost[-1]:.0%} |"
+    print_row(
+        tags,
+        locators,
+        f"{len(fixes)} of {sum(map(len, closed_s.values()))}",
+        sum(len(own) == 1 for own in nodes.values()),
+        f"{p50:.0f} / {p99:.0f} / {worst:.0f}",
+        f"{cost[:-1].sum():.0%}",
+        f"{mib:.0f}",
+        f"{cost[-1]:.0%}",
     )
 
 
@@ -147,9 +153,14 @@ def main() -> None:
         if not (model := arguments.model):
             model, zones = folder / "model", folder / "site/zones.geojson"
             wavefix("train", folder / "site/survey.csv", "-o", model, "--zones", zones, "--epochs", 4)
-        print(
-            "| Tags | Locators | Fixes | Tags with exactly one locator | Delay, ms: p50 / p99 / worst "
-            "| Locators' share of a core | MiB each | Broker's share |\n" + "|---" * 8 + "|"
+        print_header(
+            ["Tags", "Locators"],
+            "Fixes",
+            "Tags with exactly one locator",
+            "Delay, ms: p50 / p99 / worst",
+            "Locators' share of a core",
+            "Peak MiB",
+            "Broker's share",
         )
         for tags, locators in (
             (arguments.tags // 10, 1),
@@ -157,8 +168,8 @@ def main() -> None:
             (arguments.tags, 2),
             (2 * arguments.tags, 1),
         ):
-            print(_crowd(folder, model, tags, locators, arguments.seconds), flush=True)
-        print(_board(folder, arguments.seconds))
+            _crowd(folder, model, tags, locators, arguments.seconds)
+        print("\n" + _board(folder, arguments.seconds))
 
 
 if __name__ == "__main__":

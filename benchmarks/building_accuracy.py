@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.commands import wavefix
+from benchmarks.tables import print_header, print_row
 from edge.daemon.connection import Connection
 from edge.daemon.settings import BrokerSettings
 from tests.commands import daemon, eventually, json_lines
@@ -65,7 +66,7 @@ def _walk(office: Path, folder: Path, model: Path | None) -> None:
     walk = Recording(office / "walk.npz", read_walk(office / "walk.csv"))
     alone = json_lines(wavefix("locate", model, walk.file).output)
     files = in_reverse(walk.file, folder)
-    print("| Walk | Fixes | Mean error, m | Last third: error, m | degraded | good |\n" + "|---" * 6 + "|")
+    print_header(["Walk"], "Fixes", "Mean error, m", "Last third: error, m", "degraded", "good")
     for name, fixes in (
         ("`locate`, in one process", alone),
         ("Four boards and a locator", _over_the_broker(model, files, folder, None)),
@@ -75,27 +76,33 @@ def _walk(office: Path, folder: Path, model: Path | None) -> None:
         kept, true_xy = walk.truth(alone[0]["time_s"] + _INTERVAL_S * np.arange(len(fixes)))
         errors_m = np.linalg.norm(np.array([(fix["x"], fix["y"]) for fix in fixes])[kept] - true_xy, axis=1)
         last = np.array([fix["quality"] for fix in fixes[-len(fixes) // 3 :]])
-        print(
-            f"| {name} | {len(fixes)} | {errors_m.mean():.3f} | {errors_m[-len(last) :].mean():.2f} "
-            f"| {np.mean(last == 'degraded'):.0%} | {np.mean(last == 'good'):.0%} |"
-        )
+        shares = (f"{np.mean(last == quality):.0%}" for quality in ("degraded", "good"))
+        print_row(name, len(fixes), f"{errors_m.mean():.3f}", f"{errors_m[-len(last) :].mean():.2f}", *shares)
 
 
 def _floors(folder: Path) -> None:
     building = ("--floors", 3, "--boards", "--format", "intel5300", "--spacing", 1.25, "--seed", 1)
-    print(
-        "| Tag's power beside the survey's | Fixes | Floor right | Mean error, m | Radius holds | Unfamiliar |"
+    print_header(
+        ["Tag's power beside the survey's"],
+        "Fixes",
+        "Floor right",
+        "Mean error, m",
+        "Radius holds",
+        "Unfamiliar",
     )
-    print("|---" * 6 + "|")
     for power_db in (0, -10, 10):
         survey = folder / f"floors{power_db}/survey.csv"
         wavefix("simulate", "-o", survey.parent, *building, f"--test-power={power_db}")
         if not power_db:
             wavefix("train", survey, "-o", folder / "floors.wavefix")
         result = json.loads(wavefix("evaluate", folder / "floors.wavefix", survey, "--json").output)
-        print(
-            f"| {power_db:+} dB | {result['fixes']} | {result['floor_right']:.1%} | {result['mean_m']:.2f} "
-            f"| {result['radius_holds']:.0%} | {result['quality']['unfamiliar']:.0%} |"
+        print_row(
+            f"{power_db:+} dB",
+            result["fixes"],
+            f"{result['floor_right']:.1%}",
+            f"{result['mean_m']:.2f}",
+            f"{result['radius_holds']:.0%}",
+            f"{result['quality']['unfamiliar']:.0%}",
         )
 
 

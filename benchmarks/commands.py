@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-WAVEFIX = (sys.executable, "-m", "wavefix")
+from tests.commands import COMMAND
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,12 @@ class Run:
 
 
 def wavefix(*arguments: object) -> Run:
-    return timed([*WAVEFIX, *arguments])
+    return timed([*COMMAND, *arguments])
+
+
+def train(survey: Path, model: Path, zones: Path, *options: object) -> None:
+    """zones: used if there is such a file."""
+    wavefix("train", survey, "-o", model, *options, *(["--zones", zones] if zones.exists() else []))
 
 
 def timed(command: Sequence[object]) -> Run:

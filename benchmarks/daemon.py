@@ -7,8 +7,9 @@ import time
 
 import numpy as np
 
-from benchmarks.bench import Bench, print_header, print_row
+from benchmarks.bench import Bench
 from benchmarks.feeding import running
+from benchmarks.tables import print_header, print_row
 from edge.preprocess.windows import DEFAULT_INTERVAL_S
 from tests.edge.daemon.running import netlink_datagrams
 

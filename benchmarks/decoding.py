@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 import csiread  # type: ignore[import-untyped]
 
-from benchmarks.timing import processor_seconds
+from benchmarks.tables import print_header, print_row
 from firmware_bridge.capture import Capture
+from training.timing import processor_ms
 
 _LARGE_BYTES = 32 * 2**20
+_RUNS = 5
 
 
 class Case(NamedTuple):
@@ -43,14 +45,18 @@ CASES = (
 )
 
 
-def _measure(case: Case, path: Path) -> str:
-    ours_s = processor_seconds(lambda: sum(1 for _ in Capture(path)))
+def _best_s(work: Callable[[], object]) -> float:
+    return min(processor_ms(work) for _ in range(_RUNS)) / 1000
+
+
+def _measure(case: Case, path: Path) -> list[str]:
+    ours_s = _best_s(lambda: sum(1 for _ in Capture(path)))
     capture = Capture(path)
     for _ in capture:
         pass
     reference = case.reference
-    ratio = f"{ours_s / processor_seconds(lambda: reference(str(path)).read()):.2f}" if reference else "-"
-    return f"{path.stat().st_size / 1e6:.2f} | {capture.records / ours_s:,.0f} | {ratio}"
+    ratio = f"{ours_s / _best_s(lambda: reference(str(path)).read()):.2f}" if reference else "-"
+    return [f"{path.stat().st_size / 1e6:.2f}", f"{capture.records / ours_s:,.0f}", ratio]
 
 
 def main() -> None:
@@ -59,13 +65,13 @@ def main() -> None:
     folder = parser.parse_args().folder
     if not folder.is_dir():
         parser.error(f"{folder} is not a folder")
-    print("| Capture" + " | MB | Records/s | Time over csiread's" * 2 + " |\n|---" + "|--:" * 6 + "|")
+    print_header(["Capture"], *("MB", "Records/s", "Time over csiread's") * 2)
     with TemporaryDirectory() as scratch:
         for case in CASES:
             small, large = folder / case.capture, Path(scratch) / "large"
             data = small.read_bytes()
             large.write_bytes(data + data[case.header_bytes :] * (_LARGE_BYTES // len(data)))
-            print(f"| {case.capture} | {_measure(case, small)} | {_measure(case, large)} |", flush=True)
+            print_row(case.capture, *_measure(case, small), *_measure(case, large))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 import sys
 from statistics import median
 
-from benchmarks.bench import Bench, print_header, print_row
+from benchmarks.bench import Bench
 from benchmarks.commands import on_cores, timed, wavefix
+from benchmarks.tables import print_header, print_row
 
 _SCRIPT = (sys.executable, "-m", "benchmarks.plain_script")
 _RUNS_OF_PACKETS = {6_000: 3, 60_000: 3, 600_000: 1}  # at a card's top rate: 6 seconds, a minute, 10 minutes

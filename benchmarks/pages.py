@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from benchmarks.bench import Bench, print_header, print_row
-from benchmarks.commands import WAVEFIX, memory_mib, processor_s, started
+from benchmarks.bench import Bench
+from benchmarks.commands import memory_mib, processor_s, started
+from benchmarks.tables import print_header, print_row
 from edge.daemon.connection import Connection
 from edge.daemon.messages import position_of
 from edge.daemon.settings import BrokerSettings
 from edge.fix import Fix
 from edge.model.file import load_model
-from tests.commands import eventually
+from tests.commands import COMMAND, eventually
 from tests.mosquitto import Mosquitto
 from tests.running import simulated_esp32
 
@@ -36,7 +37,7 @@ class Opened(NamedTuple):
 def _opened(browser: Browser, *arguments: object) -> Iterator[Opened]:
     with closing(browser.new_context()) as context:
         page, start_s = context.new_page(), time.perf_counter()
-        with started([*WAVEFIX, *arguments, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE) as server:
+        with started([*COMMAND, *arguments, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE) as server:
             with page.expect_response("**/api/site") as site:
                 page.goto(server.stdout.readline().strip())
             site.value.body()

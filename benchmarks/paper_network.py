@@ -6,17 +6,17 @@ of 128, 64 and 2 give the position. Run as `python -m benchmarks.paper_network` 
 
 import statistics
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
+from benchmarks.bench import KEPT
 from edge.model.quiet import silenced
 from firmware_bridge.files import write_whole
 from training.timing import processor_ms
 
 SUBCARRIERS = 128
-_CACHE = Path(__file__).resolve().parents[1] / ".tools" / "paper_network.tflite"
+_CACHE = KEPT / "paper_network.tflite"
 
 
 def _convert() -> bytes:
@@ -33,7 +33,7 @@ def load() -> Callable[[], None]:
     """A function that runs the network once. The first use converts it, which takes minutes."""
     if not _CACHE.exists():
         converted = _convert()
-        _CACHE.parent.mkdir(exist_ok=True)
+        _CACHE.parent.mkdir(parents=True, exist_ok=True)
         with write_whole(_CACHE) as file:
             file.write(converted)
     interpreter = Interpreter(str(_CACHE), num_threads=1)

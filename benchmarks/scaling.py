@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.bench import Bench, print_header, print_row
+from benchmarks.bench import Bench
 from benchmarks.commands import Run, wavefix
+from benchmarks.tables import print_header, print_row
 from tests.mosquitto import Mosquitto
 
 Runs = Iterator[tuple[str, str, Run]]  # the command, the size of its input, and what it cost

@@ -11,9 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bench import Bench, print_header, print_row
-from benchmarks.commands import WAVEFIX, started
+from benchmarks.bench import Bench
+from benchmarks.commands import started
+from benchmarks.tables import print_header, print_row
 from firmware_bridge.capture import Capture
+from tests.commands import COMMAND
 from tests.mosquitto import Mosquitto
 from training.simulator.intel5300_bytes import intel5300_bytes
 
@@ -55,7 +57,7 @@ def run(bench: Bench) -> None:
             broker.url,
         ]
         environment, start_s = os.environ | {"NOTIFY_SOCKET": str(folder / "notify")}, time.perf_counter()
-        with started([*WAVEFIX, "run", model, *options, "--speed", 0], env=environment) as daemon:
+        with started([*COMMAND, "run", model, *options, "--speed", 0], env=environment) as daemon:
             systemd.recv(99)
             ready_s = time.perf_counter() - start_s
             daemon.wait()

@@ -12,15 +12,17 @@ import time
 import tty
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
 import zmq
 
-from benchmarks.bench import Bench, print_header, print_row
-from benchmarks.commands import WAVEFIX
+from benchmarks.bench import Bench
 from benchmarks.feeding import running
+from benchmarks.tables import print_header, print_row
 from edge.blind.waveform import Waveform
+from tests.commands import COMMAND
 from tests.edge.daemon.running import netlink_datagrams
 from tests.firmware_bridge import writers
 from tests.firmware_bridge.samples import esp32_line, nexmon_datagram, time_us
@@ -33,7 +35,7 @@ _UDP_PAYLOAD_BYTES = 1472
 class Device(NamedTuple):
     url: str
     send: Callable[[int], object]  # a packet or a block, given the device's clock in microseconds
-    program: tuple[object, ...] = WAVEFIX
+    program: tuple[object, ...] = tuple(COMMAND)
     descriptors: tuple[int, ...] = ()
 
 
@@ -65,7 +67,7 @@ def _atheros(scratch: Path) -> Iterator[Device]:
 
 @contextmanager
 def _nexmon(_: Path) -> Iterator[Device]:
-    datagram, port = nexmon_datagram(0), free_port()
+    datagram, port = nexmon_datagram(0), free_port(socket.SOCK_DGRAM)
     with socket.socket(type=socket.SOCK_DGRAM) as firmware:
         yield Device(f"nexmon://127.0.0.1:{port}", lambda _: firmware.sendto(datagram, ("127.0.0.1", port)))
 
@@ -96,22 +98,26 @@ def _feitcsi(_: Path) -> Iterator[Device]:
 
 
 @contextmanager
-def _zeromq(block: bytes) -> Iterator[Device]:
+def _zeromq(blocks: Iterator[bytes]) -> Iterator[Device]:
     with zmq.Context() as context, context.socket(zmq.PUB) as radio:
         radio.linger = 0
-        yield Device(
-            f"iq+zmq://127.0.0.1:{radio.bind_to_random_port('tcp://127.0.0.1')}", lambda _: radio.send(block)
-        )
+        port = radio.bind_to_random_port("tcp://127.0.0.1")
+        yield Device(f"iq+zmq://127.0.0.1:{port}", lambda _: radio.send(next(blocks)))
 
 
 @contextmanager
-def _udp(block: bytes) -> Iterator[Device]:
-    pieces = [block[start : start + _UDP_PAYLOAD_BYTES] for start in range(0, len(block), _UDP_PAYLOAD_BYTES)]
-    address = ("127.0.0.1", free_port())
+def _udp(blocks: Iterator[bytes]) -> Iterator[Device]:
+    def send(_: int) -> None:
+        for piece in _pieces(next(blocks), _UDP_PAYLOAD_BYTES):
+            radio.sendto(piece, address)
+
+    address = ("127.0.0.1", free_port(socket.SOCK_DGRAM))
     with socket.socket(type=socket.SOCK_DGRAM) as radio:
-        yield Device(
-            f"iq+udp://127.0.0.1:{address[1]}", lambda _: [radio.sendto(piece, address) for piece in pieces]
-        )
+        yield Device(f"iq+udp://127.0.0.1:{address[1]}", send)
+
+
+def _pieces(data: bytes, size: int) -> list[bytes]:
+    return [data[start : start + size] for start in range(0, len(data), size)]
 
 
 def _row(
@@ -144,8 +150,8 @@ def run(bench: Bench) -> None:
     print_header(
         ["Source"],
         *("Packets or blocks a second", "Share of a core") * 2,
-        "Windows",
-        "Dropped",
+        "Windows in all",
+        "Dropped in all",
         "Peak memory",
     )
     for card in (_intel5300, _atheros, _nexmon, _esp32, _feitcsi):
@@ -153,6 +159,6 @@ def run(bench: Bench) -> None:
     site, model = bench.simulated(
         "iq", "--format", "sigmf", "--width", 3, "--depth", 3, "--test-points", 1, epochs=1
     )
-    block = (site / "test/0000.sigmf-data").read_bytes()[: Waveform().block_shape.length * 8]
+    walk = _pieces((site / "walk.sigmf-data").read_bytes(), Waveform().block_shape.length * 8)
     for radio in (_zeromq, _udp):
-        _row(bench, radio(block), [model], (5, 50))
+        _row(bench, radio(cycle(walk)), [model], (5, 50))

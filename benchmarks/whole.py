@@ -1,7 +1,8 @@
 """The commands that take no input of their own, from start to end."""
 
-from benchmarks.bench import Bench, print_header, print_row
+from benchmarks.bench import Bench
 from benchmarks.commands import wavefix
+from benchmarks.tables import print_header, print_row
 
 
 def run(bench: Bench) -> None:

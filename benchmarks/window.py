@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import paper_network
-from benchmarks.bench import Bench, print_header, print_row
+from benchmarks.bench import Bench
 from benchmarks.commands import on_cores
+from benchmarks.tables import print_header, print_row
 from edge.arrays import Floats
 from edge.locator import Locator
 from edge.model.file import Model, load_model

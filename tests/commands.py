@@ -40,9 +40,9 @@ def daemon(*arguments, **options):
             process.kill()
 
 
-def eventually(condition, timeout_s=20):
+def eventually(condition, timeout_s=20, step=lambda: time.sleep(0.01)):
     deadline_s = time.monotonic() + timeout_s
     while not (result := condition()):
         assert time.monotonic() < deadline_s, "timed out"
-        time.sleep(0.01)
+        step()
     return result

@@ -7,8 +7,9 @@ import numpy as np
 from firmware_bridge.capture import Capture
 from firmware_bridge.generic import write_generic
 from firmware_bridge.packets import Layout, Packets
+from tests.firmware_bridge import writers
 
-HT40 = (*range(-58, -1), *range(2, 59))
+HT40 = tuple(writers.HT40)
 SMALL = Layout(1, 1, (-2, -1, 1, 2), has_phase=False)
 
 

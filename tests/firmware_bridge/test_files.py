@@ -34,4 +34,4 @@ def test_a_folder_is_not_replaced(tmp_path):
 
 def test_two_outputs_may_not_be_one_file(tmp_path):
     with pytest.raises(WavefixError, match="the other output"):
-        refuse_to_overwrite([tmp_path / "out", None, tmp_path / "." / "out"], [])
+        refuse_to_overwrite([tmp_path / "out", None, tmp_path / "sub/../out"], [])

@@ -1,25 +1,21 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
-import typer
 from matplotlib.image import imread
-from typer.testing import CliRunner
 
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from tests.firmware_bridge import writers as write
 from tests.firmware_bridge.samples import FILE_FORMATS, PACKETS, assert_same, by_layout, esp32_line, stream
+from tests.in_process import in_process
 from wavefix import capture_summary, terminal
 from wavefix.commands import inspect as command
 
-
-def run(*arguments):
-    app = typer.Typer()
-    app.command()(command.inspect)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+run = partial(in_process, command.inspect)
 
 
 @pytest.fixture

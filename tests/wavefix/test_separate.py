@@ -1,25 +1,21 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
-import typer
 from matplotlib.image import imread
-from typer.testing import CliRunner
 
 from edge.blind.roots import moment_roots, sort_roots
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.iq.sigmf_files import write_sigmf
 from tests.edge.blind.air import GUARDED, error_db, multipath, transmit
+from tests.in_process import in_process
 from wavefix import terminal
 from wavefix.commands import separate as command
 
-
-def run(*arguments):
-    app = typer.Typer()
-    app.command()(command.separate)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+run = partial(in_process, command.separate)
 
 
 @pytest.fixture
@@ -72,7 +68,7 @@ def test_a_block_without_signal_can_be_drawn(tmp_path, out):
     assert run(tmp_path / "x.dat", "--format", "ci16", "-o", out, "--plot", tmp_path / "x.png").startswith(
         "0 of 1"
     )
-    assert imread(tmp_path / "x.png").size
+    assert imread(tmp_path / "x.png").std() > 0.05
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.generic import write_generic
 from firmware_bridge.sources import open_source
 from tests.commands import daemon, eventually, refusal
 from tests.running import running, simulated_esp32
+from tests.signals import save
 from training.recorder.route import Route, note_recording, recording_under_way
 from training.simulator.surveyor import TAG_ADDRESS, Plan, build, heard_by
 from training.survey.survey import read_survey
@@ -70,9 +70,8 @@ def test_a_survey_is_killed_in_mid_walk_and_resumed_without_loss(tmp_path):
 
 def test_a_piped_walk_swallows_no_point_and_what_would_mislead_is_said(tmp_path):
     _, card, _ = build(Plan((10, 5), 3))
-    with (tmp_path / "old.npz").open("wb") as file:
-        heard = card.record(np.tile([2.0, 2.0], (100, 1)))
-        write_generic(file, replace(heard, time_s=heard.time_s / 10))
+    heard = card.record(np.tile([2.0, 2.0], (100, 1)))
+    file = save(tmp_path / "old.npz", replace(heard, time_s=heard.time_s / 10))
     (tmp_path / "survey.csv").write_text("file;x;y;session\nold.npz;2,0;2,0;02.01.2027\n")
     (tmp_path / "zones.geojson").touch()
     lines = [
@@ -84,7 +83,7 @@ def test_a_piped_walk_swallows_no_point_and_what_would_mislead_is_said(tmp_path)
         "7 1",
         "walk 1 3 to 5 3",
     ]
-    with running("survey", "--source", file.name, "--out", tmp_path, "--seconds", 0.1) as survey:
+    with running("survey", "--source", file, "--out", tmp_path, "--seconds", 0.1) as survey:
         survey.type("\n".join(lines))
         survey.process.stdin.close()
         assert survey.process.wait(60) == 1
@@ -115,11 +114,10 @@ def test_boards_record_a_tag_together_and_a_dead_board_is_named_at_once(broker, 
         boards = {}
         for index, name in enumerate(["hall", "lab", "store"]):
             own = heard_by(index, heard)
-            with (tmp_path / f"{name}.npz").open("wb") as file:
-                write_generic(file, replace(own, time_s=own.time_s / 4))
+            file = save(tmp_path / f"{name}.npz", replace(own, time_s=own.time_s / 4))
             options = (
                 "--source",
-                file.name,
+                file,
                 "--loop",
                 "--broker",
                 broker.url,
@@ -144,9 +142,7 @@ def test_boards_record_a_tag_together_and_a_dead_board_is_named_at_once(broker, 
     first, second = read_survey(tmp_path / "site/survey.csv").recordings
     assert (first.place, set(packets_of(first)[1])) == ((2, 2), {"hall", "lab", "store"})
     assert [each.board for each in second.boards] == ["hall", "lab"]
-    assert "recorded by several boards" in refusal(
-        "survey", "--source", file.name, "--out", tmp_path / "site"
-    )
+    assert "recorded by several boards" in refusal("survey", "--source", file, "--out", tmp_path / "site")
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import zmq
 from edge.blind.iq_packets import IqCapture, is_iq, open_iq_source
 from firmware_bridge.iq.sigmf_files import write_sigmf
 from firmware_bridge.packets import Layout
+from tests.commands import eventually
 from tests.edge.blind.air import GUARDED, error_db, gaussian, multipath, transmit
-from tests.firmware_bridge.live.reading import wait_until
 
 
 @pytest.fixture
@@ -73,5 +73,5 @@ def test_a_stream_gives_the_channels(rng, truth):
             assert sink.poll(5000)
             for piece in np.array_split(samples, 9):
                 sink.send(piece.tobytes())
-            wait_until(lambda: received, lambda: received.extend(source.read(0.05)))
+            eventually(lambda: received, step=lambda: received.extend(source.read(0.05)))
     assert error_db(received[0].csi[:, 0, 0], truth, GUARDED) < -48

@@ -22,6 +22,18 @@ POSITION = "wavefix/target/trolley/position"
 STRANGER = "de:ad:be:ef:00:01"
 
 
+def assert_fit_schema(heard, kind):
+    validator = jsonschema.Draft202012Validator(json.loads((DOCS / f"schemas/{kind}.json").read_text()))
+    messages = [
+        each
+        for each in list(heard.messages)
+        if kind in each["topic"].split("/") and "/other/" not in each["topic"]
+    ]
+    assert messages
+    for message in messages:
+        validator.validate(json.loads(message["payload"]))
+
+
 @pytest.fixture
 def start(broker):
     with ExitStack() as running:
@@ -66,11 +78,8 @@ def test_four_boards_track_a_walk_as_one_process_does_and_outlive_one(
     everything = json.dumps(heard.messages)
     assert TAG not in everything
     assert STRANGER not in everything
-    for message in heard.messages:
-        kind = "moments" if "/moments/" in message["topic"] else message["topic"].rpartition("/")[2]
-        if kind in ("moments", "info", "state"):
-            schema = json.loads((DOCS / f"schemas/{kind}.json").read_text())
-            jsonschema.Draft202012Validator(schema).validate(json.loads(message["payload"]))
+    for kind in ("moments", "info", "state"):
+        assert_fit_schema(heard, kind)
 
 
 def test_two_locators_cover_each_tag_once_and_skip_bad_messages(site, model_file, broker, start, tmp_path):
@@ -111,6 +120,8 @@ def test_a_survey_gets_its_tags_packets_whole_and_only_while_it_asks(site, broke
         eventually(
             lambda: groups.extend(source.read(0.2)) or len({each.sender[0] for each in groups[10:]}) == 2
         )
+    for kind in ("packets", "survey"):
+        assert_fit_schema(heard, kind)
     for packets in groups:
         recorded = read_all(files[packets.sender[0]])
         assert packets.layout == recorded.layout

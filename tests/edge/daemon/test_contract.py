@@ -33,7 +33,8 @@ def test_every_message_fits_its_schema(model_file, site, broker, tmp_path):
             payload = message["payload"] if name == "status.json" else json.loads(message["payload"])
             jsonschema.validate(payload, json.loads((DOCS / "schemas" / name).read_text()))
     assert kinds == set(schema_files()) - {"moments.json", "packets.json", "survey.json"}  # see test_building
-    assert np.mean(list(heard.payloads(STATS)[2]["packets_per_s"].values())) == pytest.approx(9.5, abs=4)
+    rates = [rate for stats in heard.payloads(STATS) for rate in stats["packets_per_s"].values()]
+    assert np.median(rates) == pytest.approx(9.5, abs=4)
     assert np.shape(heard.payloads("wavefix/target/cart7/channel")[0]["links"][0]["amplitude_db"]) == (
         3,
         1,

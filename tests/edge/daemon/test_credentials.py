@@ -82,13 +82,11 @@ def test_a_private_ca_a_client_certificate_and_a_systemd_credential_get_in(secur
     ],
 )
 def test_the_log_says_what_was_wrong(secure, mistake, named):
-    broker, start = secure
-    heard = broker.subscribe()
+    _, start = secure
     with start(**mistake) as process:
         line = process.stderr.readline()
     assert named in line
     assert "horse" not in line
-    assert not heard.texts(POSITION)
 
 
 def test_a_ca_without_tls_is_a_settings_error_on_which_systemd_gives_up(

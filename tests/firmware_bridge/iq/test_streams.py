@@ -3,6 +3,7 @@ import struct
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from itertools import product
 
 import numpy as np
 import pytest
@@ -16,7 +17,8 @@ from firmware_bridge.iq.blocks import BlockShape, NewestBlock
 from firmware_bridge.iq.samples import SampleType
 from firmware_bridge.iq.tag_header import split_header
 from firmware_bridge.live import device
-from tests.firmware_bridge.live.reading import wait_until
+from tests.commands import eventually
+from tests.mosquitto import free_port
 
 SHAPE, RATE_HZ = BlockShape(100, spare=10), 1000.0
 
@@ -36,9 +38,9 @@ class Listener:
 
     def until(self, first_sample):
         """Read until the block that starts with this sample. No block on the way may hold a gap."""
-        wait_until(
+        eventually(
             lambda: self.blocks and self.blocks[-1].samples[0].real == first_sample,
-            lambda: self.source.read(0.01),
+            step=lambda: self.source.read(0.01),
         )
         assert all(block.samples.tobytes() == ramp(block.samples[0].real, 110) for block in self.blocks)
         return self.blocks[-1]
@@ -87,10 +89,15 @@ def test_a_header_cut_anywhere_or_endless_is_refused():
             split_header(damaged)
 
 
-@given(st.binary(max_size=60))
-def test_any_tags_are_read_or_refused(tail):
-    with suppress(ValueError):
-        assert tail.endswith(split_header(struct.pack("<HBQQ", 0x5FF0, 1, 0, 1) + tail)[1])
+def test_tags_with_any_byte_changed_are_read_or_refused():
+    message, read = tagged(0, b"samples!", TAG_VALUES), 0
+    for place, flip in product(range(len(message)), (1, 8, 255)):
+        changed = bytearray(message)
+        changed[place] ^= flip
+        with suppress(ValueError):
+            assert changed.endswith(split_header(bytes(changed))[1])
+            read += 1
+    assert 0 < read < 3 * len(message)
 
 
 @pytest.fixture
@@ -155,10 +162,10 @@ def test_a_sink_that_restarts_is_found_again(zeromq, context, caplog, monkeypatc
     sink.send(ramp(0, 150))
     listener.until(0)
     sink.close()
-    wait_until(lambda: "connection ended" in caplog.text, lambda: listener.source.read(0.01))
+    eventually(lambda: "connection ended" in caplog.text, step=lambda: listener.source.read(0.01))
     with context.socket(zmq.XPUB) as again:
         again.bind(address)
-        wait_until(lambda: again.poll(0), lambda: listener.source.read(0.01))
+        eventually(lambda: again.poll(0), step=lambda: listener.source.read(0.01))
         again.send(ramp(3000, 110))
         listener.until(3000)
 
@@ -166,9 +173,7 @@ def test_a_sink_that_restarts_is_found_again(zeromq, context, caplog, monkeypatc
 @pytest.fixture
 def udp():
     """Opens a listener with these options, and gives a function that sends to it."""
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = probe.getsockname()
+    address = ("127.0.0.1", free_port(socket.SOCK_DGRAM))
     listeners = []
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sink:
 
@@ -208,7 +213,7 @@ def test_no_block_spans_what_the_kernel_dropped(udp):
     for first in range(10**6, 10**6 + 73 * 40, 73):
         listener.source.read(0.001)
         send(ramp(first, 73))
-    wait_until(lambda: listener.blocks[-1].samples[0].real > 10**6, lambda: listener.source.read(0.01))
+    eventually(lambda: listener.blocks[-1].samples[0].real > 10**6, step=lambda: listener.source.read(0.01))
     listener.until(listener.blocks[-1].samples[0].real)
     assert listener.skipped["socket overflowed"] > 0
 
@@ -216,7 +221,7 @@ def test_no_block_spans_what_the_kernel_dropped(udp):
 def test_integer_samples(udp):
     send, listener = udp("?format=ci16")
     send(np.array([16384, 0] * 110, "<i2").tobytes())
-    wait_until(lambda: listener.blocks, lambda: listener.source.read(0.01))
+    eventually(lambda: listener.blocks, step=lambda: listener.source.read(0.01))
     assert listener.blocks[0].samples.tolist() == [0.5] * 110
 
 

@@ -1,18 +1,9 @@
 """Reading a live source in a test."""
 
 import logging
-import time
 
+from tests.commands import eventually
 from tests.firmware_bridge.samples import FORMATS, PACKETS, by_layout, decode, stream
-
-PATIENCE_S = 10
-
-
-def wait_until(condition, step=lambda: time.sleep(0.01)):
-    deadline_s = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline_s
-        step()
 
 
 def receive(source, send, pieces, packets=PACKETS):
@@ -21,9 +12,9 @@ def receive(source, send, pieces, packets=PACKETS):
     for piece in pieces:
         send(piece)
         batches.append(source.read(0.001))
-    wait_until(
+    eventually(
         lambda: sum(len(group) for batch in batches for group in batch) >= packets,
-        lambda: batches.append(source.read(0.02)),
+        step=lambda: batches.append(source.read(0.02)),
     )
     return by_layout(batches)
 

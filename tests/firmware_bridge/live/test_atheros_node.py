@@ -5,12 +5,12 @@ import pytest
 
 from firmware_bridge.live import atheros_node
 from firmware_bridge.sources import open_source
+from tests.commands import eventually
 from tests.firmware_bridge.live.reading import (
     WITHOUT_TIME,
     from_file,
     receive,
     stays_silent,
-    wait_until,
     warnings,
 )
 from tests.firmware_bridge.samples import assert_same, cut_at_random, records, stream
@@ -24,7 +24,7 @@ def path(tmp_path):
 def test_the_node_gives_what_the_file_does_and_survives_a_driver_reload(path, caplog):
     with closing(open_source(f"atheros://{path}")) as source:
         for faults, columns in [(1, (*WITHOUT_TIME, "time_s")), (2, WITHOUT_TIME)]:
-            wait_until(lambda faults=faults: stays_silent(source) and len(warnings(caplog)) == faults)
+            eventually(lambda faults=faults: stays_silent(source) and len(warnings(caplog)) == faults)
             os.mkfifo(path)
             assert stays_silent(source)  # reads of no bytes, as when the driver times out
             with path.open("wb", buffering=0) as node:
@@ -40,7 +40,7 @@ def test_silence_reopens_the_node_since_that_restarts_the_recording(path, monkey
     monkeypatch.setattr(atheros_node, "REARM_AFTER_S", 0.01)
     monkeypatch.setattr(os, "open", lambda name, *flags: opened.append(name) or real_open(name, *flags))
     with closing(open_source(f"atheros://{path}")):
-        wait_until(lambda: opened.count(str(path)) >= 2)
+        eventually(lambda: opened.count(str(path)) >= 2)
 
 
 def test_a_reader_that_falls_behind_loses_records_and_is_told(path, monkeypatch):

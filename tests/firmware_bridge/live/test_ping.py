@@ -12,7 +12,8 @@ import pytest
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live import ping
 from firmware_bridge.live.ping import Pinger
-from tests.firmware_bridge.live.reading import wait_until, warnings
+from tests.commands import eventually
+from tests.firmware_bridge.live.reading import warnings
 
 
 def started(rate_hz):
@@ -27,7 +28,7 @@ def started(rate_hz):
 def test_replies_come_and_no_faster_than_asked():
     start_s = time.monotonic()
     with started(100) as pinger:
-        wait_until(lambda: pinger.replies >= 20)
+        eventually(lambda: pinger.replies >= 20)
     assert pinger.replies <= pinger.sent <= 100 * (time.monotonic() - start_s) + 1
 
 
@@ -43,7 +44,7 @@ def test_an_unreachable_host_is_logged_once_and_retried(monkeypatch, caplog):
     monkeypatch.setattr(socket, "socket", Unplugged)
     monkeypatch.setattr(ping, "_RETRY_S", 0.05)
     with started(100) as pinger:
-        wait_until(lambda: pinger.replies)
+        eventually(lambda: pinger.replies)
     (warning,) = warnings(caplog)
     assert "Network is unreachable" in warning
 

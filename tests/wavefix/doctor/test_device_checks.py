@@ -15,6 +15,7 @@ import pytest
 from firmware_bridge.sources import open_source
 from tests.commands import COMMAND, daemon, eventually, wavefix
 from tests.firmware_bridge.samples import esp32_line
+from tests.mosquitto import free_port
 from tests.wavefix.doctor.bench import SENDERS, csi_lines, esp32, examine, failure, said, through_uart
 from wavefix.doctor import clock
 from wavefix.doctor.devices import check_devices
@@ -150,9 +151,10 @@ def test_a_bare_device_path_is_not_read_as_a_capture(path):
         assert f"--source {source}" in failure(examine(source=str(path)))
 
 
-def test_a_udp_port_in_use_and_then_silent(free_udp_port):
-    source = f"nexmon://127.0.0.1:{free_udp_port}"
-    bind = f"import socket; s = socket.socket(type=socket.SOCK_DGRAM); s.bind(('127.0.0.1', {free_udp_port}))"
+def test_a_udp_port_in_use_and_then_silent():
+    port = free_port(socket.SOCK_DGRAM)
+    source = f"nexmon://127.0.0.1:{port}"
+    bind = f"import socket; s = socket.socket(type=socket.SOCK_DGRAM); s.bind(('127.0.0.1', {port}))"
     with other_program(bind) as other:
         assert f"(process {other.pid})" in failure(examine(source=source))
     assert "silent" in failure(examine(source=source, seconds=0.1))
@@ -165,13 +167,6 @@ def test_a_feitcsi_server_that_has_a_client_is_sent_no_command():
         with other_program(f"import socket; s = socket.socket(type=socket.SOCK_DGRAM); s.connect({address})"):
             assert "is in use" in failure(examine(source=f"feitcsi://127.0.0.1:{address[1]}"))
         assert not select.select([server], [], [], 0)[0]
-
-
-@pytest.fixture
-def free_udp_port():
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def test_devices_are_listed_by_their_stable_names(tmp_path):
