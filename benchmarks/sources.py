@@ -159,6 +159,8 @@ def run(bench: Bench) -> None:
     site, model = bench.simulated(
         "iq", "--format", "sigmf", "--width", 3, "--depth", 3, "--test-points", 1, epochs=1
     )
-    walk = _pieces((site / "walk.sigmf-data").read_bytes(), Waveform().block_shape.length * 8)
+    shape = Waveform().block_shape
+    segments = _pieces((site / "walk.sigmf-data").read_bytes(), (shape.length + shape.spare) * 8)
+    walk = [segment[: shape.length * 8] for segment in segments]
     for radio in (_zeromq, _udp):
         _row(bench, radio(cycle(walk)), [model], (5, 50))

@@ -36,7 +36,9 @@ class Search:
 
     def run(self) -> tuple[Solution, Doubt | None]:
         """The likeliest solution found, and the reason to doubt it."""
-        found: list[Solution] = []
+        found: list[
+            tuple[float, Complexes]
+        ] = []  # evidence and channels: a solution also holds a block's samples
         for channels, noise in self._starts():
             solution = self._refiner.settle(self._observation, channels, noise)
             if not found or solution.evidence > self._best.evidence:
@@ -44,11 +46,11 @@ class Search:
                 reason = doubt(solution)
                 if reason in OTHER_WAVEFORM or (reason is None and self._is_sure()):
                     return solution, reason
-            found.append(solution)
+            found.append((solution.evidence, solution.channels))
         contested = self._rivals.margin(OTHER_ANSWER) < LEAST_MARGIN or any(
-            other.evidence > self._best.evidence - LEAST_MARGIN
-            and difference(other.channels, self._best.channels) > OTHER_ANSWER
-            for other in found
+            evidence > self._best.evidence - LEAST_MARGIN
+            and difference(channels, self._best.channels) > OTHER_ANSWER
+            for evidence, channels in found
         )
         return self._best, reason or (Doubt.AMBIGUOUS if contested else None)
 

@@ -2,7 +2,7 @@
 
 import errno
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import zmq
 
@@ -12,7 +12,8 @@ from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.packets import Batch
 
 MAX_MESSAGE_BYTES = 2**22
-MAX_WAITING_MESSAGES = 64
+MAX_WAITING_MESSAGES = 4  # the rest of a backlog waits with the sender
+_REFILL_MS = 2  # for which it may pause, and still be drained
 
 
 class ZeroMqSource(DeviceSource):
@@ -48,11 +49,11 @@ class ZeroMqSource(DeviceSource):
         )
 
     def _receive(self, timeout_s: float) -> Batch:
-        if self._socket.poll(round(timeout_s * 1000)):
-            deadline_s = time.monotonic() + LONGEST_DRAIN_S
-            with suppress(zmq.Again):
-                while time.monotonic() < deadline_s:
-                    self._take(self._socket.recv_multipart(zmq.NOBLOCK)[-1])  # a key comes as a part before
+        waiting = self._socket.poll(round(timeout_s * 1000))
+        deadline_s = time.monotonic() + LONGEST_DRAIN_S
+        while waiting and time.monotonic() < deadline_s:
+            self._take(self._socket.recv_multipart()[-1])  # a key comes as a part before
+            waiting = self._socket.poll(_REFILL_MS)
         if self._hangups.poll(0):
             raise OSError(errno.ECONNRESET, "The connection ended")
         return self.decoder.feed(b"")

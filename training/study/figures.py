@@ -109,7 +109,7 @@ def _training(results: Results) -> Figure:
             if method.startswith("lstm"):
                 losses = np.array(training.validation_losses)
                 _line(axes, method, np.linspace(0, training.steps, len(losses) + 1)[1:], losses / losses[0])
-        axes.set(xlabel="Steps", ylabel="Validation loss over the first epoch's", xlim=0)
+        axes.set(xlabel="Steps", ylabel="Validation loss, first epoch = 1", xlim=0)
         axes.locator_params("x", nbins=5)
         axes.set_title(f"{scenario.name}, {scenario.taps} taps", parse_math=False)
     return figure
