@@ -12,7 +12,7 @@ from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, last_time_s
 
 LATE_PACKETS_S = 0.05  # a window that no later packet has closed waits this long past its end
-_ALERT_S = 0.0045  # before a window's end; from then on, each packet is read as it comes
+_ALERT_S = 0.0035  # before a window's last packet can be due; from then on, each packet is read as it comes
 
 
 class Intake:
@@ -29,7 +29,7 @@ class Intake:
         packets_to_go: how many more may close it, if a count is what closes it.
         """
         deadline_s = min(flush_s, time.monotonic() + longest_wait_s)
-        alert_s = flush_s - LATE_PACKETS_S - self._lag_s - _ALERT_S
+        alert_s = flush_s - LATE_PACKETS_S - self._lag_s - self._pacing.gap_s - _ALERT_S
         nap_s = min(self._pacing.next_read_s(packets_to_go), deadline_s, alert_s) - time.monotonic()
         if nap_s > 0:
             time.sleep(nap_s)
