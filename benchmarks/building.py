@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.commands import memory_mib, on_cores, processor_s, wavefix
+from benchmarks.commands import memory_mib, on_cores, processor_s, train, wavefix
 from benchmarks.tables import print_header, print_row
 from edge.building.messages import MomentsMessage
 from edge.daemon.connection import Connection
@@ -152,7 +152,7 @@ def main() -> None:
         wavefix("simulate", "-o", folder / "site", "--format", "intel5300")
         if not (model := arguments.model):
             model, zones = folder / "model", folder / "site/zones.geojson"
-            wavefix("train", folder / "site/survey.csv", "-o", model, "--zones", zones, "--epochs", 4)
+            train(folder / "site/survey.csv", model, zones, "--epochs", 4)
         print_header(
             ["Tags", "Locators"],
             "Fixes",

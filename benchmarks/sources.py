@@ -10,6 +10,7 @@ import struct
 import sys
 import time
 import tty
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import cycle
@@ -22,6 +23,7 @@ from benchmarks.bench import Bench
 from benchmarks.feeding import running
 from benchmarks.tables import print_header, print_row
 from edge.blind.waveform import Waveform
+from firmware_bridge.iq.recording import Recording
 from tests.commands import COMMAND
 from tests.edge.daemon.running import netlink_datagrams
 from tests.firmware_bridge import writers
@@ -108,16 +110,13 @@ def _zeromq(blocks: Iterator[bytes]) -> Iterator[Device]:
 @contextmanager
 def _udp(blocks: Iterator[bytes]) -> Iterator[Device]:
     def send(_: int) -> None:
-        for piece in _pieces(next(blocks), _UDP_PAYLOAD_BYTES):
-            radio.sendto(piece, address)
+        block = next(blocks)
+        for start in range(0, len(block), _UDP_PAYLOAD_BYTES):
+            radio.sendto(block[start : start + _UDP_PAYLOAD_BYTES], address)
 
     address = ("127.0.0.1", free_port(socket.SOCK_DGRAM))
     with socket.socket(type=socket.SOCK_DGRAM) as radio:
         yield Device(f"iq+udp://127.0.0.1:{address[1]}", send)
-
-
-def _pieces(data: bytes, size: int) -> list[bytes]:
-    return [data[start : start + size] for start in range(0, len(data), size)]
 
 
 def _row(
@@ -159,8 +158,10 @@ def run(bench: Bench) -> None:
     site, model = bench.simulated(
         "iq", "--format", "sigmf", "--width", 3, "--depth", 3, "--test-points", 1, epochs=1
     )
-    shape = Waveform().block_shape
-    segments = _pieces((site / "walk.sigmf-data").read_bytes(), (shape.length + shape.spare) * 8)
-    walk = [segment[: shape.length * 8] for segment in segments]
+    waveform = Waveform()
+    blocks = Recording(site / "walk.sigmf-meta", waveform.assumed_rate_hz).blocks(
+        waveform.block_shape, Counter()
+    )
+    walk = [block.samples[: waveform.block_samples].tobytes() for block in blocks]
     for radio in (_zeromq, _udp):
         _row(bench, radio(cycle(walk)), [model], (5, 50))

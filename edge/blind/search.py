@@ -36,9 +36,8 @@ class Search:
 
     def run(self) -> tuple[Solution, Doubt | None]:
         """The likeliest solution found, and the reason to doubt it."""
-        found: list[
-            tuple[float, Complexes]
-        ] = []  # evidence and channels: a solution also holds a block's samples
+        # Only evidence and channels, since a solution also holds a block's samples.
+        found: list[tuple[float, Complexes]] = []
         for channels, noise in self._starts():
             solution = self._refiner.settle(self._observation, channels, noise)
             if not found or solution.evidence > self._best.evidence:

@@ -13,6 +13,7 @@ from edge.frontends.base import INPUT_LIMIT, Channels, LinkAmplitudes, Network, 
 from edge.preprocess.decay import Decay
 from edge.preprocess.links import Link
 from edge.preprocess.moments import Moments
+from edge.preprocess.operands import averaging
 from firmware_bridge.packets import Layout
 
 _MOST_BANDS = 32
@@ -43,7 +44,9 @@ class ShapeMoments:
         self._step = tones // bands
         # A step that crosses the null at the centre is longer, so a delay would turn it further.
         self._evenly = bins[self._step :] - bins[: -self._step] == self._step * gap
-        self._to_bands, self._to_turns = _band_means(tones, bands), _band_means(tones - self._step, bands - 1)
+        self._to_bands = averaging(np.arange(tones) * bands // tones)
+        steps = tones - self._step
+        self._to_turns = averaging(np.arange(steps) * (bands - 1) // steps)
         angles = 2 * np.pi * bins[:, None] / (bins[-1] - bins[0] + gap)
         self._to_profile, self._to_echoes = (
             phasors(angles * taps) / tones for taps in (_PROFILE_TAPS, _ECHO_TAPS)
@@ -79,11 +82,6 @@ class ShapeMoments:
             10 * np.log10(power + 1e-6),
         ]
         return np.concatenate(parts, axis=1, dtype=np.float32)
-
-
-def _band_means(tones: int, bands: int) -> Floats:
-    members = np.arange(tones)[:, None] * bands // tones == np.arange(bands)
-    return (members / members.sum(axis=0)).astype(np.float32)
 
 
 @lru_cache(maxsize=16)

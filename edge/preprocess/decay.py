@@ -40,10 +40,8 @@ def _tapered_transform(bins: Floats, turns: Floats) -> Complexes:
     """
     runs = np.split(bins, 1 + np.flatnonzero(np.diff(bins) > _WIDEST_BRIDGE))
     grids = [np.arange(run[0], run[-1] + 0.5) for run in runs]
-    grid, taper = (
-        np.concatenate(grids),
-        np.concatenate([np.kaiser(len(each), _KAISER_BETA) for each in grids]),
-    )
+    grid = np.concatenate(grids)
+    taper = np.concatenate([np.kaiser(len(each), _KAISER_BETA) for each in grids])
     on_grid = phasors(np.outer(grid, turns)) * (taper / np.sqrt(len(grid) * taper @ taper))[:, None]
     tone = np.interp(grid, bins, np.arange(len(bins)))
     below, above = np.floor(tone).astype(int), np.ceil(tone).astype(int)

@@ -74,6 +74,6 @@ def test_it_starts_without_a_broker_and_never_replays_old_positions(model_file, 
         returned = datetime.now(UTC)
         broker.start()
         heard = broker.subscribe()
-        eventually(lambda: heard.texts(POSITION) and heard.texts(STATS))
+        eventually(lambda: heard.texts(POSITION) and heard.texts(STATS), timeout_s=5)
     assert min(datetime.fromisoformat(position["time"]) for position in heard.payloads(POSITION)) > returned
-    assert heard.payloads(STATS)[0]["drops"]["position while the broker was away"] > 0
+    assert heard.payloads(STATS)[0]["drops"]["position while the broker was away"] > 5
