@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from paho.mqtt.client import Client
+from paho.mqtt.enums import MQTTErrorCode
 
 from edge.daemon.connection import GOODBYE_S, Connection
 from edge.daemon.settings import Settings
@@ -20,11 +21,19 @@ class Broker(Connection):
         self._client.will_set(self._status_topic, "offline", qos=1, retain=True)
 
     def retain(self, topic: str, payload: str) -> None:
-        """QoS 1 and retained. Only the latest is kept, and it is sent again on every connection."""
+        """QoS 1 and retained. Only the latest is kept, and it is sent again on every connection.
+
+        An empty payload clears the topic, and is sent only once.
+        """
         with self._retained_lock:
             self._retained[topic] = payload
             if self.connected.is_set():
-                self._client.publish(topic, payload, qos=1, retain=True)
+                self._send_retained(topic)
+
+    def _send_retained(self, topic: str) -> None:
+        message = self._client.publish(topic, self._retained[topic], qos=1, retain=True)
+        if not self._retained[topic] and message.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
+            del self._retained[topic]
 
     def close(self) -> None:
         if self.connected.is_set():
@@ -42,6 +51,7 @@ class Broker(Connection):
         if message_id == self._greeting:
             self._greeting = None
             with self._retained_lock:
-                for topic, payload in [*self._retained.items(), (self._status_topic, "online")]:
-                    client.publish(topic, payload, qos=1, retain=True)
+                for topic in list(self._retained):
+                    self._send_retained(topic)
+                client.publish(self._status_topic, "online", qos=1, retain=True)
                 self.connected.set()

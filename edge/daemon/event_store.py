@@ -107,6 +107,9 @@ class EventStore:
     def note_announced(self, topics: Sequence[str]) -> None:
         self._write([("INSERT OR IGNORE INTO announced VALUES (?)", [topic]) for topic in topics])
 
+    def forget_announced(self, topics: Sequence[str]) -> None:
+        self._write([("DELETE FROM announced WHERE topic = ?", [topic]) for topic in topics])
+
     def present(self) -> dict[str, Presence]:
         """The targets that have been found and not yet lost."""
         rows = self._database.execute("SELECT target, zone, floor FROM present")

@@ -134,6 +134,13 @@ class Stats(Message):
     clock_synchronised: bool | None
 
 
+class RejectedModel(BaseModel):
+    """A model that was offered to a node but is not in use. `id` is null if its file could not be read."""
+
+    id: str | None
+    reason: str
+
+
 class Info(Message):
     """node/NAME/info, retained. A board that hears tags has no model, and so no site."""
 
@@ -145,10 +152,13 @@ class Info(Message):
     extent: tuple[float, float, float, float] | None = None  # least x, least y, greatest x, greatest y
     floors: list[int] = []
     zones: list[str] = []
+    rejected_model: RejectedModel | None = None
 
 
-def info_of(settings: Settings, model: Model | None) -> Info:
-    node = Info(node=settings.name, role=settings.role, version=version("wavefix"))
+def info_of(settings: Settings, model: Model | None, rejected_model: RejectedModel | None = None) -> Info:
+    node = Info(
+        node=settings.name, role=settings.role, version=version("wavefix"), rejected_model=rejected_model
+    )
     if model is None:
         return node
     manifest = model.manifest

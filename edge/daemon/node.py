@@ -6,7 +6,7 @@ from threading import Event
 
 from edge.daemon.broker import Broker
 from edge.daemon.health import Health
-from edge.daemon.messages import Stats, info_of
+from edge.daemon.messages import RejectedModel, Stats, info_of
 from edge.daemon.settings import Settings
 from edge.daemon.systemd import Watchdog, notify
 from edge.model.file import Model
@@ -50,8 +50,9 @@ class Node(ABC):
             finally:
                 self._broker.close()
 
-    def _send_info(self, model: Model | None) -> None:
-        self._broker.retain(f"{self._settings.node_topic}/info", info_of(self._settings, model).to_json())
+    def _send_info(self, model: Model | None, rejected_model: RejectedModel | None = None) -> None:
+        info = info_of(self._settings, model, rejected_model)
+        self._broker.retain(f"{self._settings.node_topic}/info", info.to_json())
 
     def _await_broker(self) -> None:
         """A file can wait, so none of its positions need be lost to the first connection."""

@@ -88,6 +88,21 @@ class Publisher:
             {name: self._targets[name].presence.lose() for name in names if self.is_present(name)}
         )
 
+    def forget(self, names: Iterable[str]) -> None:
+        """Drop these targets, and clear their retained state and their devices in Home Assistant.
+
+        One that is still present is lost first. Events that wait for the broker are kept.
+        """
+        known = [name for name in dict.fromkeys(names) if name in self._targets]
+        self.send_lost(known)
+        for name in known:
+            self._broker.retain(f"{self._targets.pop(name).topic}/state", "")
+        if known and self._settings.home_assistant:
+            topics = [home_assistant.discovery_topic(self._settings, name) for name in known]
+            for topic in topics:
+                self._broker.retain(topic, "")
+            self._store.forget_announced(topics)
+
     def send_channel(
         self, links: list[LinkChannel], separated: list[list[tuple[float, float]]] | None
     ) -> None:
