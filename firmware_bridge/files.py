@@ -1,12 +1,19 @@
 """Reading files with a clear message where that fails, and writing them safely: whole, and over no input."""
 
+import gzip
+import io
 import os
-from collections.abc import Collection, Iterable, Iterator
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from firmware_bridge.errors import WavefixError
+
+GZIP_MAGIC = b"\x1f\x8b\x08"
+# A gzip file is refused once it has unpacked past both limits. Real captures shrink less than 20 times.
+_MAX_GZIP_RATIO, _ALWAYS_UNPACKED_BYTES = 200, 2**26
 
 
 @contextmanager
@@ -18,6 +25,57 @@ def reading(name: Path | str, error_type: type[WavefixError] = WavefixError) -> 
         if isinstance(name, Path):  # the block may have opened a file that belongs with this one
             name = error.filename or name
         raise error_type(f"{name}: cannot be read: {error.strerror or error}.") from error
+
+
+def open_decompressed(path: Path, on_cut_short: Callable[[], None] | None = None) -> BinaryIO:
+    """Open a file to read from start to end, unpacking it on the way if its content is gzip.
+
+    Use it inside `reading`, since a damaged gzip raises OSError when it is read. So does one that is cut
+    short, unless `on_cut_short` is given: then that is called, and the data simply ends.
+    """
+    file = path.open("rb")
+    if file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
+        return io.BufferedReader(_GzipStream(file, on_cut_short))
+    return file
+
+
+class _GzipStream(io.RawIOBase):
+    """`gzip.GzipFile` with a limit on its output, and with every fault as an OSError in plain words."""
+
+    def __init__(self, file: BinaryIO, on_cut_short: Callable[[], None] | None) -> None:
+        self._file, self._on_cut_short = file, on_cut_short
+        self._unpacked = gzip.GzipFile(fileobj=file)
+        self._bytes_left = max(_ALWAYS_UNPACKED_BYTES, _MAX_GZIP_RATIO * os.fstat(file.fileno()).st_size)
+        self._was_cut_short = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._was_cut_short:
+            return 0
+        try:
+            size = self._unpacked.readinto1(buffer)
+        except EOFError as error:
+            if self._on_cut_short is None:
+                raise OSError("the gzip file is cut short. Copy or compress it again") from error
+            self._was_cut_short = True
+            self._on_cut_short()
+            return 0
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise OSError("the gzip file is damaged. Copy or compress it again") from error
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise OSError(
+                f"the gzip file unpacks to over {_MAX_GZIP_RATIO} times its size, which measurements do not. "
+                "If you trust it, unpack it with gunzip first"
+            )
+        return size
+
+    def close(self) -> None:
+        self._unpacked.close()
+        self._file.close()
+        super().close()
 
 
 @contextmanager
