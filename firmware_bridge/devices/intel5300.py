@@ -1,14 +1,15 @@
 """The Intel 5300 under the Linux 802.11n CSI Tool.
 
 A record is a big-endian u16 length, a code and a body. Code 0xbb carries CSI; code 0xc1 carries the 802.11
-frame that the next CSI came from, and is the only place where the sender is named.
+frame that the next CSI came from, and is the only place where the stock logger names the sender. Modified
+loggers add bytes of their own to a CSI record, before or after the matrix.
 """
 
 import re
 import struct
 from functools import cache
 from itertools import product
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,8 @@ from numpy.typing import NDArray
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import tones
 from firmware_bridge.devices.decoder import Channels, Decoder, rows_by_kind, to_batch, total_level_db
-from firmware_bridge.devices.framing import Framer, Framing, Records
-from firmware_bridge.devices.senders import transmitters
+from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
+from firmware_bridge.devices.senders import mac_addresses, transmitters
 from firmware_bridge.packets import UNNAMED_SENDER, Batch, Layout
 
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1
@@ -46,6 +47,9 @@ HEADER = np.dtype(
 _Count = TypeVar("_Count", int, NDArray[np.int64])
 _TONES = 30
 _BODY_OFFSET = 3
+# One modified logger puts 18 bytes before the matrix: the host's time, the sender's address and a count.
+_STAMP = header_type(18, microseconds=(4, "<u4"), sender=(8, "(6,)u1"))
+_MAX_LEAD_SEARCHED_BYTES = 64  # for a matrix that has added bytes on both sides
 
 
 def matrix_bytes(chains: _Count) -> _Count:
@@ -94,6 +98,38 @@ def read_matrices(
     if wide:
         csi *= np.tile(tones.derotation(layout.subcarriers, 40), rx * tx)
     return layout, csi.reshape(-1, *layout.shape)
+
+
+def _is_matrix(records: Records, rx: int, tx: int) -> NDArray[np.bool_]:
+    """[record]: whether a matrix starts it. The card leaves the three spare bits of every tone at zero."""
+    spare_bits = value_bit_offsets(rx, tx)[0, 0, :, :1] - np.array([3, 2, 1])
+    spare_values = records.leading(matrix_bytes(rx * tx))[:, spare_bits >> 3] >> (spare_bits & 7) & 1
+    return np.asarray(~spare_values.any(axis=(1, 2)))
+
+
+def _bytes_before_matrix(bodies: Records, headers: NDArray[Any]) -> NDArray[np.int64]:
+    """[record]: where the matrix starts in each body. Nothing says where a logger put its own bytes."""
+    added_bytes = bodies.sizes - headers["matrix_bytes"]
+    lead_bytes, longer = np.zeros(len(bodies), np.int64), np.flatnonzero(added_bytes)
+    for kind in rows_by_kind(headers["rx"][longer], headers["tx"][longer]):
+        rows = longer[kind]
+        rx, tx = int(headers["rx"][rows[0]]), int(headers["tx"][rows[0]])
+        for offset in (0, MAX_RECORD_BYTES, *range(1, _MAX_LEAD_SEARCHED_BYTES)):  # the two ends come first
+            tried = np.minimum(offset, added_bytes[rows])
+            found = _is_matrix(bodies[rows].after(tried), rx, tx)
+            lead_bytes[rows[found]] = tried[found]
+            if not len(rows := rows[~found]):
+                break
+    return lead_bytes
+
+
+def _stamped_senders(bodies: Records, lead_bytes: NDArray[np.int64], senders: NDArray[np.str_]) -> None:
+    """Fill in `senders` [record] from the bytes before each matrix, where those are a known stamp."""
+    rows = np.flatnonzero(lead_bytes == _STAMP.itemsize)
+    if len(rows):
+        stamps = bodies[rows].headers(_STAMP)
+        plausible = (stamps["microseconds"] < 10**6) & stamps["sender"].any(axis=1)
+        senders[rows[plausible]] = mac_addresses(stamps["sender"][plausible])
 
 
 def _codes(records: Records) -> NDArray[np.uint8]:
@@ -154,10 +190,13 @@ class Intel5300Decoder(Decoder):
         headers = records.headers(HEADER)
         rssi_dbm = total_level_db(headers["rssi"], headers["rssi"] > 0) - RSSI_OFFSET_DB - headers["agc_db"]
         wide = headers["rate"] & RATE_40_MHZ > 0
+        bodies = records.after(HEADER.itemsize)
+        lead_bytes = _bytes_before_matrix(bodies, headers)
+        _stamped_senders(bodies, lead_bytes, senders)
         parts = []
         for rows in rows_by_kind(headers["rx"], headers["tx"], wide):
             rx, tx = int(headers["rx"][rows[0]]), int(headers["tx"][rows[0]])
-            matrices, order = records[rows].after(HEADER.itemsize), headers["antenna_order"][rows]
+            matrices, order = bodies[rows].after(lead_bytes[rows]), headers["antenna_order"][rows]
             parts.append(Channels(rows, *read_matrices(matrices, rx, tx, order, wide=wide[rows[0]])))
         return to_batch(parts, self._clock.seconds(headers["time_us"]), senders, rssi_dbm)
 

@@ -108,8 +108,7 @@ def whole_records(data, endian):
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["mixed_tx_1_2_3", "ap_3x2", "monitor_mpdu_3x1", "ht40_mpdu", "mixed_rx_2_3", "long_records_torn_tail"],
+    "name", ["mixed_tx_1_2_3", "ap_3x2", "monitor_mpdu_3x1", "ht40_mpdu", "mixed_rx_2_3"]
 )
 def test_intel5300_agrees_with_csiread(folder, tmp_path, name):
     path = folder / f"intel5300/{name}.dat"

@@ -26,6 +26,14 @@ def channel(seed, rx, tx, tones, limit=100):
     return real + 1j * imaginary
 
 
+def smooth_channel(seed, rx, tx, bins, limit=100):
+    """Whole numbers from two paths, which vary slowly from bin to bin as a real channel does."""
+    rng = np.random.default_rng(seed)
+    phases, delays = rng.uniform(0, 1, (2, 2, rx, tx, 1))
+    first, echo = np.exp(2j * np.pi * (phases - 0.03 * delays * np.array(bins)))
+    return np.round(limit * (0.7 * first + 0.25 * echo))
+
+
 def rotated(csi, bins, width_mhz):
     bins = np.array(bins)
     factors = {
@@ -68,12 +76,23 @@ def intel_other(code, body):
     return struct.pack(">HB", len(body) + 1, code) + body
 
 
-def intel(csi, time_us=0, *, sender=None, wide=False, antennas=(0, 1, 2), rssi=(30, 0, 0), agc=20, extra=b""):
+def intel(
+    csi,
+    time_us=0,
+    *,
+    sender=None,
+    wide=False,
+    antennas=(0, 1, 2),
+    rssi=(30, 0, 0),
+    agc=20,
+    lead=b"",
+    extra=b"",
+):
     """`antennas`: the physical antenna of each row of `csi`."""
     matrix = intel_matrix(csi, wide)
     order = sum(antenna << 2 * row for row, antenna in enumerate(antennas))
     fields = (time_us, *csi.shape[:2], *rssi, -127, agc, order, len(matrix), 0x900 if wide else 0x100)
-    record = intel_other(0xBB, struct.pack("<I4x5BbBBHH", *fields) + matrix + extra)
+    record = intel_other(0xBB, struct.pack("<I4x5BbBBHH", *fields) + lead + matrix + extra)
     return intel_other(0xC1, wifi_frame(sender)) + record if sender else record
 
 

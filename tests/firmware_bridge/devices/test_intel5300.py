@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 
@@ -50,3 +52,21 @@ def test_unknown_records_and_bytes_after_the_matrix_are_passed_over():
     assert packets.sender.tolist() == [SENDER, UNNAMED_SENDER]
     np.testing.assert_array_equal(packets.csi, [CSI, CSI])
     assert decoder.skipped == {"unknown kind of record": 1}
+
+
+@pytest.mark.parametrize("ends", [["lead"], ["extra"], ["lead", "extra"]])
+@pytest.mark.parametrize("size", [1, 2, 6, 18, 40])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 1), (3, 3)])
+def test_a_logger_may_add_bytes_at_either_end_of_the_matrix(ends, size, shape):
+    sent = [write.smooth_channel(seed, *shape, range(30)) for seed in range(5)]
+    sent.append(channel(0, *shape, 30))
+    added = dict.fromkeys(ends, np.random.default_rng(size).bytes(size))
+    records = [write.intel(csi, **added) for csi in sent]
+    for pieces in (records, [b"".join(records)]):
+        np.testing.assert_array_equal(only(decode(Intel5300Decoder(), *pieces)).csi, sent)
+
+
+def test_a_stamp_before_the_matrix_names_the_sender():
+    stamp = struct.pack("<II6sI", 1_624_839_957, 50_268, bytes.fromhex(SENDER.replace(":", "")), 2)
+    data = write.intel(write.smooth_channel(0, 3, 1, range(30)), lead=stamp)
+    assert only(decode(Intel5300Decoder(), data)).sender.tolist() == [SENDER]
