@@ -1,30 +1,33 @@
-"""Capture files of any format, recognised by their content."""
+"""Capture files of any format, gzipped or not, recognised by their content."""
 
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from firmware_bridge import generic
+from firmware_bridge import foreign_files, generic
 from firmware_bridge.devices.atheros import AtherosDecoder
 from firmware_bridge.devices.decoder import Decoder
 from firmware_bridge.devices.esp32 import Esp32Decoder
 from firmware_bridge.devices.feitcsi import FeitCsiDecoder
+from firmware_bridge.devices.iax import IaxDecoder
 from firmware_bridge.devices.intel5300 import Intel5300Decoder
 from firmware_bridge.devices.nexmon import NexmonDecoder
 from firmware_bridge.devices.picoscenes import PicoScenesDecoder
 from firmware_bridge.errors import SettingsError, WavefixError
-from firmware_bridge.files import reading
+from firmware_bridge.files import is_gzipped, open_decompressed, reading
 from firmware_bridge.packets import Batch
 
-# PicoScenes comes before the formats whose headers it embeds.
+# PicoScenes and IAX come before the formats whose headers they embed.
 DECODERS: tuple[type[Decoder], ...] = (
     NexmonDecoder,
     PicoScenesDecoder,
     AtherosDecoder,
     Intel5300Decoder,
+    IaxDecoder,
     FeitCsiDecoder,
     Esp32Decoder,
 )
+_CUT_GZIP = "gzip file cut short"
 _HEAD_BYTES = (2**11, 2**18)  # the longer look is for a file that starts with damage or a long boot log
 SMALL_CHUNK_BYTES, _LARGE_CHUNK_BYTES = 2**17, 2**19  # large ones decode faster, and cost some 10 MiB more
 
@@ -36,6 +39,7 @@ class Capture:
         self.path, self._most_chunk_bytes = path, most_chunk_bytes
         self.records = 0
         self.skipped: Counter[str] = Counter()
+        self.why_no_level = ""  # as the decoder explains it
         with reading(path):
             # One would never end, and neither can be read a second time.
             if path.is_char_device() or path.is_fifo():
@@ -43,20 +47,37 @@ class Capture:
                     f"{path}: a device or a pipe, but a bare path means a capture file. Save the stream to a "
                     "file, or give the device's kind, as in esp32:///dev/ttyUSB0."
                 )
-            with path.open("rb") as file:
-                head = file.read(_HEAD_BYTES[-1])
+            head = self._read_head()
         self._decoder_type = None if head.startswith(generic.MAGIC) else self._recognise(head)
         self.format = self._decoder_type.format if self._decoder_type else generic.FORMAT
 
+    def _read_head(self) -> bytes:
+        """A gzip's checksum comes last, so it is read through now, before damaged values can be used."""
+        with open_decompressed(self.path, self._count_cut_gzip) as file:
+            head = file.read(_HEAD_BYTES[-1])
+            if is_gzipped(self.path):
+                while file.read(SMALL_CHUNK_BYTES):
+                    pass
+        return head
+
+    def _count_cut_gzip(self) -> None:
+        """A logger that is killed leaves its gzip unfinished. The records up to there are kept."""
+        self.skipped[_CUT_GZIP] += 1
+
     def _recognise(self, head: bytes) -> type[Decoder]:
-        if not head:
-            raise WavefixError(f"{self.path}: the file is empty.")
+        if container := foreign_files.describe_container(head):
+            raise WavefixError(f"{self.path}: this is {container}")
         for size in _HEAD_BYTES:
             for decoder_type in DECODERS:
                 if decoder_type.recognises(head[:size]):
                     return decoder_type
+        if self.skipped[_CUT_GZIP]:
+            raise WavefixError(f"{self.path}: the gzip file is cut short, and what is left holds no CSI.")
+        if not head:
+            raise WavefixError(f"{self.path}: the file is empty.")
         known = ", ".join(sorted([decoder_type.format for decoder_type in DECODERS] + [generic.FORMAT]))
-        raise WavefixError(f"{self.path}: not a CSI capture in a known format ({known}).")
+        advice = foreign_files.describe_unrecognised(head)
+        raise WavefixError(f"{self.path}: not a CSI capture in a known format ({known}). {advice}")
 
     def __iter__(self) -> Iterator[Batch]:
         self.records, self.skipped = 0, Counter()
@@ -70,12 +91,12 @@ class Capture:
 
     def _decoded(self, decoder: Decoder) -> Iterator[Batch]:
         self.skipped = decoder.skipped
-        with self.path.open("rb") as file:
+        with open_decompressed(self.path, self._count_cut_gzip) as file:
             chunk = file.read(SMALL_CHUNK_BYTES)  # for those who want only the start
             while chunk:
                 following = file.read(self._most_chunk_bytes)
                 batch = decoder.feed(chunk, final=not following)
-                self.records = decoder.records
+                self.records, self.why_no_level = decoder.records, decoder.why_no_level
                 if batch:
                     yield batch
                 chunk = following

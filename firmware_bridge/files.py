@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from firmware_bridge.errors import WavefixError
 
-GZIP_MAGIC = b"\x1f\x8b\x08"
+_GZIP_MAGIC = b"\x1f\x8b\x08"
 # A gzip file is refused once it has unpacked past both limits. Real captures shrink less than 20 times.
 _MAX_GZIP_RATIO, _ALWAYS_UNPACKED_BYTES = 200, 2**26
 
@@ -34,9 +34,16 @@ def open_decompressed(path: Path, on_cut_short: Callable[[], None] | None = None
     short, unless `on_cut_short` is given: then that is called, and the data simply ends.
     """
     file = path.open("rb")
-    if file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
-        return io.BufferedReader(_GzipStream(file, on_cut_short))
-    return file
+    return io.BufferedReader(_GzipStream(file, on_cut_short)) if _starts_as_gzip(file) else file
+
+
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _starts_as_gzip(file)
+
+
+def _starts_as_gzip(file: io.BufferedReader) -> bool:
+    return file.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
 
 
 class _GzipStream(io.RawIOBase):

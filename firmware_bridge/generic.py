@@ -1,6 +1,7 @@
 """The generic capture: packets as plain arrays in an .npz file. Further layouts are in folders 2/, 3/..."""
 
 import re
+import shutil
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import is_gzipped, open_decompressed
+from firmware_bridge.foreign_files import HOW_TO_CONVERT, describe_zip
 from firmware_bridge.interleave import interleave
 from firmware_bridge.npy_stream import SPOOL_BYTES, ArrayReader, write_array
 from firmware_bridge.packets import WIFI_SPACING_HZ, Batch, Layout, Packets
@@ -99,8 +102,10 @@ def _write_layout(
 def read_generic(path: Path, skipped: Counter[str]) -> Iterator[Batch]:
     try:
         with ExitStack() as opened:
-            archive = opened.enter_context(ZipFile(path))
+            archive = opened.enter_context(_open_archive(path, opened))
             members = set(archive.namelist())
+            if "csi.npy" not in members:
+                raise WavefixError(f"{path}: this is {describe_zip(members)}")
             folders = [folder for folder in _FOLDERS if not folder or f"{folder}csi.npy" in members]
             if len(folders) > MAX_LAYOUTS:
                 raise ValueError(f"it has over {MAX_LAYOUTS} layouts")
@@ -108,12 +113,24 @@ def read_generic(path: Path, skipped: Counter[str]) -> Iterator[Batch]:
             for folder in folders:
                 present = [name for name in _REQUIRED + _OPTIONAL if f"{folder}{name}.npy" in members]
                 if missing := [folder + name for name in _REQUIRED if name not in present]:
-                    raise ValueError(f"it has no array named {', '.join(missing)}")
+                    raise WavefixError(
+                        f"{path}: it has no array named {', '.join(missing)}. {HOW_TO_CONVERT}"
+                    )
                 arrays = {name: ArrayReader(archive, folder + name, opened) for name in present}
                 layouts.append(_batches(arrays, skipped))
             yield from interleave(layouts)
     except _UNREADABLE as error:
         raise WavefixError(f"{path}: not a usable .npz capture: {error}.") from error
+
+
+def _open_archive(path: Path, opened: ExitStack) -> ZipFile:
+    """A zip is read at several places at once, so a gzipped one is first unpacked to a temporary file."""
+    if not is_gzipped(path):
+        return ZipFile(path)
+    copy = opened.enter_context(SpooledTemporaryFile(SPOOL_BYTES))  # noqa: SIM115
+    with open_decompressed(path) as file:
+        shutil.copyfileobj(file, copy)
+    return ZipFile(copy)
 
 
 def _batches(arrays: dict[str, ArrayReader], skipped: Counter[str]) -> Iterator[Batch]:

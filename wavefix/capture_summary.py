@@ -100,6 +100,13 @@ class Summary:
     def busiest_sender_of(self, layout: Layout) -> str:
         return max(self.senders, key=lambda name: self.senders[name].layouts[self._layout_numbers[layout]])
 
+    def notes(self) -> list[str]:
+        """What the tables leave unexplained, in sentences."""
+        if all(sender.rssi_dbm.count for sender in self.senders.values()):
+            return []
+        cause = self.capture.why_no_level or "The capture does not record one for every sender."
+        return [f"No level: {cause} Positions are less accurate without it."]
+
     def to_json(self) -> dict[str, Any]:
         return {
             "format": self.capture.format,
@@ -108,6 +115,7 @@ class Summary:
             "duration_s": round(self.time_s.width, 6),
             "carriers_hz": sorted(self.carriers_hz),
             "skipped": dict(sorted(self.capture.skipped.items())),
+            "notes": self.notes(),
             "senders": {name: self._sender_to_json(sender) for name, sender in self.busiest_senders()},
             "shapes": [
                 {
@@ -172,6 +180,7 @@ class Summary:
             *_table(("Sender", "Packets", "Rate, Hz", "Max gap, s", "Level, dBm", "Shapes"), senders),
             *_table(("Shape", "Packets"), shapes),
             *_table(("Skipped", "Count"), skipped),
+            *(Text(f"\n{note}") for note in described["notes"]),
         )
 
 

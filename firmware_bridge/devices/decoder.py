@@ -19,6 +19,7 @@ class Decoder(ABC):
     def __init__(self) -> None:
         self.records = 0  # whole records that carry CSI
         self.skipped: Counter[str] = Counter()  # by reason
+        self.why_no_level = ""  # with the remedy, once packets have come without a level for a known reason
 
     @staticmethod
     @abstractmethod

@@ -32,6 +32,10 @@ HEADER = np.dtype(
     ]
 )
 _MAGIC = 0x1111
+_OLD_HEADER = (
+    "This Nexmon firmware sends the old header, which has no field for the level (RSSI). The current "
+    "seemoo-lab/nexmon_csi has one, and so has nexmonster's build for Raspberry Pi kernel 5.10."
+)
 # By chip id: the (exponent, magnitude) bits of its packed floats, or None for pairs of int16.
 _FLOAT_BITS = {
     **dict.fromkeys((0x0001, 0x0065, 0xA6DC), None),  # 4339, 43455c0
@@ -99,6 +103,8 @@ class NexmonDecoder(Decoder):
         leaders = headers[firsts]
         senders = mac_addresses(leaders["sender"])
         rssi_dbm = np.where(leaders["rssi_dbm"] < 0, leaders["rssi_dbm"], np.nan)
+        if (leaders["rssi_dbm"] == _MAGIC & 0xFF).any():
+            self.why_no_level = _OLD_HEADER
         all_cores = self._have_all_cores(cores)
         parts: list[Channels] = []
         for frames in rows_by_kind(all_cores, counts, cores, streams, leaders["chanspec"], leaders["chip"]):

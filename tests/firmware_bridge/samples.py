@@ -10,6 +10,7 @@ import numpy as np
 from firmware_bridge.devices.atheros import AtherosDecoder
 from firmware_bridge.devices.esp32 import Esp32Decoder
 from firmware_bridge.devices.feitcsi import FeitCsiDecoder
+from firmware_bridge.devices.iax import IaxDecoder
 from firmware_bridge.devices.intel5300 import Intel5300Decoder
 from firmware_bridge.devices.nexmon import NexmonDecoder
 from firmware_bridge.devices.picoscenes import PicoScenesDecoder
@@ -71,6 +72,7 @@ FORMATS = {
     ),
     "esp32": Format(Esp32Decoder, esp32_line),
     "feitcsi": Format(FeitCsiDecoder, lambda n: write.feitcsi(_mixed(n, 56), time_us(n))),
+    "iax": Format(IaxDecoder, lambda n: write.iax(_mixed(n, 56), time_us(n))),
     "picoscenes": Format(PicoScenesDecoder, _picoscenes),
 }
 FILE_FORMATS = [name for name in FORMATS if name != "atheros-node"]

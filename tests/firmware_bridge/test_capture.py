@@ -35,7 +35,7 @@ def test_the_format_is_known_by_content_and_a_long_file_comes_in_batches(name, p
     assert_same(by_layout(batches), decode(FORMATS[name].decoder(), path.read_bytes()))
 
 
-@pytest.mark.parametrize("name", ["intel5300", "atheros", "esp32", "feitcsi", "picoscenes"])
+@pytest.mark.parametrize("name", ["intel5300", "atheros", "esp32", "feitcsi", "iax", "picoscenes"])
 def test_a_file_may_start_with_junk_and_in_mid_record(name, path):
     path.write_bytes(np.random.default_rng(0).bytes(20_000) + stream(name)[100:])
     capture = Capture(path)

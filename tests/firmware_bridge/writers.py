@@ -124,6 +124,12 @@ def feitcsi(csi, time_us=0, *, frame_format=2, rssi=(50, 50)):
     return bytes(header) + matrix
 
 
+def iax(csi, time_us=0):
+    record = feitcsi(csi, time_us)
+    body = b"".join(struct.pack(">I", len(part)) + part for part in (record[:272], record[272:]))
+    return struct.pack(">I", len(body)) + body
+
+
 def nexmon_spectrum(values, bins, size):
     """[size] in the FFT's order, with junk where there is no signal in any kind of frame."""
     spectrum = np.zeros(size, complex)

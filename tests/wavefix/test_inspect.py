@@ -10,7 +10,15 @@ from matplotlib.image import imread
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from tests.firmware_bridge import writers as write
-from tests.firmware_bridge.samples import FILE_FORMATS, PACKETS, assert_same, by_layout, esp32_line, stream
+from tests.firmware_bridge.samples import (
+    FILE_FORMATS,
+    PACKETS,
+    assert_same,
+    by_layout,
+    esp32_line,
+    nexmon_datagram,
+    stream,
+)
 from tests.in_process import in_process
 from wavefix import capture_summary, terminal
 from wavefix.commands import inspect as command
@@ -48,6 +56,22 @@ def test_json_gives_senders_rates_levels_and_reasons(path):
     }
     assert described["senders"][write.OTHER_SENDER]["rate_hz"] is None
     assert [(shape["packets"], shape["subcarriers"]) for shape in described["shapes"]] == [(5, 52)]
+
+
+def nexmon_capture(rssi):
+    return write.pcap_header() + write.pcap_record(write.ip_packet(nexmon_datagram(0, rssi=rssi)))
+
+
+def test_a_missing_level_is_explained(path):
+    path.write_bytes(nexmon_capture(rssi=None))
+    (note,) = json.loads(run(path, "--json"))["notes"]
+    assert "old header" in note
+    assert "seemoo-lab/nexmon_csi" in run(path)
+    path.write_bytes(nexmon_capture(rssi=0))
+    (note,) = json.loads(run(path, "--json"))["notes"]
+    assert "does not record one" in note
+    path.write_bytes(nexmon_capture(rssi=-50))
+    assert json.loads(run(path, "--json"))["notes"] == []
 
 
 def test_the_tables_say_the_same(path):
