@@ -49,7 +49,10 @@ def describe_unrecognised(head: bytes) -> str:
     """What is known about a file that no decoder recognises, and the remedy."""
     if described := _first_match(_TEXTS, head):
         return f"It is {described}"
-    return f"It may be another program's export. {HOW_TO_CONVERT}"
+    return (
+        "Raw IQ samples must be uncompressed and have a suffix such as .cf32. "
+        f"If this is another program's export of CSI, convert it. {HOW_TO_CONVERT}"
+    )
 
 
 def describe_zip(members: Collection[str]) -> str:

@@ -1,15 +1,14 @@
-"""The `CSI_DATA` lines that esp-csi, esp-radar and ESP32-CSI-Tool print, as numbers.
-
-The header line comes only once and loggers add columns at both ends, so a firmware is known by the number of
-columns between the marker and the array.
-"""
+"""The `CSI_DATA` lines that esp-csi, esp-radar and ESP32-CSI-Tool print, as numbers."""
 
 import binascii
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from firmware_bridge.devices.esp32_columns import Columns, possible_readings
 
 MARKER = b"CSI_DATA"
 TORN = "torn line"
@@ -18,26 +17,9 @@ _MAC_ADDRESS = re.compile(rb"[0-9a-f]{2}(?::[0-9a-f]{2}){5}")
 _SEPARATORS_TO_SPACES = bytes.maketrans(b",;|\t", b"    ")
 _MAX_DIGITS = 5
 _LEGACY_FIELD_VALUES = 128
-
-
-class _Columns(NamedTuple):
-    """Positions, with the marker at 0. The level follows the sender."""
-
-    sender: int
-    channel: int
-    time: int
-    length: int
-    first_word: int | None  # ESP32-CSI-Tool does not say whether the first word is valid
-    bandwidth: int | None  # the C5 and C6 give neither this nor the secondary channel
-
-
-_BY_COLUMN_COUNT = {
-    25: _Columns(2, 16, 18, 22, 23, 7),  # esp-csi
-    15: _Columns(2, 8, 9, 12, 13, None),  # esp-csi on the C5 and C6
-    30: _Columns(5, 19, 21, 27, 28, 10),  # esp-radar
-    28: _Columns(5, 19, 21, 25, 26, 10),  # esp-radar before it printed the gains
-    26: _Columns(2, 16, 18, 24, None, 7),  # ESP32-CSI-Tool
-}
+_FEWEST_VALUES = 52
+_BASE64_ARRAY = re.compile(rb" *[A-Za-z0-9+/=]{64,} *")
+_UNKNOWN_COLUMNS = "columns are missing, added or out of order"
 
 
 class Setting(NamedTuple):
@@ -63,27 +45,54 @@ class UnusableLineError(Exception):
     """The message is the reason, in a few words."""
 
 
-def parse_line(text: bytes) -> Line:
-    """Read what follows the marker."""
+def parse_line(text: bytes, header: Columns | None) -> Line:
+    """Read what follows the marker. `header` is what the log's header line says, if it has one."""
     head, bracket, array = text.partition(b"[")
     fields = head.split(text[:1])
-    values, closed, _ = array.partition(b"]") if bracket else _from_base64(fields[-1]).partition(b"]")
+    if not bracket and not _BASE64_ARRAY.fullmatch(fields[-1]):
+        return _parse_without_brackets(fields, header)
+    values, closed, _ = (array if bracket else _from_base64(fields[-1])).partition(b"]")
     if not closed:
         raise UnusableLineError(TORN)
-    columns = _BY_COLUMN_COUNT.get(len(fields))
-    if columns is None or not _MAC_ADDRESS.fullmatch(sender := fields[columns.sender].strip().lower()):
-        raise UnusableLineError("columns are missing or out of order")
-    rssi_dbm, time_us = _integer(fields[columns.sender + 1]), _integer(fields[columns.time])
+    fields[-1] = b""  # the array's place
+    for columns, kept in possible_readings(fields, header):
+        if len(kept) == columns.array + 1 and (line := _read_columns(columns, kept, values)):
+            return line
+    raise UnusableLineError(_UNKNOWN_COLUMNS)
+
+
+def _parse_without_brackets(fields: list[bytes], header: Columns | None) -> Line:
+    """Nothing marks where the array starts, so take the reading whose length column counts its values."""
+    for columns, kept in possible_readings(fields, header):
+        values = b" ".join(kept[columns.array : len(kept) - columns.after_array])
+        with suppress(UnusableLineError):
+            line = _read_columns(columns, kept, values) if values else None
+            if line and len(values.replace(b",", b" ").split()) in line.value_counts:
+                return line
+    if len(b" ".join(fields).replace(b",", b" ").split()) < _FEWEST_VALUES:
+        raise UnusableLineError(TORN)
+    raise UnusableLineError("no brackets around the values, and values are lost or columns added")
+
+
+def _read_columns(columns: Columns, fields: list[bytes], values: bytes) -> Line | None:
+    """None if the sender or the length is not where `columns` expects it."""
+    sender = fields[columns.sender].strip().lower()
+    try:
+        length = _integer(fields[columns.length])
+    except UnusableLineError:
+        return None
+    if length < _FEWEST_VALUES or not _MAC_ADDRESS.fullmatch(sender):
+        return None
+    rssi_dbm, time_us = _integer(fields[columns.rssi]), _integer(fields[columns.time])
     if not (-128 <= rssi_dbm < 128 and -(2**31) <= time_us < 2**32):
         raise UnusableLineError(TORN)
     setting = Setting(
         columns.bandwidth is not None,
         columns.bandwidth is not None and _integer(fields[columns.bandwidth]) == 1,
         _integer(fields[columns.channel]),
-        0 if columns.bandwidth is None else _integer(fields[columns.channel + 1]),
+        0 if columns.secondary_channel is None else _integer(fields[columns.secondary_channel]),
         columns.first_word is None or _integer(fields[columns.first_word]) == 1,
     )
-    length = _integer(fields[columns.length])
     # ESP32-CSI-Tool can be built to print the legacy field alone, but still gives the length of all fields.
     counts = (length, _LEGACY_FIELD_VALUES) if columns.first_word is None else (length,)
     return Line(sender.decode(), rssi_dbm, time_us, setting, counts, values)

@@ -10,7 +10,16 @@ from hypothesis import strategies as st
 from firmware_bridge.devices.esp32 import Esp32Decoder
 from firmware_bridge.devices.esp32_lines import parse_values
 from tests.firmware_bridge import writers as write
-from tests.firmware_bridge.samples import PACKETS, assert_holds, assert_same, decode, esp32_line, only, stream
+from tests.firmware_bridge.samples import (
+    PACKETS,
+    assert_holds,
+    assert_same,
+    cut_at_random,
+    decode,
+    esp32_line,
+    only,
+    stream,
+)
 from tests.firmware_bridge.writers import HT20, HT40, LEGACY, SENDER, VHT80, channel, esp32_field
 
 NARROW, WIDE = channel(0, 1, 1, 52), channel(1, 1, 1, 114)
@@ -78,10 +87,14 @@ def test_40_mhz(tones, secondary, carrier_hz):
         (HT20, 57, 1),
         (HT20, 57, 2),
         (HT20, 64, 1),
+        (HT20, 64, 2),
+        (LEGACY, 64, 2),
         (HT40, 117, 1),
         (HT40, 117, 2),
         (HT40, 128, 1),
+        (HT40, 128, 2),
         (VHT80, 245, 1),
+        (VHT80, 256, 1),
     ],
 )
 def test_c5_and_c6_in_either_order(bins, size, repeats, ascending):
@@ -106,6 +119,89 @@ def test_c5_and_c6_in_either_order(bins, size, repeats, ascending):
 )
 def test_an_invalid_first_word_costs_the_bin_that_it_lands_on(tones, options, lost):
     assert_holds(only(decode(Esp32Decoder(), write.esp32(tones, **options))), NARROW, LEGACY, without=lost)
+
+
+EVEN_BINS = [k for k in LEGACY if k % 2 == 0]
+
+
+def as_12_bit_bytes(csi, gain=1):
+    """The 53 pairs of signed bytes that a C5 gives for 26 tones, as `write.esp32` takes them."""
+    numbers = np.stack([csi.imag, csi.real], axis=-1).astype(int).ravel() % 4096
+    printed = (np.append(numbers, 0).astype("<u2").view(np.int8) * float(gain)).astype(int)
+    return printed[1::2] + 1j * printed[0::2]
+
+
+@pytest.mark.parametrize("first_word", [0, 1])
+@pytest.mark.parametrize("limit", [20, 400])
+def test_the_12_bit_legacy_field_is_the_same_as_bytes_and_as_numbers(limit, first_word):
+    sent = [write.smooth_channel(seed, 1, 1, EVEN_BINS, limit) for seed in range(50)]
+    for printed in (as_12_bit_bytes, np.ravel):
+        log = b"".join(write.esp32(printed(csi), firmware="c5", first_word=first_word) for csi in sent)
+        packets = only(decode(Esp32Decoder(), log))
+        assert packets.layout.subcarriers == tuple(EVEN_BINS[first_word:])
+        np.testing.assert_array_equal(packets.csi, np.array(sent)[..., first_word:])
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+def test_weak_8_bit_tones_are_not_taken_for_12_bit_numbers(ascending):
+    csi = np.full((1, 1, 52), 9 - 4j)
+    line = write.esp32(esp32_field(csi[0, 0], LEGACY, 53, ascending=ascending), firmware="c5")
+    assert_holds(only(decode(Esp32Decoder(), line)), csi, LEGACY)
+
+
+@pytest.mark.parametrize("gain", [0.5, 1.7])
+def test_12_bit_bytes_that_were_multiplied_by_a_gain_are_skipped(gain):
+    decoder, csi = Esp32Decoder(), write.smooth_channel(0, 1, 1, EVEN_BINS, 300)
+    assert not decode(decoder, write.esp32(as_12_bit_bytes(csi, gain), firmware="c5"))
+    (reason,) = decoder.skipped
+    assert "CSI_FORCE_LLTF" in reason
+
+
+HEADER = (
+    b"type,id,mac,rssi,rate,sig_mode,mcs,bandwidth,smoothing,not_sounding,aggregation,stbc,fec_coding,sgi,"
+    b"noise_floor,ampdu_cnt,channel,secondary_channel,local_timestamp,ant,sig_len,rx_state,len,first_word,data\n"
+)
+
+
+def with_column(log, position, text):
+    rows = [line.split(b",") for line in log.splitlines()]
+    return b"".join(b",".join([*row[:position], text, *row[position:]]) + b"\n" for row in rows)
+
+
+@pytest.mark.parametrize("brackets", [b"", b"[]"], ids=["with brackets", "without"])
+@pytest.mark.parametrize("position", [3, 10, 17, 23, 24])
+@pytest.mark.parametrize(("header", "label"), [(HEADER, b"3"), (HEADER, b"Still"), (b"", b"Room 2")])
+def test_a_label_may_stand_among_the_columns(header, label, position, brackets):
+    log = with_column(header, position, b"label") + with_column(stream("esp32"), position, label)
+    decoder = Esp32Decoder()
+    groups = decode(decoder, *cut_at_random(log.translate(None, brackets)))
+    assert_same(groups, decode(Esp32Decoder(), stream("esp32")))
+    assert (only(groups).carrier_hz, decoder.skipped) == (2437e6, {})
+
+
+@pytest.mark.parametrize("brackets", [b"", b"[]"], ids=["with brackets", "without"])
+@pytest.mark.parametrize("position", [3, 10, 17, 23, 24])
+def test_an_added_number_without_a_header_is_refused_and_not_misread(position, brackets):
+    decoder = Esp32Decoder()
+    assert not decode(decoder, with_column(esp32_line(0), position, b"3").translate(None, brackets))
+    (reason,) = decoder.skipped
+    assert "added" in reason
+
+
+@pytest.mark.parametrize("firmware", ["esp-csi", "c5", "radar", "radar-without-gains", "tool"])
+def test_every_firmware_without_brackets(firmware):
+    line = write.esp32(legacy_field(True), firmware=firmware, secondary=1).translate(None, b"[]")
+    assert_holds(only(decode(Esp32Decoder(), line)), NARROW, LEGACY)
+
+
+def test_the_header_counts_the_columns_after_an_array_without_brackets():
+    log = HEADER.replace(b"\n", b",x\n") + esp32_line(0).replace(b"\n", b",4\n").translate(None, b"[]")
+    assert_holds(only(decode(Esp32Decoder(), log)), NARROW, LEGACY)
+
+
+def test_a_header_that_does_not_fit_the_lines_is_ignored():
+    line = write.esp32(legacy_field(True), firmware="c5")
+    assert_holds(only(decode(Esp32Decoder(), HEADER + line)), NARROW, LEGACY)
 
 
 def _as_spreadsheet(log, **dialect):
@@ -143,7 +239,7 @@ def test_logs_as_people_save_them(save):
     [
         (esp32_line(0).replace(b"0,0,0,0,0,0,0,0,0,0,", b"0,", 1), "torn line"),
         (esp32_line(0).replace(b"[0,", b"[x,"), "torn line"),
-        (esp32_line(0).replace(b":00:", b":", 1), "columns are missing or out of order"),
+        (esp32_line(0).replace(b":00:", b":", 1), "columns are missing, added or out of order"),
         (esp32_line(0).replace(b",-55,", b",(55),"), "a column is not a plain whole number"),
         (esp32_line(0)[:200], "torn line"),
         (write.esp32([1] * 70), "unknown number of values"),
