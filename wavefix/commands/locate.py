@@ -15,6 +15,8 @@ def locate(
 ) -> None:
     """Print a line of JSON for each position in some captures.
 
+    With a model for boards, the files that several boards recorded together give one answer.
+
     Example: wavefix locate site.wavefix walk.dat
     """
     import logging
@@ -24,15 +26,22 @@ def locate(
     from edge.locator import Locator
     from edge.model.file import load_model
     from firmware_bridge.errors import WavefixError
+    from training.survey.board_files import FileGroup, group_board_files
 
     loaded, name = load_model(model), default_name()
+    if loaded.manifest.frontend == "tags":
+        groups = group_board_files(files, {link.sender for link in loaded.manifest.links})
+    else:
+        groups = [FileGroup([file]) for file in files]
     failed, output = False, sys.stdout.buffer
-    for file in files:
-        named = json.dumps(str(file))
+    for group in groups:
+        named = f'"file":{json.dumps(str(group.files[0]))}'
+        if group.joined:
+            named += f',"files":{json.dumps(list(map(str, group.files)))}'
         try:
-            for seq, fix in enumerate(Locator(loaded, track=track).locate(file), 1):
+            for seq, fix in enumerate(group.fixes(Locator(loaded, track=track)), 1):
                 fields = position_of(fix, loaded, name, seq).to_json()[1:-1]
-                output.write(f'{{{fields},"file":{named},"time_s":{round(fix.time_s, 6)}}}\n'.encode())
+                output.write(f'{{{fields},{named},"time_s":{round(fix.time_s, 6)}}}\n'.encode())
         except WavefixError as error:  # one bad file must not cost the others their positions
             logging.getLogger(__name__).error("wavefix: %s", error)
             failed = True
