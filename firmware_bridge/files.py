@@ -86,13 +86,16 @@ class _GzipStream(io.RawIOBase):
 
 
 @contextmanager
-def write_whole(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that replaces `path` only once the block has finished and the bytes are on disk."""
+def write_whole(path: Path, permissions: int = 0o666) -> Iterator[BinaryIO]:
+    """Open a file that replaces `path` only once the block has finished and the bytes are on disk.
+
+    permissions: the file has these, less the umask, from before its first byte.
+    """
     if path.exists() and not path.is_file():
         raise WavefixError(f"{path}: cannot be written, since it is a folder or a device. Name a file.")
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, permissions)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -112,7 +112,7 @@ def test_boards_record_a_tag_together_and_a_dead_board_is_named_at_once(broker, 
     heard = card.record(np.tile([2.0, 2.0], (200, 1)))
     with ExitStack() as stack:
         boards = {}
-        for index, name in enumerate(["hall", "lab", "store"]):
+        for index, name in enumerate(["hall", "new-lab", "store"]):
             own = heard_by(index, heard)
             file = save(tmp_path / f"{name}.npz", replace(own, time_s=own.time_s / 4))
             options = (
@@ -127,7 +127,8 @@ def test_boards_record_a_tag_together_and_a_dead_board_is_named_at_once(broker, 
             boards[name] = stack.enter_context(daemon("--name", name, *options))
         listener = broker.subscribe()
         options = ("--source", broker.url, "--tag", "wand", "--out", tmp_path / "site", "--seconds", 0.6)
-        survey = stack.enter_context(running("survey", *options))
+        (config := tmp_path / "wavefix.toml").write_text('aliases = { new-lab = "lab" }')
+        survey = stack.enter_context(running("survey", *options, "--config", config))
         eventually(
             lambda: (
                 sum("/packets/" in each for each in {said["topic"] for said in list(listener.messages)}) == 3

@@ -11,6 +11,7 @@ from edge.model.manifest import Point
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import file_stamp
 from training.recorder.journal import finish_changes, keep_original, write_into
+from training.recorder.privacy import OWNER_ONLY_FILE, OWNER_ONLY_FOLDER, WAITING_FOLDER, close_to_others
 from training.recorder.route import note_recording, recording_under_way
 from training.recorder.sheet import SURVEY_FILE, Entry, read_entries, sheet_text
 
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class SurveyFolder:
-    """Captures are never deleted or overwritten: removing a recording removes only its rows."""
+    """Captures are never deleted: removing a recording removes only its rows."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.table_file = path, path / SURVEY_FILE
@@ -46,8 +47,9 @@ class SurveyFolder:
                 f"{self.path}: is a file. Name the folder that holds, or will hold, {SURVEY_FILE}."
             )
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            (self.path / ".lock").touch()
+            self.path.mkdir(OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
+            (self.path / ".lock").touch(OWNER_ONLY_FILE)
+            close_to_others(self.path)
         except OSError as error:
             raise WavefixError(f"{self.path}: cannot be written: {error.strerror}.") from error
         claim = sqlite3.connect(self.path / ".lock", timeout=0)
@@ -85,7 +87,7 @@ class SurveyFolder:
     def new_name(self) -> str:
         """For a recording's files: captures/NAME.npz, or captures/NAME-1.npz and so on, and paths/NAME.csv."""
         names: Iterator[str] = (f"{number:05}" for number in self._numbers)
-        patterns = ("captures/{}.npz", "captures/{}-1.npz", "paths/{}.csv")
+        patterns = ("captures/{}.npz", "captures/{}-1.npz", "paths/{}.csv", WAITING_FOLDER + "/{}.npz")
         with self.lock:
             return next(
                 name

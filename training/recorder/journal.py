@@ -6,17 +6,19 @@ from pathlib import Path
 
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import write_whole
+from training.recorder.privacy import OWNER_ONLY_FILE, OWNER_ONLY_FOLDER
 
 _JOURNAL = ".changes.json"
 
 
 def write_into(folder: Path, name: str, content: bytes) -> None:
+    """Every file of a survey is written here, so that only its owner can read it."""
     path = _inside(folder, name)
     try:
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(OWNER_ONLY_FOLDER, exist_ok=True)
     except OSError as error:
         raise WavefixError(f"{path.parent}: cannot be made: {error.strerror}.") from error
-    with write_whole(path) as file:
+    with write_whole(path, OWNER_ONLY_FILE) as file:
         file.write(content)
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from threading import Event, RLock, Thread
@@ -16,7 +16,9 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
+from training.recorder.aliases import Aliases
 from training.recorder.folder import SurveyFolder
+from training.recorder.newcomers import Newcomers
 from training.recorder.pulse import Pulse, SenderStatus
 from training.recorder.route import Route, note_recording
 from training.recorder.saving import Labels, own_receiver, save_take
@@ -59,6 +61,7 @@ class _Job:
     labels: Labels
     take: Take
     expected: dict[str, Kinds] = field(default_factory=dict)
+    own_names: set[str] = field(default_factory=set)  # of those heard, before aliases
     leg: int = 0
     next_take: Take | None = None  # from the waypoint on, while this leg waits for its last packets
 
@@ -66,10 +69,16 @@ class _Job:
 class Recorder:
     """Where boards hear a tag, they take the place of the senders."""
 
-    def __init__(self, source: Source, folder: SurveyFolder, seconds: float) -> None:
+    def __init__(
+        self, source: Source, folder: SurveyFolder, seconds: float, aliases: Mapping[str, str] | None = None
+    ) -> None:
+        """aliases: for each sender or board that has replaced another, the old one's name."""
         boards = isinstance(source, BoardsSource)
         self._source, self._folder, self._seconds, self._boards = source, folder, seconds, boards
         self._receiver = own_receiver(folder, boards)
+        receivers = {row.get("receiver", "") for entry in folder.entries() for row in entry.rows}
+        self._aliases = Aliases(aliases or {}, receivers if boards else ())
+        self._newcomers = None if boards else Newcomers(folder, self._aliases.names)
         self._pulse = Pulse(time.monotonic())
         self._lock, self._closing = RLock(), Event()
         self._job: _Job | None = None
@@ -83,6 +92,9 @@ class Recorder:
         self._closing.set()
         self._reader.join()
         self.cancel()
+        if self._newcomers:
+            self._newcomers.settle(is_last=True)
+            self._newcomers.report()
 
     @contextmanager
     def while_idle(self) -> Iterator[None]:
@@ -161,14 +173,15 @@ class Recorder:
     def _read(self) -> None:
         while not self._closing.is_set():
             try:
-                batch = self._usable(self._source.read(_READ_S))
+                as_heard = self._source.read(_READ_S)
             except WavefixError as error:
-                batch, self._unreadable = [], str(error)
+                as_heard, self._unreadable = [], str(error)
                 self._closing.wait(_READ_S)
-            now_s = time.monotonic()
+            batch, now_s = self._usable(self._aliases.apply(as_heard)), time.monotonic()
             with self._lock:
                 self._pulse.add(batch, now_s)
                 if job := self._job:
+                    job.own_names.update(*(packets.sender.tolist() for packets in as_heard))
                     for take in filter(None, (job.take, job.next_take)):
                         take.add(batch, now_s)
                     if not job.route.is_walk and self._progress(job, now_s) >= 1:
@@ -198,8 +211,9 @@ class Recorder:
             if not take.groups:
                 raise WavefixError(self._why_silent())
             faults = warnings(leg, now_s - take.started_s, by_sender(take.groups), job.expected)
+            faults += self._aliases.warnings(job.own_names)
             cells = asdict(job.labels) | {"receiver": self._receiver, "warning": " ".join(faults)}
-            replaced = save_take(self._folder, take, leg, now_s, cells, self._boards)
+            replaced = save_take(self._folder, take, leg, now_s, cells, self._newcomers)
         except (WavefixError, OSError) as error:
             self._outcome = Outcome(number, leg, False, f"Nothing was saved for {leg}.", [str(error)])
             return

@@ -1,15 +1,14 @@
 """From a finished take to files and rows."""
 
-import io
 from dataclasses import dataclass
 
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.generic import write_generic_layouts
 from training.recorder.folder import SurveyFolder
 from training.recorder.journal import write_into
+from training.recorder.newcomers import Newcomers
 from training.recorder.route import Route
 from training.recorder.sheet import Entry
-from training.recorder.take import Take
+from training.recorder.take import Take, capture_bytes, renamed
 
 
 @dataclass(frozen=True)
@@ -40,23 +39,36 @@ def own_receiver(folder: SurveyFolder, boards: bool) -> str:
 
 
 def save_take(
-    folder: SurveyFolder, take: Take, leg: Route, ended_s: float, cells: dict[str, str], boards: bool
+    folder: SurveyFolder,
+    take: Take,
+    leg: Route,
+    ended_s: float,
+    cells: dict[str, str],
+    newcomers: Newcomers | None,
 ) -> bool:
-    """Returns whether it replaced an earlier take. The rows come last, so that they name only whole files."""
-    name = folder.new_name()
-    rows: list[dict[str, str]] = []
-    for board in sorted(take.counts) if boards else [None]:
-        if layouts := take.layouts(board):
-            write_generic_layouts(capture := io.BytesIO(), layouts)
-            file = f"captures/{name}-{len(rows) + 1}.npz" if boards else f"captures/{name}.npz"
-            write_into(folder.path, file, capture.getvalue())
-            rows.append(
-                {**cells, "file": file, "floor": str(leg.floor)} | ({"receiver": board} if board else {})
-            )
+    """Returns whether it replaced an earlier take. The rows come last, so that they name only whole files.
+
+    newcomers: None for a survey by boards, which pass on nothing but the tag's packets.
+    """
+    name, cells = folder.new_name(), cells | {"floor": str(leg.floor)}
+    if newcomers:
+        rows = [cells | {"file": f"captures/{name}.npz"}]
+    else:
+        rows = []
+        for board in sorted(take.counts):
+            if own := renamed(take.groups, {board: board}.get):
+                rows.append(cells | {"file": f"captures/{name}-{len(rows) + 1}.npz", "receiver": board})
+                write_into(folder.path, rows[-1]["file"], capture_bytes(own))
     ends_s = tuple(round(time_s + take.clock_ahead_s, 4) for time_s in (take.started_s, ended_s))
     entry = Entry((), leg.floor, ends_s if leg.is_walk else (), tuple(rows)).at(
         leg.places, f"paths/{name}.csv"
     )
+    if newcomers:
+        newcomers.save(entry["file"], take.groups, entry)
+        entry = entry.with_cells(warning=newcomers.without_their_addresses(entry["warning"]))
     if leg.is_walk:
         write_into(folder.path, entry["path"], entry.path_text().encode())
-    return folder.add(entry)
+    replaced = folder.add(entry)
+    if newcomers:
+        newcomers.settle()
+    return replaced

@@ -1,13 +1,14 @@
 """The packets of one recording, while it is being made."""
 
+import io
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edge.arrays import Floats
-from firmware_bridge.generic import MAX_LAYOUTS
+from firmware_bridge.generic import MAX_LAYOUTS, write_generic_layouts
 from firmware_bridge.packets import Batch, Layout, Packets
 
 MAX_BYTES = 32 * 2**20  # of CSI; beyond it, packets are thinned at random
@@ -73,10 +74,32 @@ class Take:
             self.groups.append(kept)
             self._bytes += kept.csi.nbytes + _BYTES_PER_GROUP
 
-    def layouts(self, sender: str | None = None) -> list[list[Packets]]:
-        """The packets, or one sender's, as a capture file holds them: by layout and carrier, most heard first."""
-        kinds: dict[object, list[Packets]] = defaultdict(list)
-        for packets in self.groups:
-            if len(own := packets if sender is None else packets[packets.sender == sender]):
-                kinds[own.layout, own.carrier_hz].append(own)
-        return sorted(kinds.values(), key=lambda parts: -sum(map(len, parts)))[:MAX_LAYOUTS]
+
+def renamed(groups: Iterable[Packets], new_name: Callable[[str], str | None]) -> list[Packets]:
+    """Each sender's packets under its new name. Those of a sender that gets none are left out."""
+    kept = []
+    for packets in groups:
+        senders, sender_of_packet = np.unique(packets.sender, return_inverse=True)
+        names = np.array([new_name(sender) or "" for sender in senders.tolist()])[sender_of_packet]
+        if (is_named := names != "").any():
+            kept.append(replace(packets[is_named], sender=names[is_named]))
+    return kept
+
+
+def capture_bytes(groups: Iterable[Packets]) -> bytes:
+    """A generic capture: the packets by layout and carrier, most heard first, and each kind in order of time."""
+    kinds: dict[object, list[Packets]] = defaultdict(list)
+    for packets in groups:
+        kinds[packets.layout, packets.carrier_hz].append(packets)
+    layouts = sorted(map(_in_order, kinds.values()), key=len, reverse=True)[:MAX_LAYOUTS]
+    write_generic_layouts(content := io.BytesIO(), [[packets] for packets in layouts])
+    return content.getvalue()
+
+
+def _in_order(parts: list[Packets]) -> Packets:
+    csi, time_s, sender, rssi_dbm = (
+        np.concatenate([getattr(part, column) for part in parts])
+        for column in ("csi", "time_s", "sender", "rssi_dbm")
+    )
+    joined = Packets(parts[0].layout, csi, time_s, sender, rssi_dbm, parts[0].carrier_hz)
+    return joined[np.argsort(time_s, kind="stable")]

@@ -12,6 +12,7 @@ from edge.preprocess.windows import INDEPENDENT_PACKETS
 from edge.wording import some
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import file_stamp
 from training.recorder.route import Route
 from training.recorder.sheet import Entry
 from training.recorder.take import Heard, Kinds, by_sender
@@ -20,8 +21,8 @@ from training.survey.table import Row
 
 ENOUGH_PACKETS = INDEPENDENT_PACKETS
 FEWEST_PACKETS = 5  # of a sender that is expected
-_NEIGHBOURS, _NEAR_M = 3, 6.0
-_WELL_HEARD_DBM = -80.0  # a weaker sender may fairly fade out within a few steps
+_NEIGHBOURS, NEAR_M = 3, 6.0
+WELL_HEARD_DBM = -80.0  # a weaker sender may fairly fade out within a few steps
 _MOST_BATCHES_READ = 40
 _MOVED_DB = 6.0
 _LONGEST_SILENCE_S, _SILENCE_IN_USUAL_GAPS = 1.0, 20
@@ -34,14 +35,14 @@ def expected_senders(route: Route, entries: Sequence[Entry], folder: Path, board
     near = [entry for entry in entries if entry.floor == route.floor and not entry["warning"]]
     near = heapq.nsmallest(_NEIGHBOURS, near, key=lambda entry: route.distance_m(entry.route))
     heard = []
-    for entry in (entry for entry in near if route.distance_m(entry.route) <= _NEAR_M):
+    for entry in (entry for entry in near if route.distance_m(entry.route) <= NEAR_M):
         try:
             files = [(row, find_file(Row("", dict(row)), "file", folder)) for row in entry.rows]
             heard.append(
                 {
                     row.get("receiver", "") if boards else sender: kinds
                     for row, file in files
-                    for sender, kinds in _well_heard(file).items()
+                    for sender, kinds in _well_heard(file, file_stamp(file)).items()
                 }
             )
         except WavefixError:
@@ -51,12 +52,13 @@ def expected_senders(route: Route, entries: Sequence[Entry], folder: Path, board
 
 
 @lru_cache(maxsize=256)
-def _well_heard(file: Path) -> dict[str, Kinds]:
+def _well_heard(file: Path, _stamp: tuple[int, ...]) -> dict[str, Kinds]:
+    """The stamp keeps the cache true: a capture gains a sender's packets when that becomes an anchor."""
     heard = by_sender(chain.from_iterable(islice(Capture(file), _MOST_BATCHES_READ)))
     return {
         sender: own.kinds
         for sender, own in heard.items()
-        if len(own) >= FEWEST_PACKETS and not np.median(own.rssi_dbm) < _WELL_HEARD_DBM
+        if len(own) >= FEWEST_PACKETS and not np.median(own.rssi_dbm) < WELL_HEARD_DBM
     }
 
 

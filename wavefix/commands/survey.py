@@ -58,7 +58,8 @@ def survey(
         str | None, typer.Option(metavar="HOST", help="An access point to draw packets from.")
     ] = None,
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="The daemon's: source, ping, broker credentials.")
+        Path | None,
+        typer.Option(metavar="FILE.toml", help="The daemon's: source, ping, aliases, broker login."),
     ] = None,
 ) -> None:
     """Record points and walks into a folder that `train` takes as it is.
@@ -85,7 +86,9 @@ def survey(
         if packets and settings.ping:
             stack.enter_context(closing(Pinger(settings.ping, settings.ping_hz))).start()
         folder = stack.enter_context(closing(SurveyFolder(output)))
-        recorder = stack.enter_context(closing(Recorder(packets, folder, seconds))) if packets else None
+        recorder = None
+        if packets:
+            recorder = stack.enter_context(closing(Recorder(packets, folder, seconds, settings.aliases)))
         if entries := folder.entries():
             log.info("%s has %s. New ones are of %s.", output, _contents(folder), labels.session)
             _warn_of_a_respelt_date(entries[-1]["session"])

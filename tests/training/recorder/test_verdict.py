@@ -83,7 +83,7 @@ def test_boards_late_packets_keep_their_own_times_on_a_walk(tmp_path):
     for time_s in 99.6 + STEADY:
         leg.add([sent(board, np.array([time_s + 0.01])) for board in ("hall", "lab")], time_s + 0.45)
     with closing(SurveyFolder(tmp_path)) as folder:
-        save_take(folder, leg, LEG, 103.0, {}, boards=True)
+        save_take(folder, leg, LEG, 103.0, {}, newcomers=None)
     (walk,) = read_survey(tmp_path / "survey.csv").recordings
     time_s = np.concatenate([packets.time_s for batch in walk.open(None) for packets in batch])
     assert [each.board for each in walk.boards] == ["hall", "lab"]
