@@ -39,7 +39,7 @@ from training.recorder.waiting import (
 from training.survey.survey import find_file
 from training.survey.table import Row
 
-# These two must not exceed what `find_links` asks of a sender.
+# These two must not exceed what training/survey/census.py asks of a sender.
 FEWEST_PLACES = 3
 FEWEST_PACKETS_ON_A_WALK = 30
 LONGEST_WAIT_DAYS = 30
@@ -145,7 +145,10 @@ class Newcomers:
     def _settle(self, capture: str, lent: set[str], gone: set[str]) -> None:
         """The capture is written first, and doing that twice changes nothing, so a crash loses no packet."""
         folder, before, name = self._folder.path, self._notes[capture], Path(capture).name
-        admitted = before.encounters.keys() & self._anchors
+        has_capture = (
+            folder / capture
+        ).exists()  # if it was moved away, anchors' packets wait for its return
+        admitted = before.encounters.keys() & self._anchors if has_capture else set()
         encounters = {
             sender: each.model_copy(update={"is_in_capture": each.is_in_capture and sender in lent})
             for sender, each in before.encounters.items()
@@ -156,7 +159,7 @@ class Newcomers:
         waiting = stored_packets(folder / WAITING_FOLDER / name)
         staying = {sender for sender, each in encounters.items() if each.is_in_capture}
         leaving = {sender for sender, each in before.encounters.items() if each.is_in_capture} - staying
-        if (admitted or leaving) and (folder / capture).exists():
+        if (admitted or leaving) and has_capture:
             kept = self._without(stored_packets(folder / capture), admitted | leaving)
             kept += renamed(waiting, {sender: self._addresses[sender] for sender in admitted}.get)
             self._write_capture(capture, kept, waiting[0])

@@ -97,7 +97,7 @@ def _listed_recordings(paths: Collection[Path]) -> dict[Path, "Recording"]:
     """By file, from each survey.csv that lies beside these files or one folder up."""
     from training.survey.survey import read_survey  # here, since `locate` should start quickly on a board
 
-    recording_of = {}
+    recording_of: dict[Path, Recording] = {}
     for table in sorted({folder / "survey.csv" for path in paths for folder in path.parents[:2]}):
         try:
             recordings = read_survey(table).recordings if table.is_file() else []

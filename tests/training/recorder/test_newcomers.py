@@ -19,7 +19,7 @@ from training.recorder.route import Route
 from training.recorder.saving import save_take
 from training.recorder.take import Take
 from training.recorder.waiting import stored_packets
-from training.survey.census import find_links
+from training.survey import census
 from training.survey.survey import read_survey
 
 ANCHOR, CORNER, PHONE = "24:0a:c4:00:00:01", "02:00:00:00:00:07", "da:a1:19:00:00:2a"
@@ -132,7 +132,8 @@ def test_a_wing_that_hears_no_known_anchor_loses_nothing(tmp_path):
     with surveying(tmp_path) as record:
         for x in range(6):
             record((x, 0), *[heard(CORNER)] * (x >= 3), anchor=x < 3)
-            find_links(read_survey(tmp_path / "survey.csv").train, None)  # the folder is usable throughout
+            for recording in read_survey(tmp_path / "survey.csv").train:  # an empty capture opens too
+                assert all(len(packets) for batch in recording.open(None) for packets in batch)
     assert packets_of(CORNER, tmp_path) == [0, 0, 0, 20, 20, 20]
 
 
@@ -140,7 +141,7 @@ def test_an_alias_or_a_walk_makes_an_anchor_at_once(tmp_path):
     with surveying(tmp_path, known=[PHONE]) as record:
         for x in range(3):
             record((x, 0))
-        record([(0, 1), (3, 1)], heard(CORNER, 30), heard(PHONE, 2))
+        record([(0, 1), (3, 1)], heard(CORNER, census._FEWEST_PACKETS_ON_A_WALK), heard(PHONE, 2))
     assert senders_in(tmp_path / "captures/00004.npz") == {ANCHOR: 20, CORNER: 30, PHONE: 2}
 
 
@@ -176,6 +177,20 @@ def test_a_crash_while_packets_join_their_capture_neither_loses_nor_doubles_them
     assert (packets_of(CORNER, tmp_path), waiting(tmp_path)) == ([0, 0, 0, 20, 20, 20], 0)
 
 
+def test_an_anchors_packets_wait_for_a_capture_that_was_moved_away(tmp_path):
+    capture = tmp_path / "captures/00004.npz"
+    with surveying(tmp_path) as record:
+        for x in range(4):
+            record((x, 0), *[heard(CORNER)] * (x == 3))
+        capture.rename(tmp_path / "aside")
+        for x in (4, 5):
+            record((x, 0), heard(CORNER))
+    (tmp_path / "aside").rename(capture)
+    with surveying(tmp_path):
+        pass
+    assert senders_in(capture)[CORNER] == 20
+
+
 def test_a_damaged_waiting_file_is_named_and_stops_nothing(tmp_path, caplog):
     (tmp_path / "waiting").mkdir()
     (tmp_path / "waiting/00001.npz").write_bytes(b"PK")
@@ -185,21 +200,18 @@ def test_a_damaged_waiting_file_is_named_and_stops_nothing(tmp_path, caplog):
     assert packets_of(ANCHOR, tmp_path) == [20]
 
 
-@settings(max_examples=15)
+@settings(max_examples=40)
 @given(
     st.lists(st.tuples(st.integers(0, 5), st.sets(st.sampled_from([CORNER, PHONE]))), min_size=1, max_size=8)
 )
-def test_train_finds_what_it_would_if_everything_were_kept(tmp_path_factory, visits):
-    sifted, whole = (tmp_path_factory.mktemp(name) for name in ("sifted", "whole"))
-    for path, known in ((sifted, []), (whole, [ANCHOR, CORNER, PHONE])):
-        with surveying(path, known=known) as record:
-            for x, others in visits:
-                record((x, 0), *map(heard, sorted(others)))
-    links, expected = (find_links(read_survey(path / "survey.csv").train, None) for path in (sifted, whole))
-    assert links == expected
-    for link in links:
-        kept, everything = (
-            [senders_in(each.file)[link.sender] for each in read_survey(path / "survey.csv").train]
-            for path in (sifted, whole)
-        )
-        assert kept == everything
+def test_every_sender_that_train_could_use_keeps_every_packet(tmp_path_factory, visits):
+    folder, latest = tmp_path_factory.mktemp("site"), dict(visits)
+    with surveying(folder) as record:
+        for x, others in visits:
+            record((x, 0), *map(heard, sorted(others)))
+    recordings = read_survey(folder / "survey.csv").train
+    for sender in (CORNER, PHONE):
+        places = {x for x, others in latest.items() if sender in others}
+        if len(places) >= min(census._FEWEST_PLACES, len(latest)):
+            kept = {each.place[0]: senders_in(each.file)[sender] for each in recordings}
+            assert kept == {x: 20 * (x in places) for x in latest}
