@@ -23,7 +23,7 @@ from firmware_bridge.packets import Batch
 MAX_LINE_BYTES = 8192
 _MEANINGLESS = b"\"'\0"  # quotes, and the zero bytes of a serial break or of UTF-16
 _TELLTALE = re.compile(rb"CSI_DATA[,;|\t\r\n\x1b]|local_timestamp[,;|\t]")  # in a line, or in the header
-_HEADER_LINE = re.compile(rb"^(?=.*%s).*" % HEADER_TELLTALE, re.MULTILINE)
+_HEADER_END = re.compile(HEADER_TELLTALE + rb".*")
 COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*[mK]")
 
 
@@ -65,9 +65,11 @@ class Esp32Decoder(Decoder):
     def _read_lines(self, text: bytes) -> list[Line]:
         """Each header applies to the lines below it, since logs may have been joined."""
         lines, start = [], 0
-        for found in _HEADER_LINE.finditer(text) if HEADER_TELLTALE in text else ():
-            lines += self._read_records(text[start : found.start()])
-            self._header, start = read_header(found[0][:MAX_LINE_BYTES]), found.start()
+        for found in _HEADER_END.finditer(text):
+            header_start = text.rfind(b"\n", 0, found.start()) + 1
+            lines += self._read_records(text[start:header_start])
+            self._header = read_header(text[header_start : found.end()][:MAX_LINE_BYTES])
+            start = header_start
         return lines + self._read_records(text[start:])
 
     def _read_records(self, text: bytes) -> list[Line]:
@@ -97,7 +99,11 @@ class Esp32Decoder(Decoder):
         parts: list[Channels] = []
         for (setting, count), listed in kinds.items():
             rows = np.array(listed)
-            parts += esp32_fields.read_lines(values[bounds[rows, None] + np.arange(count)], rows, setting)
+            # Row i of this view is the `count` values from i on, so picking rows copies whole lines.
+            windows = np.ndarray(
+                (len(values) - count + 1, count), values.dtype, values, strides=values.strides * 2
+            )
+            parts += esp32_fields.read_lines(windows[bounds[rows]], rows, setting)
         if left_out := sum(map(len, kinds.values())) - sum(len(part.rows) for part in parts):
             self.skipped[esp32_fields.SCALED_BYTES] += left_out
         return parts

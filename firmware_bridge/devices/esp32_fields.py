@@ -5,6 +5,7 @@ so that a sender's beacons and its data share one layout. A 40 MHz frame gives i
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -96,7 +97,9 @@ def _classic_fields(setting: Setting) -> dict[int, _Field]:
 
 def _to_complex(values: NDArray[np.int32]) -> NDArray[np.complex64]:
     """[line, value] to [line, tone]. The imaginary part comes first."""
-    return values.take(np.arange(values.shape[1]) ^ 1, axis=1).astype(np.float32).view(np.complex64)
+    printed = np.empty((len(values), values.shape[1] // 2), np.complex64)
+    printed.imag, printed.real = values[:, 0::2], values[:, 1::2]
+    return printed
 
 
 def _12_bit_lines(values: NDArray[np.int32], setting: Setting) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -129,13 +132,18 @@ def _12_bit_channels(numbers: NDArray[np.int32], lines: NDArray[np.intp], settin
     return Channels(lines, Layout(1, 1, _12_BIT_BINS[first:]), csi, tones.channel_hz(setting.channel))
 
 
+@cache
+def _null_bins(field: _Field) -> NDArray[np.int64]:
+    every_bin = np.arange(field.size, dtype=np.int64) - field.size // 2
+    widest = tones.subcarriers(Phy.HT if field.phy is Phy.LEGACY else field.phy, field.width_mhz)
+    return every_bin[~np.isin(every_bin, widest)]
+
+
 def _null_level(
     printed: NDArray[np.complex64], field: _Field, setting: Setting, *, ascending: bool
 ) -> NDArray[np.float32]:
     """[line]: the mean amplitude where this reading expects nulls."""
-    every_bin = np.arange(field.size) - field.size // 2
-    widest = tones.subcarriers(Phy.HT if field.phy is Phy.LEGACY else field.phy, field.width_mhz)
-    positions = field.positions(every_bin[~np.isin(every_bin, widest)], ascending=ascending)
+    positions = field.positions(_null_bins(field), ascending=ascending)
     positions = positions[positions >= _FIRST_WORD_TONES * setting.first_word_invalid]
     return np.abs(printed[:, positions]).sum(axis=1) / max(len(positions), 1)
 
