@@ -99,6 +99,9 @@ class SurveyFolder:
         """Returns whether it replaced an earlier take."""
         with self.lock:
             earlier = [other for other in self.entries() if other.take_key == entry.take_key]
+            # Without this mark, `train` would use what was heard of a sender before it was moved.
+            if moved := {row["moved"] for other in earlier for row in other.rows if row.get("moved")}:
+                entry = entry.with_cells(moved=", ".join(sorted(moved)))
             self._change([entry], earlier)
             self._history.append(([entry], earlier))
             return bool(earlier)

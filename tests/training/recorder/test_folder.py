@@ -59,6 +59,12 @@ def test_a_take_replaces_only_that_of_its_own_day(folder):
     ]
 
 
+def test_a_new_take_keeps_the_mark_that_a_sender_was_moved(folder):
+    folder.add(entry(4.0).with_cells(moved="hall"))
+    folder.add(entry(4.0, file="newer.dat"))
+    assert [(each["file"], each["moved"]) for each in folder.entries()[2:]] == [("newer.dat", "hall")]
+
+
 def test_an_edit_made_during_the_survey_is_kept(folder):
     folder.add(entry(4.0))
     folder.table_file.write_text(folder.table_file.read_text("utf-8").replace("1.5", "17.25"), "utf-8")
