@@ -1,6 +1,7 @@
 """The `wavefix` command."""
 
 import gc
+import io
 import logging
 import os
 import re
@@ -45,7 +46,17 @@ def _options(
     """Indoor positions on MQTT, from the WiFi signals that a small ARM board hears."""
 
 
+def _use_utf8() -> None:
+    """Names are UTF-8 in settings, topics and JSON, whatever the locale says."""
+    if sys.getfilesystemencoding() == "ascii":  # for arguments and paths, Python can switch only as it starts
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
 def main() -> None:
+    _use_utf8()
     # The matrices are small: more threads would only cost a board memory and time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
