@@ -1,9 +1,23 @@
 """What the daemon proves itself with, and whom it trusts."""
 
 import ssl
+from ipaddress import ip_address
 
-from edge.daemon.settings import BrokerSettings
+from edge.daemon.settings import BrokerSettings, broker_address
 from firmware_bridge.errors import SettingsError
+
+
+def _uses_tls(settings: BrokerSettings) -> bool:
+    return settings.broker.lower().startswith("mqtts:")
+
+
+def _is_loopback(settings: BrokerSettings) -> bool:
+    """No name is looked up, since the answer could differ by the time of connecting."""
+    host, _ = broker_address(settings.broker)
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def read_password(settings: BrokerSettings) -> str | None:
@@ -11,6 +25,11 @@ def read_password(settings: BrokerSettings) -> str | None:
         return None
     if settings.username is None:
         raise SettingsError(f"{settings.password_file}: a password needs `username` too.")
+    if not (_uses_tls(settings) or _is_loopback(settings) or settings.allow_plaintext_password):
+        raise SettingsError(
+            f"{settings.broker} has no TLS, so anyone on the network could read the password. Use mqtts://, "
+            "or on a network that you trust, set `allow_plaintext_password = true` in the --config file."
+        )
     try:
         return settings.password_file.read_text("utf-8-sig").rstrip("\r\n")
     except OSError as error:
@@ -21,7 +40,7 @@ def read_password(settings: BrokerSettings) -> str | None:
 
 def tls_context(settings: BrokerSettings) -> ssl.SSLContext | None:
     """The broker's certificate and host name are always verified. A private CA replaces the system's."""
-    if not settings.broker.lower().startswith("mqtts:"):
+    if not _uses_tls(settings):
         if settings.ca_file or settings.cert_file:
             raise SettingsError("`ca_file` and `cert_file` need a broker that starts with mqtts://.")
         return None

@@ -131,6 +131,7 @@ class BrokerSettings(BaseModel):
     base_topic: _TopicPrefix = "wavefix"
     username: str | None = None
     password_file: Path | None = Field(default_factory=lambda: _credential("mqtt-password"))
+    allow_plaintext_password: bool = False
     ca_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = Field(default_factory=lambda: _credential("mqtt-key"))

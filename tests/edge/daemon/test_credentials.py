@@ -5,6 +5,9 @@ import subprocess
 
 import pytest
 
+from edge.daemon.connection import Connection
+from edge.daemon.settings import BrokerSettings
+from firmware_bridge.errors import SettingsError
 from tests.commands import daemon, eventually, wavefix
 from tests.edge.daemon.running import POSITION, configured
 from tests.mosquitto import Mosquitto, free_port, program
@@ -96,3 +99,24 @@ def test_a_ca_without_tls_is_a_settings_error_on_which_systemd_gives_up(
     done = wavefix("run", *arguments, check=False)
     assert done.returncode == 78
     assert "mqtts://" in done.stderr
+
+
+def unstarted_connection(keys, url, **more):
+    """It is never started, so nothing is looked up or connected to."""
+    return Connection(
+        BrokerSettings(broker=url, username="cart7", password_file=keys / "mqtt-password", **more)
+    )
+
+
+@pytest.mark.parametrize("host", ["hub.invalid", "192.0.2.1", "[2001:db8::1]", "127.0.0.1.invalid"])
+def test_a_password_leaves_this_machine_without_tls_only_if_that_is_allowed(keys, host):
+    with pytest.raises(SettingsError, match=r"Use mqtts://.*allow_plaintext_password = true"):
+        unstarted_connection(keys, f"mqtt://{host}")
+    unstarted_connection(keys, f"mqtt://{host}", allow_plaintext_password=True)
+    unstarted_connection(keys, f"mqtts://{host}")
+    Connection(BrokerSettings(broker=f"mqtt://{host}", username="cart7"))
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.0.1.1", "[::1]", "LocalHost"])
+def test_a_password_needs_no_tls_on_loopback(keys, host):
+    assert not unstarted_connection(keys, f"mqtt://{host}").complaint
