@@ -71,6 +71,29 @@ class Mosquitto(ExitStack):
         return subscriber
 
 
+class GuardedMosquitto(Mosquitto):
+    """Its second port wants a login, and applies these access rules. Every user's password is `secret`."""
+
+    def __init__(self, folder, rules, users):
+        self.guarded_port, self._rules = free_port(), folder / "rules.acl"
+        self.guarded_url = f"mqtt://127.0.0.1:{self.guarded_port}"
+        self._rules.write_text(rules)
+        self.password_file, logins = folder / "password", folder / "users"
+        self.password_file.write_text("secret")
+        logins.write_text("".join(f"{user}:secret\n" for user in users))
+        subprocess.run([program("mosquitto_passwd"), "-U", logins], check=True)
+        listener = f"listener {self.guarded_port} 127.0.0.1\npassword_file {logins}\nacl_file {self._rules}\n"
+        super().__init__(folder, listener)
+
+    def login(self, user):
+        """As wavefix's settings."""
+        return {"broker": self.guarded_url, "username": user, "password_file": self.password_file}
+
+    def change_rules(self, rules):
+        self._rules.write_text(rules)
+        self._process.send_signal(signal.SIGHUP)
+
+
 class Subscriber:
     def __init__(self, port, options):
         self.messages = []

@@ -8,9 +8,11 @@ import hashlib
 import logging
 import os
 import sqlite3
+import time
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from edge.daemon.settings import Settings
 from edge.tracking.presence import Presence
@@ -18,6 +20,7 @@ from firmware_bridge.errors import WavefixError
 
 MAX_EVENTS = 50_000  # about 10 MB; beyond, the oldest are dropped and counted
 FORMAT_VERSION = 2
+_DISK_RETRY_S = 30.0
 _EVENTS = "CREATE TABLE events (number INTEGER PRIMARY KEY AUTOINCREMENT, payload TEXT NOT NULL, target TEXT)"
 _READ_ALL = "SELECT max(length(payload)) FROM events"
 _OTHER_TABLES = [
@@ -42,6 +45,12 @@ log = logging.getLogger(__name__)
 Statement = tuple[str, Sequence[object]]
 
 
+class StoredEvent(NamedTuple):
+    number: int
+    target: str
+    payload: str
+
+
 def store_path(settings: Settings) -> Path:
     def short(text: str) -> str:
         return hashlib.sha256(text.encode()).hexdigest()[:12]
@@ -54,17 +63,37 @@ def store_path(settings: Settings) -> Path:
 
 
 class EventStore:
-    """If the disk fails, as SD cards do, it carries on in memory: positions matter more than history."""
+    """If the disk fails, as SD cards do, it carries on in memory: positions matter more than history.
+
+    It goes back to the disk once that works again. Until then, an empty file beside the store marks it as out
+    of date, since an empty file can be made even on a full disk.
+    """
 
     def __init__(self, path: Path, node: str) -> None:
         self._path, self._node = path, node
+        self._outdated_mark = Path(f"{path}.outdated")
+        self._disk_retry_s: float | None = None  # set while the memory holds all that the file does, and more
         self.dropped = self._highest_given = 0
+        self.in_doubt: list[str] = []  # targets that were present when the disk failed in an earlier run
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._database = self._open_or_replace()
+            self._database, self.is_on_disk = self._open_or_replace(), True
         except (OSError, sqlite3.Error) as error:
             self._database = self._in_memory(error)
         self._waiting: int = self._database.execute("SELECT count(*) FROM events").fetchone()[0]
+        if self.is_on_disk and self._outdated_mark.exists():
+            self._drop_outdated_presences()
+
+    def _drop_outdated_presences(self) -> None:
+        """Those targets have moved on since, so a `leave` for the stored zone would be false."""
+        self.in_doubt = list(self.present())
+        self._write([("DELETE FROM present", [])])
+        if self.is_on_disk:
+            self._unmark()
+
+    def _unmark(self) -> None:
+        with suppress(OSError):
+            self._outdated_mark.unlink()
 
     def _open_or_replace(self) -> sqlite3.Connection:
         try:
@@ -96,10 +125,17 @@ class EventStore:
 
     def _in_memory(self, error: Exception) -> sqlite3.Connection:
         log.error("%s cannot be written (%s), so events will not survive a restart.", self._path, error)
+        self.is_on_disk = False
+        with suppress(OSError):
+            self._outdated_mark.touch()
         return self._open(":memory:")
 
     def __len__(self) -> int:
         return self._waiting
+
+    def numbers(self) -> set[int]:
+        """Of the events that wait."""
+        return {number for (number,) in self._database.execute("SELECT number FROM events")}
 
     def announced(self) -> list[str]:
         return [topic for (topic,) in self._database.execute("SELECT topic FROM announced")]
@@ -138,8 +174,8 @@ class EventStore:
         )
         self.dropped += excess
 
-    def after(self, number: int, most: int) -> list[tuple[int, str, str]]:
-        """The number, target and payload of the oldest events with a higher number."""
+    def after(self, number: int, most: int) -> list[StoredEvent]:
+        """The oldest events with a higher number."""
         query = "SELECT number, target, payload FROM events WHERE number > ? ORDER BY number LIMIT ?"
         try:
             rows = self._database.execute(query, (number, most)).fetchall()
@@ -149,10 +185,10 @@ class EventStore:
             rows = self._database.execute(query, (number, most)).fetchall()
         if rows:
             self._highest_given = max(self._highest_given, rows[-1][0])
-        return rows
+        return [StoredEvent(*row) for row in rows]
 
-    def forget_through(self, number: int) -> None:
-        self._write([("DELETE FROM events WHERE number <= ?", [number])])
+    def forget(self, numbers: Sequence[int]) -> None:
+        self._write([("DELETE FROM events WHERE number = ?", [number]) for number in numbers])
 
     def _write(self, statements: Sequence[Statement]) -> None:
         try:
@@ -160,6 +196,19 @@ class EventStore:
         except sqlite3.Error as error:
             self._leave_the_disk(error)
             self._transact(statements)
+        if self._disk_retry_s is not None and time.monotonic() >= self._disk_retry_s:
+            self._return_to_the_disk()
+
+    def _return_to_the_disk(self) -> None:
+        self._disk_retry_s = time.monotonic() + _DISK_RETRY_S
+        with suppress(sqlite3.Error, WavefixError), ExitStack() as on_failure:
+            disk = on_failure.enter_context(closing(self._open(self._path)))
+            self._database.backup(disk)
+            on_failure.pop_all()
+            self._database.close()
+            self._database, self._disk_retry_s, self.is_on_disk = disk, None, True
+            self._unmark()
+            log.info("%s can be written again.", self._path)
 
     def _leave_the_disk(self, error: Exception) -> None:
         with closing(self._database) as failed:
@@ -167,7 +216,9 @@ class EventStore:
             try:
                 failed.backup(self._database)
                 self._database.execute(_READ_ALL)
+                self._disk_retry_s = time.monotonic() + _DISK_RETRY_S
             except sqlite3.Error:
+                self._disk_retry_s = None
                 self._database.close()
                 self._database = self._open(":memory:")
                 # Numbers go on from where they were, or new events would pass for sent ones.
@@ -180,4 +231,6 @@ class EventStore:
         self._waiting = self._database.execute("SELECT count(*) FROM events").fetchone()[0]
 
     def close(self) -> None:
+        if self._disk_retry_s is not None:
+            self._return_to_the_disk()
         self._database.close()

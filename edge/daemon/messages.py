@@ -132,6 +132,8 @@ class Stats(Message):
     rss_mib: float | None
     unfamiliar_share: float | None
     clock_synchronised: bool | None
+    refused_topics: dict[str, str] | None = None  # up to 20, with the broker's reasons; null under MQTT 3.1.1
+    duplicate_name: bool = False  # another node of this name is waiting for it
 
 
 class RejectedModel(BaseModel):

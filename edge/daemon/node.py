@@ -42,13 +42,24 @@ class Node(ABC):
             while not self._stop.is_set() and self._step(min(_LONGEST_WAIT_S, self._watchdog.period_s)):
                 self._watchdog.feed()
                 if time.monotonic() - self._health.reported_s >= self._settings.stats_interval_s:
-                    self._broker.send_fresh(f"{self._settings.node_topic}/stats", self._stats().to_json())
+                    self._send_stats()
         finally:
             notify("STOPPING=1")
             try:
                 self._finish()
             finally:
                 self._broker.close()
+
+    def _send_stats(self) -> None:
+        broker = self._broker
+        about_the_broker = {
+            "refused_topics": broker.refusals.listed() if broker.reports_refusals else None,
+            "duplicate_name": broker.is_name_wanted,
+        }
+        stats = self._stats().model_copy(update=about_the_broker)
+        broker.send_fresh(
+            f"{self._settings.node_topic}/stats", stats.to_json(), wait=self._settings.is_lossless
+        )
 
     def _send_info(self, model: Model | None, rejected_model: RejectedModel | None = None) -> None:
         info = info_of(self._settings, model, rejected_model)
@@ -61,7 +72,11 @@ class Node(ABC):
         while not self._broker.connected.wait(0.5) and can_wait and not self._stop.is_set():
             self._watchdog.feed()
             if time.monotonic() > deadline_s:
+                remedy = (
+                    f"A running node is called {self._settings.name} already, so give this one another --name."
+                    if self._broker.is_name_taken
+                    else "Start the broker, or correct --broker."
+                )
                 raise WavefixError(
-                    f"{self._settings.broker}: no connection within {_BROKER_PATIENCE_S:.0f} s. "
-                    "Start the broker, or correct --broker."
+                    f"{self._settings.broker}: no connection within {_BROKER_PATIENCE_S:.0f} s. {remedy}"
                 )

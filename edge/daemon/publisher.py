@@ -21,6 +21,7 @@ from edge.daemon.messages import (
     position_of,
     wall_clock,
 )
+from edge.daemon.name_claim import DISK_FAILED, disk_topic
 from edge.daemon.omlox import omlox_message
 from edge.daemon.outbox import Outbox
 from edge.daemon.settings import Settings
@@ -53,9 +54,13 @@ class Publisher:
             ):
                 broker.retain(topic, "")
         # Open after a crash or a power cut; or closed, but while the broker was away.
-        left_open = {name: Presence() for name in self._store.with_waiting_events()} | self._store.present()
+        absent = [*self._store.with_waiting_events(), *self._store.in_doubt]
+        left_open = {name: Presence() for name in absent} | self._store.present()
         self._introduce({settings.name: Presence()} | left_open if settings.role == "receiver" else left_open)
-        self._send_changes({name: target.presence.lose() for name, target in self._targets.items()})
+        self._has_connected = self._said_disk_failed = False
+        earlier = self._store.numbers()
+        self._record_changes({name: target.presence.lose() for name, target in self._targets.items()})
+        self._closing_events = self._store.numbers() - earlier
 
     @property
     def drops(self) -> Counter[str]:
@@ -70,6 +75,9 @@ class Publisher:
 
     def send_fixes(self, fixes: Sequence[tuple[str, Fix]]) -> None:
         """Each with its target's name. Their events share one write to the disk, after all the positions."""
+        if self._broker.is_name_taken:  # stored events would later pass for the other node's
+            self._drops["position while another node had this name"] += len(fixes)
+            return
         self._introduce({name: Presence() for name, _ in fixes if name not in self._targets})
         changed: dict[str, list[Change]] = {}
         for name, fix in fixes:
@@ -112,7 +120,22 @@ class Publisher:
         self._broker.send_fresh(f"{target.topic}/channel", channel.to_json())
 
     def send_waiting_events(self) -> None:
+        if not self._has_connected:
+            if not self._broker.connected.is_set():
+                return
+            self._has_connected, self._said_disk_failed = True, self._broker.disk_had_failed
+            if (
+                self._said_disk_failed
+            ):  # the last run went on without its disk, so those zones were left long ago
+                self._store.forget(sorted(self._closing_events))
+        self._report_the_disk()
         self._outbox.pump()
+
+    def _report_the_disk(self) -> None:
+        """A disk that has turned read-only cannot record that it is out of date, so the broker does."""
+        if (has_failed := not self._store.is_on_disk) != self._said_disk_failed:
+            self._said_disk_failed = has_failed
+            self._broker.retain(disk_topic(self._settings), DISK_FAILED if has_failed else "")
 
     def close(self) -> None:
         self.send_lost(self._targets)
@@ -121,7 +144,7 @@ class Publisher:
             if len(self._store) < waiting:  # thousands of tags take a while, so only a stall ends the wait
                 waiting, deadline_s = len(self._store), time.monotonic() + _LAST_EVENTS_S
             time.sleep(0.005)
-            self._outbox.pump()
+            self.send_waiting_events()
         self._store.close()
 
     def _introduce(self, presences: dict[str, Presence]) -> None:
@@ -155,9 +178,12 @@ class Publisher:
                 target.summarised_s = time.monotonic()
 
     def _send_changes(self, changed: dict[str, list[Change]]) -> None:
-        """Send these targets' states, and the events that led to them."""
-        if not changed:
-            return
+        if changed:
+            self._record_changes(changed)
+            self.send_waiting_events()  # after the states, so that once an event is acknowledged, its state is too
+
+    def _record_changes(self, changed: dict[str, list[Change]]) -> None:
+        """Send these targets' states, and store the events that led to them."""
         now, presences = wall_clock(), {name: self._targets[name].presence for name in changed}
         events = [
             (name, Event(type=kind, target=name, zone=zone, floor=floor, time=now, id=str(uuid4())).to_json())
@@ -169,4 +195,3 @@ class Publisher:
         for name, presence in presences.items():
             state = State(target=name, node=self._settings.name, since=now, **vars(presence))
             self._broker.retain(f"{self._targets[name].topic}/state", state.to_json())
-        self._outbox.pump()  # after the states, so that once an event is acknowledged, its state is too

@@ -1,15 +1,23 @@
-"""Whether the broker lets this board in. Doctor has a client id of its own, and publishes nothing."""
+"""Whether the broker lets this board in, and takes its messages. Doctor has a client id of its own."""
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from edge.daemon.connection import Connection
+from edge.daemon.messages import Stats
 from edge.daemon.settings import PartialSettings
+from edge.wording import counted, some
 from wavefix.doctor.findings import Finding
 from wavefix.doctor.holders import running_daemons
 
 _PATIENCE_S = 6.0  # just over paho's own for a host that never answers
 _RETAINED_S = 0.5
+_LONGEST_STATS_WAIT_S = 11.0
+_MEND_THE_RULES = (
+    "Let this user write there in the broker's access rules, as docs/examples/mosquitto.acl does. "
+    "Under that example, `username` must equal `name`."
+)
 _NO_TLS = "Perhaps that port has no TLS (try mqtt://), or wants a client certificate (set `cert_file`)."
 _REMEDIES = {  # by a part of the connection's complaint
     "refused the": "Set `username` and `password_file` in the --config file, or add this user on the broker.",
@@ -37,20 +45,76 @@ def connect(connection: Connection, settings: PartialSettings) -> Finding:
 
 
 def check_broker(connection: Connection, settings: PartialSettings) -> Iterator[Finding]:
-    statuses: list[bytes] = []
-    connection.listen([f"{settings.node_topic}/status"], lambda _, payload, __: statuses.append(payload))
+    latest: dict[str, bytes] = {}
+    status_topic, stats_topic = f"{settings.node_topic}/status", f"{settings.node_topic}/stats"
+    connection.listen([status_topic, stats_topic], lambda topic, payload, _: latest.update({topic: payload}))
     yield connect(connection, settings)
     if not connection.connected.is_set():
         return
     time.sleep(_RETAINED_S)
-    if statuses[-1:] != [b"online"]:
-        return
-    if running_daemons():
-        yield Finding("broker", "ok", f"The node {settings.name} is online there.")
-    else:
+    stats = None
+    if latest.get(status_topic) == b"online":
+        if running_daemons():
+            yield Finding("broker", "ok", f"The node {settings.name} is online there.")
+            stats = _await_stats(
+                latest, stats_topic, min(settings.stats_interval_s + 1, _LONGEST_STATS_WAIT_S)
+            )
+        else:
+            yield Finding(
+                "broker",
+                "warning",
+                f"A node called {settings.name} is online there, but wavefix is not running on this machine.",
+                "If that is another board, give this one its own `name`: only the first of a name publishes.",
+            )
+    if stats:
+        yield from check_stats(stats)
+    elif settings.source and (settings.username or settings.cert_file):  # access rules go by the login
+        yield from _try_writing(connection, settings)
+
+
+def check_stats(stats: Stats) -> Iterator[Finding]:
+    """What a running node says of its own dealings with the broker."""
+    if stats.refused_topics:
+        topics = some(f"{topic} ({reason})" for topic, reason in stats.refused_topics.items())
+        kept = f" It is keeping {counted(stats.events_waiting, 'event')}." if stats.events_waiting else ""
+        message = f"The broker refuses {stats.node} these topics: {topics}.{kept}"
         yield Finding(
-            "broker",
-            "warning",
-            f"A node called {settings.name} is online there, but wavefix is not running on this machine.",
-            "If that is another board, give this one its own `name`: two of one name throw each other off.",
+            "broker", "failed", message, _MEND_THE_RULES, data={"refused": list(stats.refused_topics)}
         )
+    if stats.duplicate_name:
+        message = f"Two nodes are called {stats.node}, and the second publishes nothing."
+        yield Finding("broker", "failed", message, "Give each its own `name`.")
+
+
+def _await_stats(latest: dict[str, bytes], topic: str, timeout_s: float) -> Stats | None:
+    deadline_s = time.monotonic() + timeout_s
+    while topic not in latest and time.monotonic() < deadline_s:
+        time.sleep(0.05)
+    with suppress(KeyError, ValueError):
+        return Stats.model_validate_json(latest[topic])
+    return None
+
+
+def _try_writing(connection: Connection, settings: PartialSettings) -> Iterator[Finding]:
+    """With empty messages on topics beside the node's own, so that no subscriber takes them for the node's."""
+    if not connection.reports_refusals:
+        message = (
+            "This broker speaks only MQTT 3.1.1, so it does not say if its access rules discard a message."
+        )
+        yield Finding("broker", "warning", message, "Check with a subscriber that this node's events arrive.")
+        return
+    topics = [f"{settings.node_topic}/doctor"]
+    if not settings.tags:  # a board that hears tags has no target of its own
+        topics.append(f"{settings.topic_of_target(settings.name)}/doctor")
+        if settings.home_assistant:
+            topics.append(f"{settings.home_assistant_prefix}/device/wavefix_doctor/config")
+    for topic in topics:
+        if (trial := connection.send_surely(topic, "")) is not None:
+            connection.wait_for(trial, _PATIENCE_S)
+    reasons = connection.refusals.listed()
+    if refused := [topic for topic in topics if topic in reasons]:
+        places = some(f"{topic} ({reasons[topic]})" for topic in refused)
+        message = (
+            f"The broker refused a trial message on {places}, so it will refuse this node's messages there."
+        )
+        yield Finding("broker", "failed", message, _MEND_THE_RULES, data={"refused": refused})

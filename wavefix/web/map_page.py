@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from edge.daemon.connection import Connection
 from edge.daemon.settings import BrokerSettings
 from edge.model.file import load_model, read_attachments
+from edge.wording import some
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import file_stamp
 from training.survey.site import FloorPlan, plans_from_attachments
@@ -87,7 +88,8 @@ class MapPage:
     async def _live(self, request: web.Request) -> web.Response:
         await self._follow_the_model_file()
         changes = self._sightings.since(_Since.model_validate(dict(request.query)).since)
-        complaint = self._connection.complaint
+        refused = some(self._connection.refusals.listed())
+        complaint = self._connection.complaint or (refused and f"does not let this user read {refused}")
         alarm = complaint and f"The broker at {self._broker} {complaint}."
         return json_response({"revision": self._site.revision, "alarm": alarm, **dict(changes)})
 

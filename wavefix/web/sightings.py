@@ -191,7 +191,10 @@ def _faults(stats: Stats, role: str) -> tuple[str, ...]:
     missing, unfamiliar = stats.missing_senders, stats.unfamiliar_share or 0
     names = some((name[:_LONGEST_TEXT] for name in missing), _MOST_NAMES)
     is_silent = not any(stats.packets_per_s.values())
+    refused = some((topic[:_LONGEST_TEXT] for topic in stats.refused_topics or {}), _MOST_NAMES)
     faults = {
+        f"The broker refuses {refused}.": bool(refused),
+        "Another node has the same name, and is kept waiting.": stats.duplicate_name,
         "Hears nothing.": is_silent and role != "board",  # a board may have no tag near it
         f"Does not hear {names}.": bool(missing) and not is_silent and role != "board",
         f"{unfamiliar:.0%} of the day's fixes are unfamiliar.": unfamiliar > _MUCH_UNFAMILIAR,

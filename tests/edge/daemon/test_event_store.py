@@ -1,3 +1,5 @@
+import logging
+import resource
 import sqlite3
 from contextlib import closing
 
@@ -62,6 +64,35 @@ def test_a_disk_that_fails_leaves_the_events_in_memory(tmp_path, caplog):
         store.record([("cart7", "b")], {})
         assert payloads(store) == ["a", "b"]
     assert "will not survive a restart" in caplog.text
+
+
+def test_a_disk_that_works_again_gets_what_happened_meanwhile(tmp_path):
+    with closing(EventStore(tmp_path / "events", "cart7")) as store:
+        store.record([("cart7", "enter lab")], {"cart7": Presence(True, "lab", 0)})
+        store._database.execute("PRAGMA query_only = 1")
+        store.forget([1])
+        store.record([("cart7", "enter hall")], {"cart7": Presence(True, "hall", 0)})
+    with closing(EventStore(tmp_path / "events", "cart7")) as store:
+        assert (payloads(store), store.present()) == (["enter hall"], {"cart7": Presence(True, "hall", 0)})
+
+
+def test_after_a_disk_that_stayed_full_the_next_start_trusts_no_stored_zone(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    store = EventStore(tmp_path / "events", "cart7")
+    store.record([("cart7", "enter lab")], {"cart7": Presence(True, "lab", 0)})
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))  # no file can take another byte
+    logging.disable()  # nor can pytest's own
+    try:
+        store.record([("cart7", "leave lab")], {"cart7": Presence()})
+        store.close()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        logging.disable(logging.NOTSET)
+    with closing(EventStore(tmp_path / "events", "cart7")) as store:
+        assert (payloads(store), store.present(), store.in_doubt) == (["enter lab"], {}, ["cart7"])
+        store.record([], {"cart7": Presence(True, "hall", 0)})
+    with closing(EventStore(tmp_path / "events", "cart7")) as store:
+        assert store.present() == {"cart7": Presence(True, "hall", 0)}
 
 
 @pytest.mark.parametrize("fails_on", ["write", "read"])

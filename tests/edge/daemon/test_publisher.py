@@ -1,22 +1,16 @@
 """A locator's publisher against a real broker."""
 
+import shutil
 from contextlib import closing
-from pathlib import Path
 
 from edge.daemon.broker import Broker
 from edge.daemon.event_store import EventStore, store_path
 from edge.daemon.publisher import Publisher
 from edge.daemon.settings import Settings
-from edge.fix import Fix
 from edge.model.file import load_model
 from tests.commands import eventually
-
-MODEL = Path(__file__).parents[1] / "model/format_2/tags.wavefix"
-
-
-def fix_in(zone):
-    fields = dict.fromkeys(Fix.__annotations__, 0)
-    return Fix(**fields | {"zone": zone, "quality": "good", "missing": ()})
+from tests.edge.daemon.publishing import MODEL, fix_in, publishing
+from tests.edge.daemon.running import EVENT
 
 
 def test_a_forgotten_target_leaves_nothing_behind_but_its_events(broker):
@@ -40,3 +34,27 @@ def test_a_forgotten_target_leaves_nothing_behind_but_its_events(broker):
     assert not any("early" in topic or "late" in topic for topic in retained)
     with closing(EventStore(store_path(settings), "locator")) as store:
         assert len(store.announced()) == 1
+
+
+def test_no_stale_leave_follows_a_disk_that_could_not_even_record_its_failure(broker, tmp_path):
+    heard, disk, as_it_failed = broker.subscribe(), tmp_path / "disk", tmp_path / "as it failed"
+    with publishing(broker=broker.url, state_dir=disk) as (publisher, connection):
+        eventually(connection.connected.is_set)
+        publisher.send_fixes([("cart7", fix_in("lab"))])
+        eventually(lambda: publisher.send_waiting_events() or not publisher.events_waiting)
+        shutil.copytree(disk, as_it_failed)
+        publisher._store._database.execute("PRAGMA query_only = 1")
+        publisher.send_fixes([("cart7", fix_in("hall"))])
+    with publishing(broker=broker.url, state_dir=as_it_failed) as (publisher, connection):
+        eventually(connection.connected.is_set)
+        publisher.send_fixes([("cart7", fix_in("yard"))])
+    eventually(
+        lambda: heard.payloads(EVENT)[-2]["zone"] == "yard" and heard.payloads(EVENT)[-1]["type"] == "lost"
+    )
+    assert [each["zone"] for each in heard.payloads(EVENT) if each["type"] == "leave"] == [
+        "lab",
+        "hall",
+        "yard",
+    ]
+    assert heard.texts("wavefix/node/cart7/disk")[0] == "failed"
+    assert not broker.subscribe().texts("wavefix/node/cart7/disk")
