@@ -50,8 +50,8 @@ def _best_s(work: Callable[[], object]) -> float:
 
 
 def _measure(case: Case, path: Path) -> list[str]:
-    ours_s = _best_s(lambda: sum(1 for _ in Capture(path)))
-    capture = Capture(path)
+    ours_s = _best_s(lambda: sum(1 for _ in Capture(path, warns=False)))
+    capture = Capture(path, warns=False)
     for _ in capture:
         pass
     reference = case.reference

@@ -24,6 +24,7 @@ from benchmarks.feeding import running
 from benchmarks.tables import print_header, print_row
 from edge.blind.waveform import Waveform
 from firmware_bridge.iq.recording import Recording
+from firmware_bridge.screening import LONGEST_CYCLE
 from tests.commands import COMMAND
 from tests.edge.daemon.running import netlink_datagrams
 from tests.firmware_bridge import writers
@@ -41,18 +42,27 @@ class Device(NamedTuple):
     descriptors: tuple[int, ...] = ()
 
 
+def _in_turn(make: Callable[[int], bytes]) -> Iterator[bytes]:
+    """Enough different records, over and over, that they are not taken for frozen CSI."""
+    return cycle([make(packet) for packet in range(2 * LONGEST_CYCLE)])
+
+
 def _stamped(record: bytes, offset: int, clock_us: int) -> bytes:
     return record[:offset] + struct.pack("<I", clock_us) + record[offset + 4 :]
 
 
 @contextmanager
 def _intel5300(_: Path) -> Iterator[Device]:
-    frame, csi = netlink_datagrams(writers.intel(writers.channel(0, 3, 2, 30), sender=writers.SENDER))
+    def datagrams(packet: int) -> list[bytes]:
+        csi = writers.smooth_channel(packet, 3, 2, range(30))
+        return list(netlink_datagrams(writers.intel(csi, sender=writers.SENDER)))
+
+    frame, records = datagrams(0)[0], _in_turn(lambda packet: datagrams(packet)[1])
     driver, connector = socket.socketpair(type=socket.SOCK_DGRAM)
     with driver, connector:
         yield Device(
             "intel5300://",
-            lambda clock_us: (driver.send(frame), driver.send(_stamped(csi, 37, clock_us))),
+            lambda clock_us: (driver.send(frame), driver.send(_stamped(next(records), 37, clock_us))),
             (sys.executable, "-m", "benchmarks.on_socket", connector.fileno()),
             (connector.fileno(),),
         )
@@ -60,39 +70,44 @@ def _intel5300(_: Path) -> Iterator[Device]:
 
 @contextmanager
 def _atheros(scratch: Path) -> Iterator[Device]:
-    record = writers.atheros(writers.channel(0, 3, 2, 56), length_last=True)
+    records = _in_turn(
+        lambda packet: writers.atheros(writers.smooth_channel(packet, 3, 2, writers.HT20), length_last=True)
+    )
     os.mkfifo(path := scratch / "CSI_dev")
     with path.open("r+b", buffering=0) as node:
-        yield Device(f"atheros://{path}", lambda clock_us: node.write(_stamped(record, 0, clock_us)))
+        yield Device(f"atheros://{path}", lambda clock_us: node.write(_stamped(next(records), 0, clock_us)))
     path.unlink()
 
 
 @contextmanager
 def _nexmon(_: Path) -> Iterator[Device]:
-    datagram, port = nexmon_datagram(0), free_port(socket.SOCK_DGRAM)
+    datagrams, port = _in_turn(nexmon_datagram), free_port(socket.SOCK_DGRAM)
     with socket.socket(type=socket.SOCK_DGRAM) as firmware:
-        yield Device(f"nexmon://127.0.0.1:{port}", lambda _: firmware.sendto(datagram, ("127.0.0.1", port)))
+        yield Device(
+            f"nexmon://127.0.0.1:{port}", lambda _: firmware.sendto(next(datagrams), ("127.0.0.1", port))
+        )
 
 
 @contextmanager
 def _esp32(_: Path) -> Iterator[Device]:
-    before, _, after = esp32_line(0).partition(b"%d" % time_us(0))
+    lines = _in_turn(lambda packet: esp32_line(packet).replace(b"%d" % time_us(packet), b"%d", 1))
     board, port = os.openpty()
     tty.setraw(port)
     with os.fdopen(board, "wb", 0) as console, os.fdopen(port, "rb"):
         yield Device(
             f"esp32://{os.ttyname(port)}",
-            lambda clock_us: console.write(b"%s%d%s" % (before, clock_us, after)),
+            lambda clock_us: console.write(next(lines) % clock_us),
         )
 
 
 @contextmanager
 def _feitcsi(_: Path) -> Iterator[Device]:
-    record, clients = writers.feitcsi(writers.channel(0, 2, 1, 56)), []
+    records = _in_turn(lambda packet: writers.feitcsi(writers.smooth_channel(packet, 2, 1, writers.HT20)))
+    clients: list[tuple[str, int]] = []
 
     def send(clock_us: int) -> None:
         clients[:] = clients or [server.recvfrom(999)[1]]
-        server.sendto(_stamped(record, 88, clock_us), clients[0])
+        server.sendto(_stamped(next(records), 88, clock_us), clients[0])
 
     with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.bind(("127.0.0.1", 0))

@@ -1,7 +1,9 @@
 """Capture files of any format, gzipped or not, recognised by their content."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from firmware_bridge import foreign_files, generic
@@ -16,6 +18,7 @@ from firmware_bridge.devices.picoscenes import PicoScenesDecoder
 from firmware_bridge.errors import SettingsError, WavefixError
 from firmware_bridge.files import is_gzipped, open_decompressed, reading
 from firmware_bridge.packets import Batch
+from firmware_bridge.screening import FAULT_REMEDIES, PacketScreen, describe_fault
 
 # PicoScenes and IAX come before the formats whose headers they embed.
 DECODERS: tuple[type[Decoder], ...] = (
@@ -30,15 +33,18 @@ DECODERS: tuple[type[Decoder], ...] = (
 _CUT_GZIP = "gzip file cut short"
 _HEAD_BYTES = (2**11, 2**18)  # the longer look is for a file that starts with damage or a long boot log
 SMALL_CHUNK_BYTES, _LARGE_CHUNK_BYTES = 2**17, 2**19  # large ones decode faster, and cost some 10 MiB more
+_log = logging.getLogger(__name__)
 
 
 class Capture:
-    """A capture file, read a batch at a time. `records` and `skipped` count the latest reading."""
+    """A capture file, read a batch at a time. `records`, `skipped` and `screen` are of the latest reading."""
 
-    def __init__(self, path: Path, most_chunk_bytes: int = _LARGE_CHUNK_BYTES) -> None:
-        self.path, self._most_chunk_bytes = path, most_chunk_bytes
+    def __init__(self, path: Path, most_chunk_bytes: int = _LARGE_CHUNK_BYTES, *, warns: bool = True) -> None:
+        """warns: whether to log the senders whose packets the screen left out, passers-by among them."""
+        self.path, self._most_chunk_bytes, self._warns = path, most_chunk_bytes, warns
         self.records = 0
         self.skipped: Counter[str] = Counter()
+        self.screen = PacketScreen(self.skipped)
         self.why_no_level = ""  # as the decoder explains it
         with reading(path):
             # One would never end, and neither can be read a second time.
@@ -80,9 +86,21 @@ class Capture:
         raise WavefixError(f"{self.path}: not a CSI capture in a known format ({known}). {advice}")
 
     def __iter__(self) -> Iterator[Batch]:
-        self.records, self.skipped = 0, Counter()
+        decoder = self._decoder_type() if self._decoder_type else None
+        self.records, self.skipped = 0, decoder.skipped if decoder else Counter()
+        self.screen = screen = PacketScreen(self.skipped)
         with reading(self.path):
-            yield from self._decoded(self._decoder_type()) if self._decoder_type else self._generic()
+            yield from screen.passing_in_file(self._decoded(decoder) if decoder else self._generic())
+        if self._warns:
+            for note in self.fault_notes():
+                _warn_once(f"{self.path}: {note}")
+
+    def fault_notes(self) -> list[str]:
+        """For each reason why the screen left packets out: whose they were, and what to do."""
+        return [
+            f"{describe_fault(reason, counts)} {FAULT_REMEDIES[reason]}"
+            for reason, counts in self.screen.senders_by_fault().items()
+        ]
 
     def _generic(self) -> Iterator[Batch]:
         for batch in generic.read_generic(self.path, self.skipped):
@@ -90,7 +108,6 @@ class Capture:
             yield batch
 
     def _decoded(self, decoder: Decoder) -> Iterator[Batch]:
-        self.skipped = decoder.skipped
         with open_decompressed(self.path, self._count_cut_gzip) as file:
             chunk = file.read(SMALL_CHUNK_BYTES)  # for those who want only the start
             while chunk:
@@ -100,3 +117,9 @@ class Capture:
                 if batch:
                     yield batch
                 chunk = following
+
+
+@lru_cache(1024)
+def _warn_once(message: str) -> None:
+    """Training and evaluating read a file several times."""
+    _log.warning("%s", message)

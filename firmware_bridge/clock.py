@@ -10,6 +10,7 @@ _WRAP_US = 2**32
 _LONGEST_GAP_OVER_WRAP_US = 60_000_000
 # A longer step is a clock being set, as on a board without a battery, or a damaged timestamp.
 _LONGEST_STEP_US = 86_400_000_000
+_BUFFERING_S = 1.0  # the longest that packets take from a live device to its reader
 
 
 class SteadyClock:
@@ -50,3 +51,38 @@ class SteadyClock:
         broken = (steps < 0) | (steps > _LONGEST_STEP_US)
         steps[broken] = 0
         return steps, broken
+
+
+class LiveClock:
+    """Keeps a live device's time running where its own clock restarts or sticks, by the clock of this machine.
+
+    Arguments named `now_s` are on this machine's monotonic clock.
+    """
+
+    def __init__(self) -> None:
+        self.is_stuck = False
+        self._shift_s = 0.0
+        self._newest_s: float | None = None  # on the device's clock
+        self._heard_at_s = self._moved_at_s = self._silent_at_s = 0.0
+
+    def note_silence(self, now_s: float) -> None:
+        """The device was read, and had nothing."""
+        self._silent_at_s = now_s
+
+    def shift_s(self, first_s: float, last_s: float, now_s: float) -> float:
+        """What to add to the times of a batch that has just come, and spans these times on the device's clock."""
+        was_stuck = self.is_stuck
+        if last_s != self._newest_s:
+            self._moved_at_s = now_s
+        self.is_stuck = now_s - self._moved_at_s > _BUFFERING_S
+        if self._newest_s is not None:
+            gap_s = first_s - self._newest_s
+            if self.is_stuck or was_stuck:
+                # The batch ends now. A clock that comes back may jump, and that time has been counted already.
+                passed_s = now_s - self._heard_at_s if was_stuck else now_s - self._moved_at_s
+                self._shift_s += max(passed_s - (last_s - first_s), 0.0) - gap_s
+            elif (unaccounted_s := self._silent_at_s - self._heard_at_s - gap_s) > _BUFFERING_S:
+                # A device that restarts cannot say how long it was away, and old packets would pass for recent.
+                self._shift_s += unaccounted_s
+        self._newest_s, self._heard_at_s = last_s, now_s
+        return self._shift_s

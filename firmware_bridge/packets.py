@@ -76,3 +76,23 @@ def split_batch(batch: Batch, time_s: float) -> tuple[Batch, Batch]:
     cuts = [(packets, int(np.searchsorted(packets.time_s, time_s, "right"))) for packets in batch]
     earlier = [packets[:cut] for packets, cut in cuts if cut]
     return earlier, [packets[cut:] for packets, cut in cuts if cut < len(packets)]
+
+
+def join_batches(earlier: Batch, later: Batch) -> Batch:
+    """One batch of both, with one group for each layout and carrier."""
+    if not earlier:
+        return later
+    groups: dict[tuple[Layout, float | None], list[Packets]] = {}
+    for packets in earlier + later:
+        groups.setdefault((packets.layout, packets.carrier_hz), []).append(packets)
+    return [
+        Packets(
+            layout,
+            np.concatenate([part.csi for part in parts]),
+            np.concatenate([part.time_s for part in parts]),
+            np.concatenate([part.sender for part in parts]),
+            np.concatenate([part.rssi_dbm for part in parts]),
+            carrier_hz,
+        )
+        for (layout, carrier_hz), parts in groups.items()
+    ]

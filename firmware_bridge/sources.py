@@ -22,7 +22,8 @@ def open_source(source: str, *, speed: float = 1.0, loop: bool = False) -> Sourc
     A device need not be there yet. A malformed URL or an unreadable capture raises WavefixError.
     """
     if "://" not in source:
-        return ReplaySource(Capture(Path(source), SMALL_CHUNK_BYTES), speed=speed, loop=loop)
+        capture = Capture(Path(source), SMALL_CHUNK_BYTES, warns=False)  # a daemon must not log passers-by
+        return ReplaySource(capture, speed=speed, loop=loop)
     return open_url(source, _DEVICES)
 
 

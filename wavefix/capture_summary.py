@@ -102,10 +102,11 @@ class Summary:
 
     def notes(self) -> list[str]:
         """What the tables leave unexplained, in sentences."""
+        notes = self.capture.fault_notes()
         if all(sender.rssi_dbm.count for sender in self.senders.values()):
-            return []
+            return notes
         cause = self.capture.why_no_level or "The capture does not record one for every sender."
-        return [f"No level: {cause} Positions are less accurate without it."]
+        return [*notes, f"No level: {cause} Positions are less accurate without it."]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -115,6 +116,7 @@ class Summary:
             "duration_s": round(self.time_s.width, 6),
             "carriers_hz": sorted(self.carriers_hz),
             "skipped": dict(sorted(self.capture.skipped.items())),
+            "faulty_senders": self.capture.screen.senders_by_fault(),
             "notes": self.notes(),
             "senders": {name: self._sender_to_json(sender) for name, sender in self.busiest_senders()},
             "shapes": [

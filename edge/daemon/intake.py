@@ -5,6 +5,7 @@ import resource
 import time
 
 from edge.daemon.backlog import MAX_LAG_S, Backlog
+from edge.daemon.fault_log import FaultLog
 from edge.daemon.health import Health
 from edge.daemon.pacing import Pacing
 from edge.daemon.settings import Settings
@@ -13,6 +14,7 @@ from firmware_bridge.packets import Batch, last_time_s
 
 LATE_PACKETS_S = 0.05  # a window that no later packet has closed waits this long past its end
 _ALERT_S = 0.0035  # before a window's last packet can be due; from then on, each packet is read as it comes
+_FAULT_LOOK_S = 0.5  # between looks at what the source has left out
 
 
 class Intake:
@@ -22,6 +24,7 @@ class Intake:
         self._backlog, self._pacing = Backlog(), Pacing()
         self._lag_s = 0.0  # of the newest packet, when it was read
         self.pace = 1.0 if self._is_live else settings.speed
+        self.fault_log, self._fault_look_s = FaultLog(settings.tags), 0.0
 
     def read(self, flush_s: float, longest_wait_s: float, packets_to_go: int | None = None) -> Batch:
         """flush_s: on the monotonic clock, when the patience for the open window ends.
@@ -36,7 +39,14 @@ class Intake:
         started_work_s, timeout_s = time.thread_time(), max(deadline_s - time.monotonic(), 0)
         batch = self._read_fresh(timeout_s) if self._is_live else self.source.read(timeout_s)
         self._health.stopwatch.resume(time.thread_time() - started_work_s)
+        self._log_faults()
         return batch
+
+    def _log_faults(self) -> None:
+        now_s = time.monotonic()
+        if (now_s >= self._fault_look_s or self.source.finished) and (screen := self.source.screen):
+            self._fault_look_s = now_s + _FAULT_LOOK_S
+            self.fault_log.look_at(screen, now_s)
 
     def _read_fresh(self, timeout_s: float) -> Batch:
         started_s, started_work_s, sleeps = time.monotonic(), time.thread_time(), _sleeps()

@@ -8,11 +8,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
+from firmware_bridge.clock import LiveClock
+from firmware_bridge.devices.decoder import Decoder
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, first_time_s, last_time_s
+from firmware_bridge.screening import PacketScreen
 
 RETRY_S = 0.5
-_CLOCK_SLACK_S = 1.0  # for buffering between the device and here
 _log = logging.getLogger(__name__)
 
 
@@ -40,11 +42,11 @@ class DeviceSource(Source):
         self.name, self.decoder = name, decoder
         self.fault: Fault | None = None  # the latest, until packets come again
         self._opened: ExitStack | None = None
-        self._retry_at_s = 0.0  # this and the next two on the monotonic clock
-        self._heard_at_s = self._silent_at_s = time.monotonic()
+        self._retry_at_s = 0.0  # on the monotonic clock
         self._logged_faults: set[str] = set()
-        self._latest_time_s: float | None = None
-        self._shift_s = 0.0
+        self.clock, self._logged_stuck_clock = LiveClock(), False
+        # Packets that are separated from IQ samples have been judged by the separator.
+        self._screen = PacketScreen(decoder.skipped) if isinstance(decoder, Decoder) else None
         self._try_to_open()
 
     @abstractmethod
@@ -62,6 +64,10 @@ class DeviceSource(Source):
     def skipped(self) -> Counter[str]:
         return self.decoder.skipped
 
+    @property
+    def screen(self) -> PacketScreen | None:
+        return self._screen
+
     def read(self, timeout_s: float) -> Batch:
         deadline_s = time.monotonic() + timeout_s
         while True:
@@ -70,9 +76,12 @@ class DeviceSource(Source):
                     self._logged_faults.clear()
                     self.fault = None
                     _log.info("%s: packets are arriving.", self.name)
-                return self._with_outages_timed(batch)
-            self._silent_at_s = time.monotonic()
-            if self._silent_at_s >= deadline_s:
+                batch = self._timed(batch)
+                if sound := self._screen.passing(batch) if self._screen else batch:
+                    return sound
+            else:
+                self.clock.note_silence(time.monotonic())
+            if time.monotonic() >= deadline_s:
                 return []
 
     def close(self) -> None:
@@ -107,13 +116,9 @@ class DeviceSource(Source):
             self._logged_faults.add(fault.remedy)
             _log.warning("%s: %s. %s; trying again meanwhile.", self.name, fault.cause, fault.remedy)
 
-    def _with_outages_timed(self, batch: Batch) -> Batch:
-        """A device that restarts cannot say how long it was away, and old packets would pass for recent."""
-        if self._latest_time_s is not None:
-            gap_s = first_time_s(batch) - self._latest_time_s
-            unaccounted_s = self._silent_at_s - self._heard_at_s - gap_s
-            if unaccounted_s > _CLOCK_SLACK_S:
-                self._shift_s += unaccounted_s
-        self._latest_time_s = last_time_s(batch)
-        self._heard_at_s = time.monotonic()
-        return [replace(packets, time_s=packets.time_s + self._shift_s) for packets in batch]
+    def _timed(self, batch: Batch) -> Batch:
+        shift_s = self.clock.shift_s(first_time_s(batch), last_time_s(batch), time.monotonic())
+        if self.clock.is_stuck and not self._logged_stuck_clock:
+            self._logged_stuck_clock = True
+            _log.warning("%s: the device's clock is stuck, so packets are timed as they arrive.", self.name)
+        return [replace(packets, time_s=packets.time_s + shift_s) for packets in batch] if shift_s else batch

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
 
+from firmware_bridge.capture import Capture
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, first_time_s, last_time_s, split_batch
+from firmware_bridge.screening import PacketScreen
 
 _SHORTEST_SLEEP_S = 0.01  # fast captures are handed over in small batches, not packet by packet
 _LOOP_GAP_S = 0.1
@@ -37,9 +39,18 @@ class ReplaySource(Source):
         """In a loop, of the current pass."""
         return self._capture.skipped
 
+    @property
+    def screen(self) -> PacketScreen | None:
+        return _screen_of(self._capture)
+
     def read(self, timeout_s: float) -> Batch:
         following = self._waiting if self._waiting else next(self._batches, None)
-        self._waiting, self.finished = following or [], following is None
+        if following is None:
+            left_s = self._silence_left_s()
+            time.sleep(min(left_s, timeout_s))
+            self.finished = not left_s
+            return []
+        self._waiting = following
         if not self._waiting or self._speed == 0:
             batch, self._waiting = self._waiting, []
             return batch
@@ -53,7 +64,18 @@ class ReplaySource(Source):
         return batch
 
     def close(self) -> None:
-        self._batches, self._waiting = iter(()), []
+        self._batches, self._waiting, self._started = iter(()), [], None
+
+    def _silence_left_s(self) -> float:
+        """Packets that were left out at the end of a capture take their time, as a device's would."""
+        if not (self._started and self.screen):
+            return 0.0
+        started_s, first_s = self._started
+        return max(0.0, started_s + (self.screen.newest_s - first_s) / self._speed - time.monotonic())
+
+
+def _screen_of(capture: Playable) -> PacketScreen | None:
+    return capture.screen if isinstance(capture, Capture) else None
 
 
 def _looped(capture: Playable) -> Iterator[Batch]:
@@ -68,4 +90,6 @@ def _looped(capture: Playable) -> Iterator[Batch]:
             yield [replace(packets, time_s=packets.time_s + shift_s) for packets in batch]
         if first_s is None:
             return
+        if screen := _screen_of(capture):  # or a frozen capture's first packets would come back at once
+            last_s = max(last_s, screen.newest_s)
         shift_s += last_s - first_s + _LOOP_GAP_S

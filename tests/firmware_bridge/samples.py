@@ -16,7 +16,7 @@ from firmware_bridge.devices.nexmon import NexmonDecoder
 from firmware_bridge.devices.picoscenes import PicoScenesDecoder
 from firmware_bridge.packets import Packets
 from tests.firmware_bridge import writers as write
-from tests.firmware_bridge.writers import LEGACY, channel
+from tests.firmware_bridge.writers import LEGACY, smooth_channel
 
 PACKETS = 40
 
@@ -26,15 +26,17 @@ def time_us(packet):
 
 
 def _mixed(packet, tones):
-    return channel(packet, 2, 1 + (packet % 3 == 0), tones)
+    return smooth_channel(packet, 2, 1 + (packet % 3 == 0), range(tones))
 
 
 def nexmon_datagram(packet, **options):
-    return write.nexmon(write.nexmon_spectrum(channel(packet, 1, 1, 52)[0, 0], LEGACY, 64), **options)
+    return write.nexmon(
+        write.nexmon_spectrum(smooth_channel(packet, 1, 1, LEGACY)[0, 0], LEGACY, 64), **options
+    )
 
 
 def esp32_line(packet, **options):
-    field = write.esp32_field(channel(packet, 1, 1, 52)[0, 0], LEGACY, 64, ascending=False)
+    field = write.esp32_field(smooth_channel(packet, 1, 1, LEGACY)[0, 0], LEGACY, 64, ascending=False)
     return write.esp32(field, time_us(packet), **options)
 
 

@@ -12,7 +12,6 @@ from tests.firmware_bridge.samples import (
     assert_same,
     by_layout,
     decode,
-    records,
     stream,
 )
 
@@ -24,13 +23,13 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("name", FILE_FORMATS)
 def test_the_format_is_known_by_content_and_a_long_file_comes_in_batches(name, path):
-    repeats = 2**20 // len(stream(name))
-    path.write_bytes(stream(name) + b"".join(records(name)) * repeats)
+    count = PACKETS * (1 + 2**18 // len(stream(name)))
+    path.write_bytes(FORMATS[name].header + b"".join(map(FORMATS[name].record, range(count))))
     capture = Capture(path)
     assert capture.format == name.partition("-")[0]
     for _ in range(2):
         batches = list(capture)
-        assert (capture.records, capture.skipped) == (PACKETS * (repeats + 1), {})
+        assert (capture.records, capture.skipped) == (count, {})
     assert len(batches) > 1
     assert_same(by_layout(batches), decode(FORMATS[name].decoder(), path.read_bytes()))
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firmware_bridge.clock import SteadyClock
+from firmware_bridge.clock import LiveClock, SteadyClock
 
 S = 10**6
 
@@ -32,3 +32,33 @@ def test_time_never_goes_back_however_the_readings_are_batched(readings, split, 
     times_s = np.concatenate([clock.seconds(readings[:split]), clock.seconds(readings[split:])])
     np.testing.assert_array_equal(times_s, SteadyClock(wraps=wraps).seconds(readings))
     assert (np.diff(times_s) >= 0).all()
+
+
+def timed_live(device_s, host_s):
+    """The times that single packets are given, and whether the clock was held to be stuck at each."""
+    clock, time_s, stuck = LiveClock(), [], []
+    for reading_s, now_s in zip(device_s, host_s, strict=True):
+        time_s.append(reading_s + clock.shift_s(reading_s, reading_s, now_s))
+        stuck.append(clock.is_stuck)
+    return np.array(time_s), np.array(stuck)
+
+
+@pytest.mark.parametrize("jumps", [True, False])
+def test_the_host_times_a_stuck_clock_until_it_runs_again(jumps):
+    true_s = np.arange(0, 30, 0.1)
+    device_s = np.where(true_s < 20, np.minimum(true_s, 10), true_s - (0 if jumps else 9.9))
+    time_s, stuck = timed_live(device_s, 5000 + true_s)
+    unnoticed = (true_s > 10) & (true_s < 11.15)
+    np.testing.assert_allclose(time_s[~unnoticed], true_s[~unnoticed], atol=1e-6)
+    assert stuck[(true_s > 11.15) & (true_s < 19.95)].all()
+    assert not stuck[true_s > 20.05].any()
+
+
+def test_a_slow_senders_stuck_clock_is_noticed_at_its_second_packet():
+    assert timed_live([7, 7, 7], [100, 130, 160])[0].tolist() == [7, 37, 67]
+
+
+def test_a_running_clock_is_left_alone_however_late_its_packets_are_read():
+    device_s = [1, 1, 1, 1.1, 1.2, 9]
+    time_s, stuck = timed_live(device_s, [50, 50.1, 50.2, 55, 55, 58])
+    assert (time_s.tolist(), stuck.any()) == (device_s, False)

@@ -105,6 +105,7 @@ def test_an_array_that_cannot_be_streamed_is_refused_past_the_limit(path, monkey
 @pytest.mark.parametrize("direction", [1, -1])
 def test_a_large_file_is_never_held_whole(direction, path):
     csi, time_s = np.ones((5000, 2, 2, 256), np.complex64), np.arange(5000)[::direction]
+    csi *= 1 + time_s[:, None, None, None]  # or it would be frozen
     capture = saved(path, csi=csi, subcarriers=np.arange(256), time_s=time_s, sender="a")
     tracemalloc.start()
     try:

@@ -40,7 +40,7 @@ def inspect(
 
     if plot:
         require_extra("plot", "--plot")
-    capture = Capture(file)
+    capture = Capture(file, warns=False)  # the summary says the same
     refuse_to_overwrite([export, plot], [file])
     summary = Summary(capture)
     if as_json:

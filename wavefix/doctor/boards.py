@@ -7,6 +7,7 @@ from edge.daemon.settings import PartialSettings
 from edge.model.file import Model
 from edge.preprocess.links import ENOUGH_SENDERS, OTHER_SETUP
 from edge.wording import counted, some
+from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
 from wavefix.doctor.findings import Finding, alias_hint
 from wavefix.doctor.roll_call import Node
 
@@ -35,6 +36,7 @@ def check_boards(
         )
     if online:
         yield from _refusals(online)
+        yield from _faults(online)
         yield from _tags(online, settings.tags)
         yield _clocks(online)
     yield _locators(nodes, settings, model)
@@ -90,6 +92,16 @@ def _refusals(online: Mapping[str, Node]) -> Iterator[Finding]:
             message = f"The locator skips what comes from {some(names)}: {reason}."
             remedy = _REMEDIES.get(reason, _FOREIGN_REMEDY)
             yield Finding("fit", "failed", message, remedy, data={"incompatible": names})
+
+
+def _faults(online: Mapping[str, Node]) -> Iterator[Finding]:
+    """A board counts from its start, so a stray empty or noisy packet matters only if it hears no tag now."""
+    for reason, meaning in FAULT_MEANINGS.items():
+        affected = [name for name, node in online.items() if reason in node.faults]
+        if names := [name for name in affected if reason == FROZEN or not online[name].tags]:
+            message = f"Packets have been left out by {some(names)} ({reason}): {meaning}."
+            remedy = f"The board's log names the tags. To see whether it lasts, run {_ON_THE_BOARD} on it."
+            yield Finding("signal", "warning", message, remedy, data={"reason": reason, "boards": names})
 
 
 def _tags(online: Mapping[str, Node], listed: Mapping[str, str]) -> Iterator[Finding]:

@@ -32,8 +32,8 @@ class Trial:
             why = f"What is heard does not fit the model: {self._locator.why_no_fix(hearing.skipped)}"
             yield explained("fit", "failed", why, "Switch the other senders on.")
             return
-        usable = {sender for sender, count in table.take_counts().items() if count}
         heard = {self._aliases.get(name, name) for name in hearing.senders}
+        usable = {sender for sender, count in table.take_counts().items() if count} & heard
         last = fixes[-1]
         where = f"x {last.x_m:.1f}, y {last.y_m:.1f}, within {last.radius_m:.1f} m"
         where += f", on floor {last.floor}" if len(self._model.floors) > 1 else ""

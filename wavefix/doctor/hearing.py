@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edge.preprocess.links import carries_signal
 from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, Layout, first_time_s, last_time_s
@@ -34,6 +33,8 @@ class Hearing:
     seconds: float = 0.0  # that rates are taken over
     senders: dict[str, Sender] = field(default_factory=lambda: defaultdict(Sender))
     skipped: Counter[str] = field(default_factory=Counter)
+    faults: dict[str, dict[str, int]] = field(default_factory=dict)  # packets left out, by reason and sender
+    is_timed_by_host: bool = False
 
     @property
     def packets(self) -> int:
@@ -43,13 +44,18 @@ class Hearing:
         return packets / self.seconds if self.seconds else 0.0
 
     def add(self, batch: Batch) -> None:
-        for group in batch:
-            packets = group[np.array(carries_signal(group))]
-            self.skipped += Counter({"empty CSI": len(group) - len(packets)})
+        for packets in batch:
             for name, level_dbm in zip(packets.sender.tolist(), packets.rssi_dbm.tolist(), strict=True):
                 self.senders[name].layouts[packets.layout] += 1
                 if np.isfinite(level_dbm):
                     self.senders[name].levels_dbm.append(level_dbm)
+
+    def add_faults(self, faults: dict[str, dict[str, int]]) -> None:
+        """A sender most of whose packets were left out was not heard: a frozen one's first few always pass."""
+        self.faults = faults
+        for name, left_out in sum(map(Counter, faults.values()), Counter[str]()).items():
+            if name in self.senders and left_out >= self.senders[name].packets:
+                del self.senders[name]
 
 
 def listen(source: Source, seconds: float, use: Callable[[Batch], None] | None) -> Hearing:
@@ -68,5 +74,8 @@ def listen(source: Source, seconds: float, use: Callable[[Batch], None] | None) 
                 use(batch)
     if isinstance(source, DeviceSource):
         hearing.seconds = time.monotonic() - started_s
+        hearing.is_timed_by_host = source.clock.is_stuck
+    if source.screen:
+        hearing.add_faults(source.screen.senders_by_fault())
     hearing.skipped += source.skipped
     return hearing

@@ -17,6 +17,7 @@ from wavefix.doctor.findings import Finding
 from wavefix.doctor.fit import Trial
 from wavefix.doctor.hearing import Hearing, listen
 from wavefix.doctor.reception import check_packets, check_senders, explain_silence
+from wavefix.doctor.signal import check_signal
 from wavefix.doctor.tags import check_tags
 
 
@@ -58,9 +59,10 @@ def check_receiver(
 
 def _check_flow(name: str, source: Source, hearing: Hearing) -> Iterator[Finding]:
     port = source if isinstance(source, Esp32Source) else None
-    if not hearing.packets:
+    if hearing.packets:
+        yield from check_packets(hearing)
+        if port and (overload := check_load(port, hearing)):
+            yield overload
+    elif not hearing.faults:
         yield (port and explain_console(port, hearing)) or explain_silence(name, hearing)
-        return
-    yield from check_packets(hearing)
-    if port and (overload := check_load(port, hearing)):
-        yield overload
+    yield from check_signal(hearing)

@@ -51,8 +51,9 @@ def check_packets(hearing: Hearing) -> Iterator[Finding]:
         yield Finding("packets", "warning", message, _MORE_PACKETS, data=data)
     else:
         yield Finding("packets", "ok", message, data=data)
+    damaged = sum(count for reason, count in hearing.skipped.items() if reason not in hearing.faults)
     # Opening a port in the middle of a line tears one.
-    if hearing.skipped.total() > 1 + _MOST_DAMAGED_SHARE * (hearing.packets + hearing.skipped.total()):
+    if damaged > 1 + _MOST_DAMAGED_SHARE * (hearing.packets + hearing.skipped.total()):
         yield Finding(
             "packets",
             "warning",

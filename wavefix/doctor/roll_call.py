@@ -14,6 +14,7 @@ from edge.daemon.connection import Connection
 from edge.daemon.messages import Stats
 from edge.daemon.settings import PartialSettings
 from edge.model.file import Model
+from firmware_bridge.screening import FAULT_MEANINGS
 
 _MOST_NODES = 10_000
 _SHORTEST_S = 3.0
@@ -28,6 +29,7 @@ class Node:
     tags: set[str] = field(default_factory=set)
     windows: int = 0
     refused: Counter[str] = field(default_factory=Counter)  # windows, by the locator's reason
+    faults: dict[str, int] = field(default_factory=dict)  # packets left out since it started, by reason
     clock_ahead_s: float | None = None  # of this machine's
 
     @property
@@ -81,6 +83,9 @@ class RollCall:
             elif kind == "stats" and not retained:
                 stats = Stats.model_validate_json(payload)
                 node.clock_ahead_s = round(datetime.fromisoformat(stats.time).timestamp() - time.time(), 1)
+                node.faults = {
+                    reason: stats.drops[reason] for reason in FAULT_MEANINGS if stats.drops.get(reason)
+                }
                 node.tags.update(tag for tag, rate in stats.packets_per_s.items() if rate and node.is_board)
             elif not retained:
                 node.tags.add(rest[-1])

@@ -196,7 +196,7 @@ def test_every_firmware_without_brackets(firmware):
 
 def test_the_header_counts_the_columns_after_an_array_without_brackets():
     log = HEADER.replace(b"\n", b",x\n") + esp32_line(0).replace(b"\n", b",4\n").translate(None, b"[]")
-    assert_holds(only(decode(Esp32Decoder(), log)), NARROW, LEGACY)
+    assert_holds(only(decode(Esp32Decoder(), log)), write.smooth_channel(0, 1, 1, LEGACY), LEGACY)
 
 
 def test_a_header_that_does_not_fit_the_lines_is_ignored():
@@ -248,7 +248,9 @@ def test_logs_as_people_save_them(save):
 )
 def test_a_bad_line_is_counted_and_the_next_one_kept(damaged, reason):
     decoder = Esp32Decoder()
-    assert_holds(only(decode(decoder, damaged + esp32_line(1))), channel(1, 1, 1, 52), LEGACY)
+    assert_holds(
+        only(decode(decoder, damaged + esp32_line(1))), write.smooth_channel(1, 1, 1, LEGACY), LEGACY
+    )
     assert (decoder.records, decoder.skipped) == (1, {reason: 1})
 
 

@@ -126,7 +126,7 @@ def test_other_traffic_is_counted_by_reason():
 def test_every_kind_of_pcap(order, nanoseconds, link_bytes):
     record = write.pcap_record(write.ip_packet(nexmon_datagram(0), link_bytes), 7_250_000, order, nanoseconds)
     packets = only(decode(NexmonDecoder(), write.pcap_header(order, nanoseconds) + record))
-    assert_holds(packets, channel(0, 1, 1, 52), LEGACY)
+    assert_holds(packets, write.smooth_channel(0, 1, 1, LEGACY), LEGACY)
     assert packets.time_s[0] == 7.25
 
 

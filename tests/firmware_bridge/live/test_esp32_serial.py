@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from firmware_bridge.live import device
+from firmware_bridge import clock
 from firmware_bridge.sources import open_source
 from tests.firmware_bridge.live.reading import WITHOUT_TIME, from_file, receive, stays_silent, warnings
 from tests.firmware_bridge.samples import assert_same, cut_at_random, esp32_line, only, stream
@@ -55,7 +55,7 @@ def test_the_port_gives_what_the_file_does_and_survives_unplugging(path, caplog)
 
 
 def test_time_passes_while_the_board_reboots(path, monkeypatch):
-    monkeypatch.setattr(device, "_CLOCK_SLACK_S", 0.1)
+    monkeypatch.setattr(clock, "_BUFFERING_S", 0.1)
     with plugged_in(path) as send, closing(open_source(f"esp32://{path}")) as source:
         before = only(receive(source, send, [esp32_line(500)], packets=1))
         assert stays_silent(source)

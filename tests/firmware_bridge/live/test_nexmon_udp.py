@@ -57,10 +57,10 @@ def test_packets_keep_their_time_of_arrival_when_read_late(source, send):
 
 
 def test_what_the_kernel_drops_is_counted(source, send):
-    datagram, sent, received = nexmon_datagram(0), 20_000, 0
-    for _ in range(sent):
-        send(datagram)
+    datagrams, sent, received = [nexmon_datagram(packet) for packet in range(PACKETS)], 20_000, 0
+    for packet in range(sent):
+        send(datagrams[packet % PACKETS])
     while batch := source.read(0.05):
         received += len(batch[0])
-    receive(source, send, [datagram], packets=1)  # the count comes with the next datagram
+    receive(source, send, [nexmon_datagram(PACKETS)], packets=1)  # the count comes with the next datagram
     assert source.skipped["socket overflowed"] == sent - received > 0

@@ -27,9 +27,11 @@ STEADY = np.arange(0, 3, 0.1)
 def sent(sender, time_s=STEADY, level_dbm=-50):
     count = len(time_s)
     levels = np.broadcast_to(np.float32(level_dbm), count)
-    return Packets(
-        LAYOUT, np.ones((count, 1, 1, 52), np.complex64), time_s, np.full(count, sender), levels, 2.437e9
+    csi = (
+        np.ones((count, 1, 1, 52), np.complex64)
+        * np.exp(1j * time_s, dtype=np.complex64)[:, None, None, None]
     )
+    return Packets(LAYOUT, csi, time_s, np.full(count, sender), levels, 2.437e9)
 
 
 @pytest.mark.parametrize(
