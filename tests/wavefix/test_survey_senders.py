@@ -43,6 +43,13 @@ def test_a_point_at_which_both_the_old_and_the_new_sender_are_heard_is_poor(tmp_
     assert "`aliases` makes them one" in warning
 
 
+def test_a_point_is_poor_if_a_sender_is_frozen_even_at_the_first(tmp_path, heard):
+    csi, is_frozen = heard.csi.copy(), heard.sender == OLD
+    csi[is_frozen] = csi[is_frozen][0]
+    _, warning = surveyed(tmp_path, replace(heard, csi=csi))
+    assert "Frozen CSI from" in warning
+
+
 def test_a_board_named_like_an_address_keeps_the_tables_spelling():
     aliases = Aliases({NEW: "24:0a:c4:00:00:01"}, ["240AC4000001", "lab"])
     assert [aliases.name_of(board) for board in ("AABBCC000009", "lab")] == ["240AC4000001", "lab"]

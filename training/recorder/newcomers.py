@@ -194,7 +194,7 @@ class Newcomers:
                     counts: Counter[str] = Counter()
                     with suppress(WavefixError):  # `train` will name the file
                         file = find_file(Row("", dict(row)), "file", self._folder.path)
-                        for packets in chain.from_iterable(Capture(file)):
+                        for packets in chain.from_iterable(Capture(file, warns=False)):
                             counts.update(packets.sender.tolist())
                     self._packets[row["file"]] = self._by_pseudonym(counts)
 

@@ -16,6 +16,7 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
+from firmware_bridge.screening import FROZEN
 from training.recorder.aliases import Aliases
 from training.recorder.folder import SurveyFolder
 from training.recorder.newcomers import Newcomers
@@ -24,7 +25,13 @@ from training.recorder.route import Route, note_recording
 from training.recorder.saving import Labels, own_receiver, save_take
 from training.recorder.sheet import stays_text
 from training.recorder.take import Kinds, Take, by_sender
-from training.recorder.verdict import ENOUGH_PACKETS, FEWEST_PACKETS, expected_senders, warnings
+from training.recorder.verdict import (
+    ENOUGH_PACKETS,
+    FEWEST_PACKETS,
+    expected_senders,
+    frozen_warnings,
+    warnings,
+)
 
 _SETTLE_S = 0.5  # for the hand that pressed the button, and for packets that were already on their way
 _LONGEST_IN_USUAL_LENGTHS = 4  # a point waits this long for slow senders
@@ -62,6 +69,7 @@ class _Job:
     take: Take
     expected: dict[str, Kinds] = field(default_factory=dict)
     own_names: set[str] = field(default_factory=set)  # of those heard, before aliases
+    frozen_before: Counter[str] = field(default_factory=Counter)
     leg: int = 0
     next_take: Take | None = None  # from the waypoint on, while this leg waits for its last packets
 
@@ -85,6 +93,7 @@ class Recorder:
         self._counts: Counter[str] = Counter()
         self._outcome: Outcome | None = None
         self._unreadable = ""
+        self._frozen: Counter[str] = Counter()  # packets that the source has left out so far, by sender
         self._reader = Thread(target=self._read, name="recorder", daemon=True)
         self._reader.start()
 
@@ -167,6 +176,10 @@ class Recorder:
     def _begin(self, job: _Job) -> None:
         leg = job.route.leg(job.leg)
         job.expected = expected_senders(leg, self._folder.entries(), self._folder.path, self._boards)
+        if isinstance(
+            self._source, DeviceSource
+        ):  # a file is screened before it is played, so all of it counts
+            job.frozen_before = self._frozen
         note_recording(self._folder.path, leg)
         self._job, self._counts = job, job.take.counts
 
@@ -178,7 +191,9 @@ class Recorder:
                 as_heard, self._unreadable = [], str(error)
                 self._closing.wait(_READ_S)
             batch, now_s = self._usable(self._aliases.apply(as_heard)), time.monotonic()
+            frozen = self._frozen_so_far()
             with self._lock:
+                self._frozen = frozen
                 self._pulse.add(batch, now_s)
                 if job := self._job:
                     job.own_names.update(*(packets.sender.tolist() for packets in as_heard))
@@ -186,6 +201,14 @@ class Recorder:
                         take.add(batch, now_s)
                     if not job.route.is_walk and self._progress(job, now_s) >= 1:
                         self._finish(job, now_s)
+
+    def _frozen_so_far(self) -> Counter[str]:
+        """Only for the thread that reads the source, since reading changes the screen's counts."""
+        screen, frozen = self._source.screen, Counter[str]()
+        for (sender, reason), count in screen.left_out.items() if screen else ():
+            if reason == FROZEN:
+                frozen[self._aliases.name_of(sender)] += count
+        return frozen
 
     def _usable(self, batch: Batch) -> Batch:
         groups = (packets[carries_signal(packets)] for packets in batch)
@@ -208,9 +231,10 @@ class Recorder:
         number = self._outcome.number + 1 if self._outcome else 1
         try:
             self.cancel()
+            faults = list(frozen_warnings(self._frozen - job.frozen_before, take.counts))
             if not take.groups:
-                raise WavefixError(self._why_silent())
-            faults = warnings(leg, now_s - take.started_s, by_sender(take.groups), job.expected)
+                raise WavefixError(faults[0] if faults else self._why_silent())
+            faults += warnings(leg, now_s - take.started_s, by_sender(take.groups), job.expected)
             faults += self._aliases.warnings(job.own_names)
             cells = asdict(job.labels) | {"receiver": self._receiver, "warning": " ".join(faults)}
             replaced = save_take(self._folder, take, leg, now_s, cells, self._newcomers)

@@ -13,6 +13,7 @@ from edge.wording import some
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import file_stamp
+from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
 from training.recorder.route import Route
 from training.recorder.sheet import Entry
 from training.recorder.take import Heard, Kinds, by_sender
@@ -54,7 +55,7 @@ def expected_senders(route: Route, entries: Sequence[Entry], folder: Path, board
 @lru_cache(maxsize=256)
 def _well_heard(file: Path, _stamp: tuple[int, ...]) -> dict[str, Kinds]:
     """The stamp keeps the cache true: a capture gains a sender's packets when that becomes an anchor."""
-    heard = by_sender(chain.from_iterable(islice(Capture(file), _MOST_BATCHES_READ)))
+    heard = by_sender(chain.from_iterable(islice(Capture(file, warns=False), _MOST_BATCHES_READ)))
     return {
         sender: own.kinds
         for sender, own in heard.items()
@@ -68,6 +69,15 @@ def warnings(
     """heard: not empty. Each warning gives the fault and its remedy."""
     own_kind = _of_a_walk(route, seconds, heard) if route.is_walk else _of_a_point(heard)
     return [*_of_senders(heard, expected, route.is_walk), *_of_silence(seconds, heard), *own_kind]
+
+
+def frozen_warnings(frozen: Mapping[str, int], sound: Mapping[str, int]) -> Iterator[str]:
+    """Each sender's packets that were left out as frozen, and those that were recorded.
+
+    A sender that is frozen from the first point on is never expected, so it would not be missed.
+    """
+    if names := sorted(name for name, count in frozen.items() if count > sound.get(name, 0) / 2):
+        yield f"Frozen CSI from {some(names, _MOST_NAMES)}: {FAULT_MEANINGS[FROZEN]}. Restart the receiver."
 
 
 def _of_senders(heard: Mapping[str, Heard], expected: Mapping[str, Kinds], is_walk: bool) -> Iterator[str]:

@@ -1,0 +1,53 @@
+"""A live device whose senders freeze during a survey."""
+
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from firmware_bridge.devices.esp32 import Esp32Decoder
+from firmware_bridge.live.device import DeviceSource
+from tests.commands import eventually
+from training.recorder.folder import SurveyFolder
+from training.recorder.recorder import Recorder
+from training.recorder.route import Route
+from training.recorder.saving import Labels
+from training.simulator.card import sender_address
+from training.simulator.surveyor import Plan, build
+
+
+class FreezingDevice(DeviceSource):
+    def __init__(self):
+        _, self._card, _ = build(Plan((10, 5), 3, antennas=1))
+        self.frozen, self._latest = set(), {}
+        super().__init__("device", Esp32Decoder())
+
+    def _open(self, opened):
+        pass
+
+    def _receive(self, timeout_s):
+        time.sleep(0.01)
+        packets = self._card.record(np.array([[2.0, 2.0]]))
+        for row, sender in enumerate(packets.sender.tolist()):
+            if sender in self.frozen and sender in self._latest:
+                packets.csi[row] = self._latest[sender]
+            self._latest[sender] = packets.csi[row]
+        return [replace(packets, time_s=np.full(len(packets), time.monotonic()))] if len(packets) else []
+
+
+def test_no_point_is_good_while_a_sender_is_frozen(tmp_path):
+    device, senders = FreezingDevice(), [sender_address(index) for index in range(3)]
+    with closing(SurveyFolder(tmp_path)) as folder, closing(Recorder(device, folder, 0.3)) as recorder:
+
+        def record(x, frozen):
+            device.frozen = set(frozen)
+            recorder.start(Route(places=[(x, 0)]), Labels("2027-01-04"))
+            eventually(lambda: not recorder.status().route)
+            return recorder.status().outcome
+
+        one, none, every = record(0, senders[:1]), record(1, []), record(2, senders)
+        assert [entry["warning"][:10] for entry in folder.entries()] == ["Frozen CSI", ""]
+    assert one.warnings[0].startswith(f"Frozen CSI from {senders[0]}:")
+    assert (none.warnings, every.saved) == ([], False)
+    assert every.warnings[0].startswith("Frozen CSI")
