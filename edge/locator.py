@@ -10,9 +10,11 @@ from edge.fix import Fix
 from edge.fixer import Fixer
 from edge.inputs import open_capture
 from edge.model.file import Model
+from edge.preprocess.links import UNKNOWN_SENDER
 from edge.preprocess.windows import DEFAULT_INTERVAL_S, IndependentWindower, TrackedWindower, Windows
 from edge.profiling.stopwatch import Stopwatch
-from edge.tracking.follower import Follower, longest_silence_s
+from edge.tracking.follower import Follower
+from edge.tracking.rhythm import Rhythm
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
 from firmware_bridge.packets import Batch
@@ -37,7 +39,7 @@ class Locator:
         self._model, self._track, self._interval_s = model, track, interval_s
         self._preprocessor = model.preprocessor(aliases, for_channels=with_channels)
         self.table, self.fixer = self._preprocessor.table, Fixer(model, stopwatch)
-        self.lost_after_s = longest_silence_s(model.manifest.lost_after_s, interval_s if track else 0)
+        self.rhythm = Rhythm(model.manifest.lost_after_s, interval_s if track else 0)
         self.lacks_senders = False  # whether the latest window heard too few of them for any fix
         self.start_afresh()
 
@@ -48,7 +50,7 @@ class Locator:
             if self._track
             else IndependentWindower(self._preprocessor)
         )
-        self._follower = Follower(self._model.zones, self.lost_after_s)
+        self._follower = Follower(self._model.zones, self.rhythm)
 
     def add(self, batch: Batch) -> list[Fix]:
         return self._fixes(self.windower.add(batch))
@@ -80,7 +82,7 @@ class Locator:
         """skipped: what the input itself left out, by reason."""
         if self.lacks_senders:
             return f"it needs packets from all of {', '.join(self.table.senders)} together"
-        if self._model.manifest.frontend == "tags":
+        if self._model.manifest.frontend == "tags" and self.table.unused.keys() == {UNKNOWN_SENDER}:
             return "the model is for tags that boards hear. Run each board with --tag, and the model on their broker"
         if skipped and not self.table.unused.total():
             return f"nothing in it is usable ({skipped.most_common(1)[0][0]})"
@@ -93,6 +95,8 @@ class Locator:
         answered, fixes = self.fixer(windows.moments, windows.end_s, with_zones=not self._track)
         self.lacks_senders = not fixes
         if not self._track:
+            for fix in fixes:
+                self.rhythm.note(fix.time_s)
             return fixes
         followed = [
             self._follower.follow(fix, windows.age_s[window])

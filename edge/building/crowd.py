@@ -18,7 +18,8 @@ from edge.model.file import Model
 from edge.names import topic_level
 from edge.preprocess.moments import Moments
 from edge.profiling.stopwatch import Stopwatch
-from edge.tracking.follower import Follower, longest_silence_s
+from edge.tracking.follower import Follower
+from edge.tracking.rhythm import Rhythm
 
 _ROUNDS_PER_PASS = 64
 
@@ -26,6 +27,7 @@ _ROUNDS_PER_PASS = 64
 @dataclass(frozen=True)
 class _Tag:
     rounds: TagRounds
+    rhythm: Rhythm
     follower: Follower
 
 
@@ -36,11 +38,10 @@ class Crowd:
         self._settings, self._model, self._fixer = settings, model, Fixer(model, stopwatch)
         self._reception = Reception(model.manifest.links, settings.aliases, drops)
         self._width = max(sent_moments(link.layout) for link in model.manifest.links)
-        self._lost_after_s = longest_silence_s(
-            settings.lost_after_s or model.manifest.lost_after_s, settings.interval_s
-        )
         self._listed = set(settings.tags.values())
-        self._ever_seen: set[str] = set()  # each keeps a retained state, so they are limited too
+        # Longest lost first. Each keeps a retained state on the broker, so they count towards the limit too.
+        self._lost: dict[str, Rhythm] = {}
+        self._evicted: list[str] = []
         self._tags: dict[str, _Tag] = {}
         self._deadlines_s: dict[str, float] = {}  # of the tags with an open round
         self._counts = dict.fromkeys(self._reception.boards, 0)
@@ -72,22 +73,38 @@ class Crowd:
             end_s, track = np.array([each.end_s for each in rounds]), self._settings.track
             answered, fixes = self._fixer(self._moments(rounds), end_s, with_zones=not track)
             yield [
-                (names[row], self._tags[names[row]].follower.follow(fix, rounds[row].age_s) if track else fix)
+                (names[row], self._follow(self._tags[names[row]], fix, rounds[row].age_s))
                 for row, fix in zip(answered.tolist(), fixes, strict=True)
             ]
 
+    def _follow(self, tag: _Tag, fix: Fix, age_s: float) -> Fix:
+        if self._settings.track:
+            return tag.follower.follow(fix, age_s)
+        tag.rhythm.note(fix.time_s)
+        return fix
+
+    @property
+    def has_sleeping_tags(self) -> bool:
+        return any(tag.rhythm.sleeps for tag in self._tags.values())
+
     def forget_silent(self, now_s: float) -> list[str]:
         """Their names."""
-        since_s = now_s - self._lost_after_s
-        silent = [name for name, tag in self._tags.items() if tag.rounds.heard_s < since_s]
+        silent = [
+            name for name, tag in self._tags.items() if now_s - tag.rounds.heard_s > tag.rhythm.lost_after_s
+        ]
         for name in silent:
-            del self._tags[name]
+            self._lost[name] = self._tags.pop(name).rhythm
             self._deadlines_s.pop(name, None)
         return silent
 
+    def take_evicted(self) -> list[str]:
+        """The lost tags that have had to make room for new ones since the last call."""
+        evicted, self._evicted = self._evicted, []
+        return evicted
+
     def take_over(self, earlier: "Crowd") -> None:
         """After a change of model: tags that are never heard again must still be lost."""
-        self._ever_seen = earlier._ever_seen
+        self._lost = earlier._lost | {name: tag.rhythm for name, tag in earlier._tags.items()}
         for name, tag in earlier._tags.items():
             self._admit(name)
             self._tags[name].rounds.heard_s = tag.rounds.heard_s
@@ -109,12 +126,19 @@ class Crowd:
             return "wrong topic"
         if self._listed and name not in self._listed:
             return "unlisted tag"
-        if name not in self._ever_seen and len(self._ever_seen) >= MAX_TAGS:
+        if len(self._tags) >= MAX_TAGS:
             return f"over {MAX_TAGS} tags"
-        self._ever_seen.add(name)
+        rhythm = self._lost.pop(name, None) or self._new_rhythm()
+        if len(self._tags) + len(self._lost) >= MAX_TAGS:
+            self._evicted.append(next(iter(self._lost)))
+            del self._lost[self._evicted[-1]]
         rounds = TagRounds(self._model.manifest.hold_s, len(self._counts), self._settings.interval_s)
-        self._tags[name] = _Tag(rounds, Follower(self._model.zones, self._lost_after_s))
+        self._tags[name] = _Tag(rounds, rhythm, Follower(self._model.zones, rhythm))
         return None
+
+    def _new_rhythm(self) -> Rhythm:
+        given_s, interval_s = self._settings.lost_after_s, self._settings.interval_s
+        return Rhythm(given_s or self._model.manifest.lost_after_s, interval_s, learns=not given_s)
 
     def _close(self, name: str, now_s: float) -> list[tuple[str, Round]]:
         rounds = self._tags[name].rounds

@@ -5,11 +5,11 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Event
 
-from edge.daemon.model_watch import ModelWatch
+from edge.daemon.model_keeper import ModelKeeper
 from edge.daemon.service import ReceiverService
 from edge.daemon.settings import Settings
 from edge.inputs import open_input
-from edge.locator import Locator
+from edge.locator import Locator, NoFitError
 from edge.model.file import Model
 from firmware_bridge.live.ping import Pinger
 from firmware_bridge.live.source import Source
@@ -29,18 +29,23 @@ def run_node(settings: Settings, stop: Event, reload: Event) -> None:
     elif settings.role == "locator":
         from edge.building.locator_service import LocatorService, load_model_for_boards
 
-        LocatorService(settings, ModelWatch(settings.model, reload, load_model_for_boards), stop).run()
+        LocatorService(settings, ModelKeeper(settings, reload, load_model_for_boards), stop).run()
     else:
-        models = ModelWatch(settings.model, reload)
-        with opened_source(settings, models.model) as source:
+        models = ModelKeeper(settings, reload)
+        with opened_source(settings, models.model, models.rival) as source:
             ReceiverService(settings, models, source, stop).run()
 
 
 @contextmanager
-def opened_source(settings: Settings, model: Model | None) -> Iterator[Source]:
+def opened_source(settings: Settings, model: Model | None, fallback: Model | None = None) -> Iterator[Source]:
     """With its pings, if any. A capture that does not fit is refused now, not after playing it."""
     if model and settings.is_replay:
-        Locator(model, aliases=settings.aliases).check_fit(Path(settings.source))
+        try:
+            Locator(model, aliases=settings.aliases).check_fit(Path(settings.source))
+        except NoFitError:
+            if not fallback:
+                raise
+            Locator(fallback, aliases=settings.aliases).check_fit(Path(settings.source))
     source = (
         open_input(settings.source, model.manifest.waveform, speed=settings.speed, loop=settings.loop)
         if model

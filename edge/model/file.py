@@ -35,6 +35,7 @@ from firmware_bridge.packets import Batch, Packets
 
 MAX_UNPACKED_BYTES = 256 * 2**20
 _ATTACHMENTS = "attachments/"
+_ID_MEMBER, _ID_DIGITS = "id.txt", 8
 FRONT_ENDS: dict[str, type[FrontEnd]] = {
     "csi": CsiFrontEnd,
     "tags": TagsFrontEnd,
@@ -61,11 +62,16 @@ class Model:
     covered: Flags
     samples: Batch
     sample_xy: Floats
-    earlier_id: str | None = None  # of a model from an earlier format, whose manifest has since been migrated
+    stored_id: str | None = None  # of a model that was read from a file
+
+    @property
+    def id(self) -> str:
+        return self.stored_id or self.digest[:_ID_DIGITS]
 
     @cached_property
-    def id(self) -> str:
-        return self.earlier_id or _id_of(self.tflite, self.manifest.model_dump_json().encode())
+    def digest(self) -> str:
+        """It differs between any two models that differ."""
+        return _digest(_to_members(self))
 
     @cached_property
     def floors(self) -> list[int]:
@@ -112,12 +118,22 @@ def open_network(name: NetworkName, tflite: bytes, ignored: Collection[str] = ()
     return Int8Network(tflite, ignored) if name == "dense" else FloatNetwork(tflite)
 
 
-def _id_of(tflite: bytes, manifest_json: bytes) -> str:
-    return hashlib.sha256(tflite + manifest_json).hexdigest()[:8]
+def _digest(members: Mapping[str, bytes]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(members.keys() - {_ID_MEMBER}):
+        digest.update(name.encode() + hashlib.sha256(members[name]).digest())
+    return digest.hexdigest()
 
 
-def save_model(model: Model, path: Path, attachments: Mapping[str, bytes] | None = None) -> None:
-    """attachments: files that travel with the model but that a board never loads, such as floor plans."""
+def _stored_id(members: Mapping[str, bytes]) -> str:
+    """A file from before 0.4.0 names no id, and keeps the one that it had: that of its network and manifest."""
+    if _ID_MEMBER in members:
+        return _digest(members)[:_ID_DIGITS]
+    manifest_json = to_json(json.loads(members["manifest.json"]))
+    return hashlib.sha256(members["model.tflite"] + manifest_json).hexdigest()[:_ID_DIGITS]
+
+
+def _to_members(model: Model) -> dict[str, bytes]:
     arrays = {name: getattr(model, name) for name in ("cells", "cell_floor", "covered", "sample_xy")}
     arrays |= {f"frontend/{name}": table for name, table in model.tables.items()}
     links = [(link.sender, link.layout) for link in model.manifest.links]
@@ -131,6 +147,12 @@ def save_model(model: Model, path: Path, attachments: Mapping[str, bytes] | None
     for name, array in arrays.items():
         np.save(buffer := io.BytesIO(), array)
         members[f"{name}.npy"] = buffer.getvalue()
+    return members
+
+
+def save_model(model: Model, path: Path, attachments: Mapping[str, bytes] | None = None) -> None:
+    """attachments: files that travel with the model but that a board never loads, such as floor plans."""
+    members = _to_members(model) | {_ID_MEMBER: model.digest[:_ID_DIGITS].encode()}
     members |= {_ATTACHMENTS + name: content for name, content in (attachments or {}).items()}
     if sum(map(len, members.values())) > MAX_UNPACKED_BYTES:
         raise WavefixError(
@@ -236,5 +258,5 @@ def _from_members(members: dict[str, bytes], path: Path) -> Model:
         arrays["covered"],
         samples,
         arrays["sample_xy"],
-        _id_of(members["model.tflite"], to_json(stored)) if version == 1 else None,
+        _stored_id(members),
     )

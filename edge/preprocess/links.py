@@ -15,6 +15,7 @@ from firmware_bridge.packets import Layout, Packets
 
 ENOUGH_SENDERS = 3  # or boards, heard at one place, for a good position
 OTHER_SETUP = "other antennas, bandwidth or channel"  # a reason why packets are left out
+UNKNOWN_SENDER = "unknown sender"
 _MOST_STRANGERS_REMEMBERED = 8
 _MOST_CHANNELS_REMEMBERED = 64
 _SAME_CHANNEL_HZ = 2e6
@@ -83,7 +84,7 @@ class LinkTable:
 
     def _turn_away(self, packets: Packets, sender: str, has_rssi: bool) -> None:
         surveyed = sender in self.senders
-        self.unused[OTHER_SETUP if surveyed else "unknown sender"] += 1
+        self.unused[OTHER_SETUP if surveyed else UNKNOWN_SENDER] += 1
         # A surveyed sender in the wrong layout explains more than any number of passers-by.
         if len(self._strangers) < _MOST_STRANGERS_REMEMBERED * (1 + surveyed):
             carriers_hz = (packets.carrier_hz,) if packets.carrier_hz else ()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from edge.daemon.health import resident_mib
 from edge.daemon.intake import Intake
-from edge.daemon.model_watch import ModelWatch
+from edge.daemon.model_keeper import ModelKeeper
 from edge.daemon.roles import opened_source
 from edge.daemon.service import ReceiverService
 from edge.daemon.settings import PartialSettings, Settings, is_broker_url
@@ -55,7 +55,7 @@ class _RehearsedIntake(Intake):
 class _TimedService(ReceiverService):
     """It never connects, so each message is made and then dropped."""
 
-    def __init__(self, settings: Settings, models: ModelWatch, source: Source, stop: Event) -> None:
+    def __init__(self, settings: Settings, models: ModelKeeper, source: Source, stop: Event) -> None:
         super().__init__(settings, models, source, stop)
         if isinstance(source, Rehearsal):
             self._intake = _RehearsedIntake(settings, source, self._health)
@@ -63,7 +63,7 @@ class _TimedService(ReceiverService):
 
     def run_for(self, seconds: float) -> _Run:
         """Longer if it takes that to get a fix from stored packets; shorter once the stopwatch is full."""
-        end_s, health, table = time.monotonic() + seconds, self._health, self._locator.table
+        end_s, health, table = time.monotonic() + seconds, self._health, self._pipeline.table
         try:
             while not self._stop.is_set() and health.stopwatch.records < MOST_RECORDS:
                 self._step(_LONGEST_WAIT_S)
@@ -76,11 +76,11 @@ class _TimedService(ReceiverService):
             self._publisher.close()
 
     def _why_no_fix(self) -> str:
-        table, skipped = self._locator.table, self._intake.source.skipped
+        table, skipped = self._pipeline.table, self._intake.source.skipped
         if table.used:
             return "too few packets came. Give more --seconds"
         if table.unused or skipped:
-            return self._locator.why_no_fix(skipped)
+            return self._pipeline.why_no_fix(skipped)
         return "no packet came. `wavefix doctor` says why"
 
 
@@ -90,13 +90,13 @@ def take_profile(given: PartialSettings, model_file: Path, seconds: float, stop:
         raise WavefixError(
             f"{given.source}: a locator's stage times are in its `stats` topic. Give no source to time its model."
         )
-    models = ModelWatch(model_file, Event())
-    model = models.model
     with TemporaryDirectory() as state_dir:
         own = {"model": model_file, "source": given.source or _SAMPLES, "state_dir": state_dir}
         settings = Settings.model_validate(
             given.model_dump(include=_PIPELINE_SETTINGS) | own | _FIXED_SETTINGS
         )
+        models = ModelKeeper(settings, Event())
+        model = models.model
         with ExitStack() as opened:
             source: Source = Rehearsal(repeated(model.samples, settings.interval_s))
             if given.source:

@@ -3,8 +3,10 @@
 import math
 
 from edge.fix import Fix
+from edge.tracking.rhythm import Rhythm
 from edge.tracking.tracker import FRESH_START_AFTER_S, Tracker
-from edge.tracking.zones import BuildingZones, ZoneKeeper
+from edge.tracking.zone_keeper import ZoneKeeper
+from edge.tracking.zones import BuildingZones
 
 _JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to the next
 # A moving target crosses many fades a second, so its track averages out errors that a still one keeps.
@@ -12,19 +14,13 @@ _WALKING_GAIN = 0.35
 _UNFAMILIAR_DOUBT = 2.0  # the track gives an unfamiliar fix this many times the usual deviation
 _FLOOR_CHANGE_S = 0.5
 _STALE_AFTER_S = 1.5  # without a sure fix; then one that contradicts the track replaces it
-_MISSED_INTERVALS = 3  # at least, before a target is lost
 # A long window may have been spread over metres of a walk, which no track can tell from standing still.
 _FRESH_S, _WALK_M_PER_S = 0.25, 1.5
 
 
-def longest_silence_s(usual_s: float, interval_s: float) -> float:
-    """After which a target is lost. The wait for the next fix is no silence."""
-    return max(usual_s, _MISSED_INTERVALS * interval_s)
-
-
 class Follower:
-    def __init__(self, zones: BuildingZones, lost_after_s: float) -> None:
-        self._zones, self._lost_after_s = zones, lost_after_s
+    def __init__(self, zones: BuildingZones, rhythm: Rhythm) -> None:
+        self._zones, self._rhythm = zones, rhythm
         self._last_s = self._sure_s = -math.inf
         self._floor: int | None = None
         self._newcomer: Fix | None = None  # the first of a run of fixes on another floor
@@ -33,7 +29,7 @@ class Follower:
     def follow(self, fix: Fix, age_s: float) -> Fix:
         """`fix`, of packets that came `age_s` before its time, in the light of the earlier ones."""
         gap_s, self._last_s = fix.time_s - self._last_s, fix.time_s
-        lost = self._lost_after_s < gap_s < math.inf
+        lost = self._rhythm.note(fix.time_s)
         # Time steps back when boards begin another replay.
         if self._floor is None or lost or gap_s < 0 or self._has_changed_floor(fix, gap_s):
             self._floor, self._newcomer, self._floor_was_sure = fix.floor, None, False

@@ -1,17 +1,11 @@
-"""Which zone a position is in, and which zone a target is in, which changes more reluctantly."""
+"""Which zone a position is in."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from edge.arrays import Floats, Indices
 from edge.model.manifest import Point, Zone
-
-_MARGIN_SHARE_OF_RADIUS, _WIDEST_MARGIN_M = 0.3, 1.0
-_CLEAR_EXIT_S = 0.35  # beyond the margin for this long, the target has left
-_NEAR_EXIT_S = 10.0  # within the margin, it must stay outside for this long without a break
-_PROBES = [(math.cos(eighth * math.pi / 4), math.sin(eighth * math.pi / 4)) for eighth in range(8)]
 
 
 class _Outline:
@@ -74,32 +68,3 @@ class BuildingZones:
 def _area(corners: Floats) -> float:
     x, y = (corners - corners[0]).T
     return abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
-
-
-class ZoneKeeper:
-    """Holds a target in its zone until it has clearly left, so that a desk by a wall does not flicker."""
-
-    def __init__(self, zone_map: ZoneMap) -> None:
-        self._map = zone_map
-        self.zone: str | None = None
-        self._placed = False
-        self._outside_since_s: float | None = None
-        self._clear_since_s: float | None = None
-
-    def update(self, x_m: float, y_m: float, radius_m: float, time_s: float) -> None:
-        here = self._map.name_at(x_m, y_m)
-        if self._placed and here != self.zone and not self._has_left(x_m, y_m, radius_m, time_s):
-            return
-        self.zone, self._placed = here, True
-        self._outside_since_s = self._clear_since_s = None
-
-    def _has_left(self, x_m: float, y_m: float, radius_m: float, time_s: float) -> bool:
-        margin_m = min(_MARGIN_SHARE_OF_RADIUS * radius_m, _WIDEST_MARGIN_M)
-        if self._outside_since_s is None:
-            self._outside_since_s = time_s
-        if self.zone in (self._map.name_at(x_m + margin_m * dx, y_m + margin_m * dy) for dx, dy in _PROBES):
-            self._clear_since_s = None
-            return time_s - self._outside_since_s >= _NEAR_EXIT_S
-        if self._clear_since_s is None:
-            self._clear_since_s = time_s
-        return time_s - self._clear_since_s >= _CLEAR_EXIT_S

@@ -1,11 +1,14 @@
 """One model on a simulated site, under the mishaps of real use."""
 
+from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from edge.locator import Locator
+from edge.locator import Locator, NoFitError
+from edge.model.file import load_model
 from tests.signals import read_all
 from training.simulator.card import sender_address
 from training.survey.survey import Walk, read_survey
@@ -68,6 +71,23 @@ def test_senders_in_other_places_are_unfamiliar_and_give_no_zone(model, points):
     _, fixes = outcome(model, points, renamed)
     assert share(fixes, "unfamiliar") > 0.85
     assert {fix.zone for fix in fixes if fix.quality == "unfamiliar"} == {None}
+
+
+def test_a_change_of_channel_is_named_as_the_cause_also_with_a_model_for_tags():
+    stored = Path(__file__).parent / "model/format_2"
+    model, packets = load_model(stored / "tags.wavefix"), read_all(stored / "boards.npz")
+    links = [replace(link, carriers_hz=(5.2e9,)) for link in model.manifest.links]
+    locator = Locator(replace(model, manifest=model.manifest.model_copy(update={"links": links})))
+    with pytest.raises(NoFitError, match=r"at 2437 MHz.* expects .* at 5200 MHz"):
+        list(locator.locate_capture(Played([replace(packets, carrier_hz=2.437e9)]), Path("moved")))
+
+
+class Played:
+    def __init__(self, batch):
+        self.batch, self.skipped = batch, Counter()
+
+    def __iter__(self):
+        yield self.batch
 
 
 def test_map_coordinates_lose_no_precision(model, points):

@@ -193,3 +193,11 @@ def test_a_tag_lost_while_the_broker_was_away_does_not_stay_present(site, model_
     heard = broker.subscribe()
     start_locator(start, broker, heard, model_file)
     assert {each["present"] for each in heard.payloads(state)} == {False}
+
+
+def test_a_locator_that_hears_from_no_board_names_them_all(model, model_file, broker, start, tmp_path):
+    heard = broker.subscribe()
+    (tmp_path / "settings.toml").write_text("stats_interval_s = 0.2")
+    start_locator(start, broker, heard, model_file, "locator", "--config", tmp_path / "settings.toml")
+    stats = eventually(lambda: heard.payloads("wavefix/node/locator/stats"))[0]
+    assert stats["missing_senders"] == sorted(link.sender for link in model.manifest.links)

@@ -158,6 +158,27 @@ def test_a_locator_follows_only_listed_tags_and_only_so_many(model, windows, mon
     assert {key.split(":")[0] for key in building.drops} == {"unlisted tag", "malformed", "over 2 tags"}
 
 
+def test_lost_tags_make_room_for_new_ones(model, windows, monkeypatch):
+    monkeypatch.setattr(crowd_module, "MAX_TAGS", 2)
+    building = Building(model, windows)
+    for time_s, tag in [(0, "a"), (20, "b"), (40, "c"), (60, "b")]:
+        building.crowd.forget_silent(time_s)
+        building.send_all([time_s], tag=tag)
+        assert [name for _, name, _ in building.run()] == [tag]
+    assert building.crowd.take_evicted() == ["a"]
+
+
+def test_a_tag_that_reports_every_30_s_is_lost_only_until_that_is_learned(building):
+    lost_s = []
+    for time_s in range(400):
+        if time_s % 30 == 0 and time_s <= 240:
+            building.send_all([time_s])
+            ((_, _, fix),) = building.run()
+            assert time_s <= 30 or not fix.after_loss
+        lost_s += [time_s] * len(building.crowd.forget_silent(time_s))
+    assert lost_s == [11, 316]
+
+
 def test_silent_tags_are_forgotten_even_across_a_change_of_model(building, model, windows):
     building.send_all([0], tag="gone")
     building.send_all([8], tag="here")
@@ -165,6 +186,10 @@ def test_silent_tags_are_forgotten_even_across_a_change_of_model(building, model
     later = Building(model, windows).crowd
     later.take_over(building.crowd)
     assert later.forget_silent(12) == ["gone"]
-    patient = Building(model, windows, lost_after_s=60).crowd
-    patient.take_over(building.crowd)
-    assert (patient.forget_silent(59), patient.forget_silent(61)) == ([], ["gone"])
+
+
+def test_a_given_patience_is_kept_to_whatever_the_tags_rhythm(model, windows):
+    building = Building(model, windows, lost_after_s=60)
+    building.send_all([0, 50, 100])
+    building.run()
+    assert (building.crowd.forget_silent(159), building.crowd.forget_silent(161)) == ([], ["cart"])

@@ -6,7 +6,7 @@ import struct
 import threading
 from contextlib import closing, contextmanager
 
-from edge.daemon.model_watch import ModelWatch
+from edge.daemon.model_keeper import ModelKeeper
 from edge.daemon.service import ReceiverService
 from edge.daemon.settings import Settings
 from firmware_bridge.live.netlink import DEFAULT_GROUP, NetlinkSource
@@ -30,7 +30,7 @@ def in_thread(model_file, broker, source, **more):
     stop = threading.Event()
     with closing(source):
         thread = threading.Thread(
-            target=ReceiverService(settings, ModelWatch(model_file, threading.Event()), source, stop).run
+            target=ReceiverService(settings, ModelKeeper(settings, threading.Event()), source, stop).run
         )
         thread.start()
         try:

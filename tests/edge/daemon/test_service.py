@@ -118,6 +118,55 @@ def test_a_new_model_is_taken_and_a_bad_one_is_not(model, model_file, site, brok
     assert list(dict.fromkeys(info["model"] for info in heard.payloads(INFO))) == models()
 
 
+def of_another_site(model, path):
+    links = [replace(link, sender=f"other-{index}") for index, link in enumerate(model.manifest.links)]
+    names = {old.sender: new.sender for old, new in zip(model.manifest.links, links, strict=True)}
+    samples = [replace(each, sender=np.full(len(each), names[each.sender[0]])) for each in model.samples]
+    changed(replace(model, samples=samples), path, links=links)
+
+
+def truncated(model, path):
+    path.write_bytes(path.read_bytes()[:5000])
+
+
+@pytest.mark.parametrize(("spoil", "reason"), [(of_another_site, "another site"), (truncated, "damaged")])
+def test_the_last_model_that_worked_stays_in_use_also_after_a_restart(
+    model, model_file, site, broker, tmp_path, state_folder, spoil, reason
+):
+    heard, path = broker.subscribe(), shutil.copy(model_file, tmp_path / "model")
+    arguments = configured(tmp_path, path, site / "walk.dat", broker.url, speed=3)
+
+    def has_rejected_it_and_carries_on():
+        eventually(lambda: heard.payloads(INFO) and heard.payloads(INFO)[-1]["rejected_model"])
+        so_far = len(heard.texts(POSITION))
+        eventually(lambda: len(heard.texts(POSITION)) > so_far + 5)
+        info = heard.payloads(INFO)[-1]
+        assert (info["model"], reason in info["rejected_model"]["reason"]) == (model.id, True)
+        assert {position["model"] for position in heard.payloads(POSITION)} == {model.id}
+
+    with daemon(*arguments) as process:
+        eventually(lambda: list(state_folder.glob("*.wavefix")))
+        spoil(model, path)
+        process.send_signal(signal.SIGHUP)
+        has_rejected_it_and_carries_on()
+        assert "lost" not in [event["type"] for event in heard.payloads(EVENT)]
+    eventually(lambda: heard.texts(STATUS)[-1] == "offline")
+    heard.messages.clear()
+    with daemon(*arguments):
+        has_rejected_it_and_carries_on()
+
+
+def test_senders_that_all_fall_silent_are_all_missing(model, model_file, site, broker):
+    heard, senders = broker.subscribe(), {link.sender for link in model.manifest.links}
+    with on_a_socket(model_file, broker, stats_interval_s=4) as driver:
+        eventually(lambda: heard.texts(STATUS))
+        for datagram in list(netlink_datagrams((site / "walk.dat").read_bytes()))[:80]:
+            driver.send(datagram)
+        stats = eventually(lambda: heard.payloads(STATS))[0]
+    assert stats["fixes"]
+    assert set(stats["missing_senders"]) == senders
+
+
 def test_an_alias_stands_in_for_a_replaced_sender(model_file, site, broker, located, tmp_path):
     packets, heard = read_all(site / "walk.dat"), broker.subscribe()
     replaced = np.where(packets.sender == sender_address(1), "aa:bb:cc:00:00:09", packets.sender)

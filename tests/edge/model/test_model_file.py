@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,13 @@ def test_a_stored_model_of_format_1_keeps_its_id_and_floor(tmp_path):
         lambda text: text.replace(b'"floor": 0', b'"floor": 4'),
     )
     assert {fix.floor for fix in Locator(load_model(upstairs)).locate(STORED / "capture.dat")} == {4}
+
+
+def test_models_that_differ_only_in_a_table_have_different_ids(model, tmp_path):
+    save_model(
+        replace(model, tables=model.tables | {"weight": model.tables["weight"] * 1.01}), tmp_path / "m"
+    )
+    assert load_model(tmp_path / "m").id != model.id
 
 
 def test_attachments_travel_with_a_model_without_changing_it(model, tmp_path):

@@ -1,13 +1,14 @@
 from edge.fix import Fix
 from edge.model.manifest import Zone
 from edge.tracking.follower import Follower
+from edge.tracking.rhythm import Rhythm
 from edge.tracking.zones import BuildingZones
 
 ZONES = BuildingZones([Zone(name=f"hall {floor}", points=[(0, 0)], floor=floor) for floor in (0, 1)], [0, 1])
 
 
 def follow(floors, step_s=0.2):
-    follower = Follower(ZONES, lost_after_s=10)
+    follower = Follower(ZONES, Rhythm(10, 0.2))
     return [
         follower.follow(Fix(index * step_s, 0, 0, floor, 1, None, "good", ()), 0)
         for index, floor in enumerate(floors)
@@ -30,7 +31,7 @@ def test_only_a_long_silence_counts_as_a_loss():
 
 
 def test_time_that_steps_back_starts_a_new_track_and_a_long_window_widens_the_radius():
-    follower = Follower(ZONES, lost_after_s=10)
+    follower = Follower(ZONES, Rhythm(10, 0.2))
     assert follower.follow(Fix(60, 0, 0, 0, 1, None, "good", ()), 0.2).radius_m == 1
     again = follower.follow(Fix(0, 9, 0, 0, 1, None, "good", ()), 2.5)
     assert (again.x_m, again.radius_m > 3) == (9, True)
@@ -38,7 +39,7 @@ def test_time_that_steps_back_starts_a_new_track_and_a_long_window_widens_the_ra
 
 def jump(quality_before):
     """Errors and radii of good fixes 8 m from where the target seemed to stand for 20 s."""
-    follower = Follower(ZONES, lost_after_s=10)
+    follower = Follower(ZONES, Rhythm(10, 0.2))
     for step in range(100):
         follower.follow(Fix(step / 5, 0, 0, 0, 1, None, quality_before, ()), 0)
     fixes = [follower.follow(Fix(step / 5, 8, 0, 0, 1, None, "good", ()), 0) for step in range(100, 120)]

@@ -4,7 +4,8 @@ from matplotlib.path import Path
 from edge.fix import Fix
 from edge.model.manifest import Zone
 from edge.tracking.presence import Presence
-from edge.tracking.zones import ZoneKeeper, ZoneMap
+from edge.tracking.zone_keeper import ZoneKeeper
+from edge.tracking.zones import ZoneMap
 
 
 def box(left, bottom, right, top):
@@ -64,6 +65,19 @@ def test_a_walker_changes_zone_once_and_promptly():
 
 def test_parked_just_inside_the_next_room_it_is_there_in_the_end():
     assert kept([4, *[5.1] * 60])[-1] == "east"
+
+
+def test_the_first_fix_after_a_sleep_has_the_zone_that_it_lies_in():
+    keeper = ZoneKeeper(ROOMS)
+    for time_s, x, zone in [
+        (0, 1, "west"),
+        (0.2, 1, "west"),
+        (12, 9, "east"),
+        (24, 4.9, "east"),
+        (36, 2, "west"),
+    ]:
+        keeper.update(x, 2.5, 1.0, time_s)
+        assert keeper.zone == zone
 
 
 def test_every_enter_has_its_leave_and_unfamiliar_fixes_move_nothing():
