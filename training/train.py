@@ -14,12 +14,11 @@ from edge.model.file import FRONT_ENDS, Model, open_network
 from edge.model.manifest import FrontEndName, Manifest, Measurements, NetworkName, Zone
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import INDEPENDENT_PACKETS
-from edge.tracking.zones import BuildingZones
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
-from training.calibration import calibrate, try_on
+from training.calibration import Trial, calibrate, try_on
 from training.floor import lay_out_floor
-from training.folds import make_folds
+from training.folds import Fold, make_folds
 from training.lessons.base import Lessons
 from training.lessons.blind import BlindLessons
 from training.lessons.coverage import chance_of_hearing
@@ -27,9 +26,11 @@ from training.lessons.csi import CsiLessons
 from training.lessons.pair import PairLessons
 from training.lessons.tags import TagsLessons
 from training.scores import summarise
-from training.survey.census import find_links
+from training.survey.decoded_once import SurveyCaptures
+from training.survey.screening import screen_survey
 from training.survey.survey import Survey
-from training.survey.visits import read_visits
+from training.survey.visits import Visits
+from training.survey.zone_frame import ZonesMisfitError, zones_misfit
 from training.survey.zones import zones_from_survey
 from training.teaching import convert, steps_for, train_side_by_side
 
@@ -62,56 +63,28 @@ def train_model(
     seed: int = 0,
 ) -> Model:
     """Train on the survey's `train` rows. The same survey, settings and seed give the same model."""
-    if not survey.train:
-        raise WavefixError(f"{survey.path}: has no train rows.")
-    if survey.has_boards and (frontend != "csi" or waveform):
-        raise WavefixError(
-            f"{survey.path}: has several receivers, which needs cards' CSI and --frontend csi."
-        )
-    frontend = "tags" if survey.has_boards else frontend
-    if network != "dense" and len(survey.floors) > 1:
-        raise WavefixError(f"{survey.path}: has several floors, but the paper's networks give only x and y.")
+    frontend = _front_end_for(survey, frontend, network, waveform)
     lessons_type = _LESSONS[frontend]
     with threadpool_limits(1):
-        links = lessons_type.choose_links(
-            find_links(progress.track(survey.train, description="Finding senders"), waveform)
-        )
-        preprocessor = Preprocessor(links, FRONT_ENDS[frontend].moments_for)
-        recordings = progress.track(survey.train, description="Reading captures")
-        visits = read_visits(recordings, waveform, preprocessor, lessons_type.kept_moments)
-        points = visits.points_xy
-        folds, held_out_by = make_folds(visits, np.random.default_rng(seed))
-        most = np.unique(visits.points_floor, return_counts=True)[1].max()  # points on one floor
-        if most < (2 if held_out_by == "sessions" else _FEWEST_POINTS) or not folds:
-            raise WavefixError(
-                f"{survey.path}: has {most} different position(s) to train on, too few to hold any out "
-                f"and measure the error. Survey at least {_FEWEST_POINTS}."
-            )
-        if zones and not any(BuildingZones(zones, survey.floors).names_at(points, visits.points_floor)):
-            raise WavefixError(
-                "no surveyed point lies in any zone. Zones are in metres, in the survey's frame."
-            )
-        floor = lay_out_floor(points, visits.points_floor)
+        survey, visits, samples = _read(survey, frontend, waveform, progress)
+        folds, held_out_by = _folds_of(survey, visits, seed)
+        if misfit := zones_misfit(zones or [], visits.points_xy, visits.points_floor):
+            raise ZonesMisfitError(misfit)
+        floor = lay_out_floor(visits.points_xy, visits.points_floor)
         lessons, trainee, trials = train_side_by_side(
             lessons_type, network, visits, floor, folds, steps_for(frontend, floor, epochs), seed, progress
         )
         progress.stop()
-        tflite = convert(trainee, lessons)
-        tables = lessons.front_end.tables
+        tflite, tables = convert(trainee, lessons), lessons.front_end.tables
         # A fresh front end each, so that both networks get the same inputs from one that draws noise.
+        front_ends = [FRONT_ENDS[frontend](visits.links, tables) for _ in range(2)]
         in_keras, in_int8 = (
-            try_on(
-                Estimator(
-                    FRONT_ENDS[frontend](links, tables), answer, floor.cells, floor.cell_floor, floor.cell_m
-                ),
-                visits,
-            )
-            for answer in (trainee, open_network(network, tflite))
+            try_on(Estimator(front_end, answer, floor.cells, floor.cell_floor, floor.cell_m), visits)
+            for front_end, answer in zip(front_ends, (trainee, open_network(network, tflite)), strict=True)
         )
     if not (trials and in_keras and in_int8):
         raise WavefixError(f"{survey.path}: too few points hear the model's senders to measure its error.")
-    true_xy, centre = np.concatenate([trial.true_xy for trial in trials]), points.mean(axis=0)
-    floor_right = np.concatenate([trial.floor_right for trial in trials])
+    shift_m = check_int8(in_keras.estimates.xy, in_int8.estimates.xy, in_int8.true_xy, floor.cell_m)
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
     manifest = Manifest(
         format_version=3 if frontend == "pair" else 2,
@@ -119,35 +92,63 @@ def train_model(
         frontend=frontend,
         network=network,
         waveform=waveform,
-        links=links,
+        links=list(visits.links),
         hold_s=[max(_SHORTEST_HOLD_S, 2 * gap) for gap in gap_s],
         lost_after_s=max(_SHORTEST_LOST_AFTER_S, 3 * min(gap_s)),
         cell_m=floor.cell_m,
-        centre=centre.tolist(),
+        centre=visits.points_xy.mean(axis=0).tolist(),
         zones=zones or zones_from_survey(survey),
         calibration=calibrate(trials).model_copy(update=_FIXED_CALIBRATION.get(network)),
-        measured=Measurements(
-            held_out=summarise(np.concatenate([trial.errors_m for trial in trials])),
-            held_out_by=held_out_by,
-            centre=summarise(np.linalg.norm(true_xy - centre, axis=1)),
-            floor_right=floor_right.mean() if len(survey.floors) > 1 else None,
-            int8_shift_m=check_int8(
-                in_keras.estimates.xy, in_int8.estimates.xy, in_int8.true_xy, floor.cell_m
-            ),
-        ),
+        measured=_measurements(visits, trials, held_out_by, shift_m),
     )
     covered = chance_of_hearing(visits, floor.cells, floor.cell_floor, floor.spacing_m) > _COVERED
-    model = Model(
-        manifest,
-        tflite,
-        tables,
-        floor.cells,
-        floor.cell_floor,
-        covered,
-        _sample_packets(survey, waveform, preprocessor),
-        np.zeros(2),
-    )
+    model = Model(manifest, tflite, tables, floor.cells, floor.cell_floor, covered, samples, np.zeros(2))
     return replace(model, sample_xy=model.locate_samples()[0])
+
+
+def _front_end_for(
+    survey: Survey, asked: FrontEndName, network: NetworkName, waveform: Waveform | None
+) -> FrontEndName:
+    """Refuses settings that do not suit the survey."""
+    if survey.has_boards and (asked != "csi" or waveform):
+        raise WavefixError(
+            f"{survey.path}: has several receivers, which needs cards' CSI and --frontend csi."
+        )
+    if network != "dense" and len(survey.floors) > 1:
+        raise WavefixError(f"{survey.path}: has several floors, but the paper's networks give only x and y.")
+    return "tags" if survey.has_boards else asked
+
+
+def _read(
+    survey: Survey, frontend: FrontEndName, waveform: Waveform | None, progress: Progress
+) -> tuple[Survey, Visits, Batch]:
+    """The survey without the rows left out, its visits, and sample packets. The other packets are freed."""
+    captures = SurveyCaptures(waveform)
+    screened = screen_survey(survey, captures, _LESSONS[frontend], FRONT_ENDS[frontend].moments_for, progress)
+    return screened.survey, screened.visits, _sample_packets(screened.survey, captures, screened.preprocessor)
+
+
+def _folds_of(survey: Survey, visits: Visits, seed: int) -> tuple[list[Fold], str]:
+    folds, held_out_by = make_folds(visits, np.random.default_rng(seed))
+    most = np.unique(visits.points_floor, return_counts=True)[1].max()  # points on one floor
+    if most < (2 if held_out_by == "sessions" else _FEWEST_POINTS) or not folds:
+        raise WavefixError(
+            f"{survey.path}: has {most} different position(s) to train on, too few to hold any out "
+            f"and measure the error. Survey at least {_FEWEST_POINTS}."
+        )
+    return folds, held_out_by
+
+
+def _measurements(visits: Visits, trials: list[Trial], held_out_by: str, int8_shift_m: float) -> Measurements:
+    true_xy = np.concatenate([trial.true_xy for trial in trials])
+    floor_right = np.concatenate([trial.floor_right for trial in trials])
+    return Measurements(
+        held_out=summarise(np.concatenate([trial.errors_m for trial in trials])),
+        held_out_by=held_out_by,
+        centre=summarise(np.linalg.norm(true_xy - visits.points_xy.mean(axis=0), axis=1)),
+        floor_right=floor_right.mean() if np.ptp(visits.floor) else None,
+        int8_shift_m=int8_shift_m,
+    )
 
 
 def _usual_gap_s(gaps_s: Floats) -> float:
@@ -155,11 +156,11 @@ def _usual_gap_s(gaps_s: Floats) -> float:
     return float(np.quantile(known, 0.9)) if len(known) else 0.0
 
 
-def _sample_packets(survey: Survey, waveform: Waveform | None, preprocessor: Preprocessor) -> Batch:
+def _sample_packets(survey: Survey, captures: SurveyCaptures, preprocessor: Preprocessor) -> Batch:
     """About one window, a group per link, from whichever of a few captures hears the most links."""
     best: Batch = []
     for recording in survey.train[:: -(-len(survey.train) // 8)]:
-        groups = next(filter(None, map(preprocessor.select, recording.open(waveform))), [])
+        groups = next(filter(None, map(preprocessor.select, captures.open(recording))), [])
         samples = [
             heard.packets[np.flatnonzero(np.equal(heard.link, link))[:INDEPENDENT_PACKETS]]
             for heard in groups

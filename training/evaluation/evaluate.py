@@ -9,6 +9,7 @@ from typing import get_args
 
 import numpy as np
 from rich.progress import Progress
+from scipy.spatial import KDTree
 
 from edge.arrays import Floats
 from edge.fix import Fix, Quality
@@ -19,16 +20,18 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
 from training.evaluation.baselines import NearestNeighbours
 from training.evaluation.channel import ChannelScore, ChannelScorer
-from training.evaluation.decoded_once import DecodedOnce
 from training.evaluation.fingerprints import Fingerprinter, Reception
 from training.scores import summarise, warning_if_guessing
+from training.survey.decoded_once import DecodedOnce
 from training.survey.survey import Recording, Survey, Walk
+from training.survey.zone_frame import zones_misfit
 
 BASELINE_NAMES = {
     "knn_level": "weighted 5 nearest neighbours, level",
     "knn_amplitude": "weighted 5 nearest neighbours, amplitudes",
     "centre": "answering the centre",
 }
+_FAR_OFF_THE_FLOOR_M = 5.0
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +86,7 @@ class Results:
 
 
 def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Results:
+    survey.name_flagged(is_test=True)
     if not survey.test:
         raise WavefixError(f"{survey.path}: has no test rows. Mark some points `test` in a column `split`.")
     fingerprinter, neighbours, channel = (
@@ -106,7 +110,13 @@ def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Results:
         raise NoFitError(next(iter(misfits.values())))
     for misfit in misfits.values():
         log.warning("%s", misfit)
-    for recording in progress.track(survey.train, description="Baselines"):
+    astray = _far_off_the_floor(model, survey.train + survey.test)
+    for recording, distance_m in astray.items():
+        # A test row still counts, since a score that dropped what the model gets wrong would flatter it.
+        outcome = "counts in the errors" if recording.is_test else "is left out of the baselines"
+        message = "%s: lies %.0f m off the floor that the model knows, and %s. Check its x and y."
+        log.warning(message, survey.where(recording), distance_m, outcome)
+    for recording in progress.track(survey.without(astray).train, description="Baselines"):
         stretches = fingerprinter.read(recording, recording.open(model.manifest.waveform))
         neighbours.learn(stretches, is_walk=isinstance(recording.place, Walk))
     true_xy = np.concatenate([each.true_xy for each in located])
@@ -115,6 +125,17 @@ def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Results:
     return Results(
         summary, located, list(misfits), baselines, fingerprinter.senders, fingerprinter.receptions
     )
+
+
+def _far_off_the_floor(model: Model, recordings: list[Recording]) -> dict[Recording, float]:
+    """Those that lie half the site's size or more from any floor that the model knows, with that distance."""
+    cells = KDTree(model.cells)
+    far_m = max(_FAR_OFF_THE_FLOOR_M, np.ptp(model.cells, axis=0).max() / 2)
+    distances_m = {
+        each: float(np.max(cells.query(each.place.xy if isinstance(each.place, Walk) else each.place)[0]))
+        for each in recordings
+    }
+    return {each: distance_m for each, distance_m in distances_m.items() if distance_m > far_m}
 
 
 def _locate(model: Model, recording: Recording, capture: Playable) -> Located:
@@ -149,6 +170,9 @@ def _summarise(
     ]
     qualities = Counter(fix.quality for fix in fixes)
     overall, baselines = summarise(errors_m), {key: summarise(row) for key, row in baseline_errors_m.items()}
+    if misfit := zones_misfit(model.manifest.zones, model.cells, model.cell_floor):
+        misfit = f"The model's zones are not scored, as {misfit} Then train again."
+    warnings = [misfit, warning_if_guessing(overall, baselines["centre"], model.manifest)]
     return Evaluation(
         **overall.model_dump(),
         still=summarise(np.concatenate([each.errors_m for each in still])) if still else None,
@@ -157,11 +181,11 @@ def _summarise(
         radius_holds=float(np.mean(errors_m <= radius_m)),
         mean_radius_m=radius_m.mean(),
         quality={quality: qualities[quality] / len(fixes) for quality in get_args(Quality)},
-        zone_right=float(np.mean(right_zone)) if model.manifest.zones else None,
+        zone_right=float(np.mean(right_zone)) if model.manifest.zones and not misfit else None,
         floor_right=float(np.mean(right_floor)) if len(model.floors) > 1 else None,
         channel=channel,
         captures_without_fix=captures_without_fix,
-        warning=warning_if_guessing(overall, baselines["centre"], model.manifest),
+        warning=" ".join(filter(None, warnings)) or None,
     )
 
 

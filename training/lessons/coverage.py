@@ -9,12 +9,37 @@ from training.floor import apart_by_floor
 from training.survey.visits import Visits
 
 _NEIGHBOURS = 8
+_REACH_SPACINGS = 4.0
+_EVEN_CHANCE = 0.5
 
 
 def chance_of_hearing(
     visits: Visits, places: Floats, place_floor: Indices, spacing_m: float, *, in_one_window: bool = False
 ) -> Floats:
-    """[place, link], from the surveyed points nearby. A slow sender may be heard, yet miss a short window."""
+    """[place, link], from the surveyed points nearby. A slow sender may be heard, yet miss a short window.
+
+    A sender that came late is judged by the points surveyed since. Far from those, it may or may not be heard.
+    """
+    chance = _among_points(visits, places, place_floor, spacing_m, in_one_window)
+    for link in filter(visits.came_late, range(len(visits.links))):
+        since = visits.since_arrival(link)
+        if len(since.of_link[0].visit):  # in cross-validation, all of them may be held out
+            nearby = _among_points(since, places, place_floor, spacing_m, in_one_window)[:, 0]
+            doubt = remoteness(since, places, place_floor, spacing_m)
+            chance[:, link] = nearby + doubt * (_EVEN_CHANCE - nearby)
+    return chance
+
+
+def remoteness(visits: Visits, places: Floats, place_floor: Indices, spacing_m: float) -> Floats:
+    """[place]: 0 at the visits' points, and nearly 1 where they are too far off to say anything."""
+    points = KDTree(apart_by_floor(visits.points_xy, visits.points_floor))
+    distance_m = points.query(apart_by_floor(places, place_floor))[0]
+    return 1 - np.exp(-0.5 * (distance_m / (_REACH_SPACINGS * spacing_m)) ** 2)
+
+
+def _among_points(
+    visits: Visits, places: Floats, place_floor: Indices, spacing_m: float, in_one_window: bool
+) -> Floats:
     points, places = (
         apart_by_floor(visits.points_xy, visits.points_floor),
         apart_by_floor(places, place_floor),

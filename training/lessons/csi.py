@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from edge.arrays import Flags, Floats, Indices
 from edge.frontends.csi import CsiFrontEnd, shortness
 from edge.preprocess.csi_moments import csi_moments
 from edge.preprocess.links import Link
-from training.floor import Floor, unsurveyed_places
+from training.floor import Floor, apart_by_floor, unsurveyed_places
 from training.lessons.base import Examples
 from training.lessons.coverage import chance_of_hearing
 from training.lessons.link_fit import LinkFit, choose_moments
@@ -66,6 +67,8 @@ class CsiLessons:
         outside, outside_floor = unsurveyed_places(floor, rng)
         self._places, self._surveyed = np.vstack([places, outside]), len(places)
         self._place_floor = np.concatenate([floor.cell_floor.repeat(_PLACES_PER_CELL), outside_floor])
+        on_floor = KDTree(apart_by_floor(places, self._place_floor[: len(places)]))
+        self._place_of_visit = on_floor.query(apart_by_floor(visits.xy, visits.floor))[1]
         self._chances = np.stack(
             [
                 chance_of_hearing(
@@ -164,7 +167,7 @@ class CsiLessons:
     def _draw_raw(self, count: int, elsewhere_share: float) -> RawExamples:
         rng, visits = self._rng, self._visits
         is_real = self._some(count, _REAL_SHARE * len(self._revisits) / len(visits))
-        real, made_up = np.flatnonzero(is_real), np.flatnonzero(~is_real)
+        real = np.flatnonzero(is_real)
         visit = rng.choice(self._revisits, len(real), p=self._revisit_chance) if len(real) else real
         elsewhere = self._some(count, elsewhere_share) & ~is_real
         place = rng.integers(self._surveyed, size=count)
@@ -176,6 +179,11 @@ class CsiLessons:
         chance[real] = 0
         for link, (which, _) in rows.items():
             chance[real[which], link] = 1
+        is_mapped = np.tile(~is_real[:, None], len(visits.links))  # [example, link]
+        if visits.not_there_yet is not None:
+            # A real window from before a sender came gets that sender from the map, as it would be heard now.
+            place[real], is_mapped[real] = self._place_of_visit[visit], visits.not_there_yet[visit]
+            chance[real] += is_mapped[real] * self._chances[0, place[real]]
         heard = self._heard(self._with_silent_floors(chance))
 
         features, expected = np.zeros((2, count, len(self._tables["link"])), np.float32)
@@ -183,7 +191,10 @@ class CsiLessons:
         packets = np.zeros(heard.shape, np.float32)
         for link, model in self._models.items():
             which, row = rows[link]
-            from_map, from_visits = made_up[heard[made_up, link]], heard[real[which], link]
+            from_map, from_visits = (
+                np.flatnonzero(heard[:, link] & is_mapped[:, link]),
+                heard[real[which], link],
+            )
             own, own_terms = _span(self._tables["link"], link), _span(self._tables["amplitude_link"], link)
             for examples, drawn in (
                 (from_map, model.at_places(place[from_map])),

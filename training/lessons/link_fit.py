@@ -8,6 +8,7 @@ import numpy as np
 from edge.arrays import Flags, Floats, Indices
 from edge.preprocess.csi_moments import csi_moments
 from firmware_bridge.packets import Layout
+from training.lessons.coverage import remoteness
 from training.lessons.radio_map import fit_radio_map
 from training.survey.visits import Visits
 
@@ -15,6 +16,7 @@ from training.survey.visits import Visits
 # the log odds that the pattern is real. A moment that passes by chance costs more than a weak one gives.
 _EVIDENCE = 15.0
 _LEAST_EXPLAINED = 0.03
+_POINTS_FOR_A_FULL_MAP = 40
 _MOSTLY_REVISITED = 0.25  # of the visits; a few points surveyed again do not change what a map can use
 
 
@@ -39,22 +41,37 @@ class LinkFit:
             radio_map = fit_radio_map(xy[own], at_point[own], places[there], spacing_m)
             self.values[there], left_out[own] = radio_map.values, radio_map.left_out
         self.points = len(points)
+        # What the other links' maps can follow says nothing about a map made from a few new points.
+        self.is_sparse = visits.came_late(link) and self.points < _POINTS_FOR_A_FULL_MAP
         self.point_mean, self.map_error = at_point[point], heard.mean - left_out[point]
-        self.revisited = visits.revisited[heard.visit]
+        since = visits.since_arrival(link)
+        self.revisited = since.revisited[since.of_link[0].visit]
+        # [place] and [moment]. A sender that came late has few points, and far from them its map is a guess.
+        self.remoteness: Floats | None = None
+        self.spread = heard.mean.std(axis=0)
+        if visits.came_late(link):
+            self.remoteness = remoteness(since, places, place_floor, spacing_m).astype(np.float32)
+            self.spread = _spread_over_site(visits, self.layout)
         jitter = np.mean((heard.runs - heard.mean[:, None]) ** 2, axis=(0, 1))
         unexplained = np.mean(self.map_error**2, axis=0) + jitter
         self.explained = 1 - unexplained / (heard.mean.var(axis=0) + jitter + 1e-12)
+
+
+def _spread_over_site(visits: Visits, layout: Layout) -> Floats:
+    """[moment]: the greatest deviation between places that any link of this layout shows."""
+    alike = [heard for link, heard in zip(visits.links, visits.of_link, strict=True) if link.layout == layout]
+    return np.max([heard.mean.std(axis=0) for heard in alike if len(heard.visit)], axis=0)
 
 
 def choose_moments(fits: Sequence[LinkFit]) -> list[Flags]:
     """[moment] for each link. Links of one layout pool their evidence, which brings out weak patterns."""
     alike: dict[Layout, list[LinkFit]] = defaultdict(list)
     for fit in fits:
-        alike[fit.layout].append(fit)
+        alike[fit.layout] += [] if fit.is_sparse else [fit]
     chosen = []
     for fit in fits:
         # At a spot that is revisited exactly, even the fine detail that no map can follow says where one is.
-        shown = _beyond_chance([fit]) | _beyond_chance(alike[fit.layout])
+        shown = _beyond_chance([fit]) | _beyond_chance([fit] if fit.is_sparse else alike[fit.layout])
         shown |= fit.revisited.mean() > _MOSTLY_REVISITED
         groups = csi_moments(fit.layout).groups
         # A bearing is turned as a complex number, so both of its parts are shown or neither.

@@ -12,6 +12,7 @@ from training.lessons.link_fit import LinkFit
 _LEVEL_DRIFT_DB = 1.0  # of each sender, between the survey and its use
 _TAIL = 8  # degrees of freedom of the map's errors
 _BANK = 8192
+_FAR_FROM_ITS_POINTS = 1.5  # the error of a late sender's map there, in deviations over the whole site
 # Other days will differ from the surveyed ones in ways that those few days do not show. So a real window gets
 # noise in every direction, of up to this many times the differences that were seen.
 _UNSEEN_DAYS = 4.0
@@ -51,6 +52,7 @@ class LinkModel:
             heard.run_packets,
         )
         self._map_errors = self._errors_like(fit.map_error[:, columns], fit.points)
+        self._remoteness, self._spread = fit.remoteness, fit.spread[columns]
         self._day_changes = (self._visit_mean - self._point_mean)[fit.revisited]
         if len(self._day_changes):
             self._unseen_changes = (
@@ -80,7 +82,11 @@ class LinkModel:
         rows = self._rng.integers(len(self._runs), size=len(place))
         noise, packets = self._noise(rows)
         expected = self._map[place]
-        return Drawn(expected + self._any_of(self._map_errors, len(place)) + noise, expected, noise, packets)
+        error = self._any_of(self._map_errors, len(place))
+        if self._remoteness is not None:
+            unknown = self._rng.standard_normal(error.shape, np.float32) * self._spread
+            error += _FAR_FROM_ITS_POINTS * self._remoteness[place, None] * unknown
+        return Drawn(expected + error + noise, expected, noise, packets)
 
     def on_visits(self, rows: Indices) -> Drawn:
         """Real windows of these rows of the link's visits, as they might look on another day."""

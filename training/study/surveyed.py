@@ -11,7 +11,8 @@ from edge.preprocess.links import Link, LinkTable
 from firmware_bridge.errors import WavefixError
 from training.lessons.blind import two_channels
 from training.study.scenario import Measurements, Scenario, Split, shorten
-from training.survey.census import find_links
+from training.survey.census import take_census
+from training.survey.decoded_once import SurveyCaptures
 from training.survey.recency import session_ranks
 from training.survey.survey import Recording, Walk, read_survey
 
@@ -33,12 +34,13 @@ def from_survey(path: Path, taps: int, seed: int) -> Scenario:
         or any(is_iq(str(each.file)) for each in survey.recordings)
     ):
         raise WavefixError(f"{path}: the study needs a survey of one floor, by one receiver of CSI.")
-    still = [each for each in survey.recordings if not isinstance(each.place, Walk)]
+    still = [each for each in survey.recordings if not isinstance(each.place, Walk) and not each.warning]
     if len({each.place for each in still if not each.is_test}) < _FEWEST_POINTS:
         raise WavefixError(
             f"{path}: the study needs still captures at {_FEWEST_POINTS} train points or more."
         )
-    if not (links := two_channels(find_links([each for each in still if not each.is_test], None))):
+    census = take_census([each for each in still if not each.is_test], SurveyCaptures(None))
+    if not (links := two_channels(census.links)):
         raise WavefixError(f"{path}: the study needs two channels with phase: two antennas, or two senders.")
     pairs = [_pairs(each, links, -(-_MOST_PACKETS // len(still))) for each in still]
     recording = np.arange(len(still)).repeat([len(each) for each in pairs])

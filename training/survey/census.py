@@ -1,15 +1,15 @@
 """Which links a survey hears often enough to learn from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.blind.waveform import Waveform
-from edge.preprocess.links import Link, carries_signal
+from edge.preprocess.links import ENOUGH_SENDERS, Link, carries_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
+from training.survey.decoded_once import SurveyCaptures
 from training.survey.survey import Recording, Walk
 
 MAX_LINKS = 128
@@ -20,22 +20,27 @@ _FEWEST_PACKETS_ON_A_WALK = 30
 _SHARE_OF_PACKETS, _SHARE_OF_PLACES = 0.3, 0.1
 
 
-def find_links(recordings: Iterable[Recording], waveform: Waveform | None) -> list[Link]:
-    """The links, most heard first."""
+@dataclass(frozen=True)
+class Census:
+    links: list[Link]  # most heard first
+    beyond_limit: list[Link]
+
+
+def take_census(recordings: Iterable[Recording], opener: SurveyCaptures) -> Census:
     places_of_link: dict[Link, set[object]] = defaultdict(set)
     captures: Counter[Link] = Counter()
     captures_of_sender: Counter[str] = Counter()
     packets: Counter[Link] = Counter()
     carriers: dict[Link, set[float]] = defaultdict(set)
-    all_places = set()
+    links_of_place: dict[object, set[Link]] = defaultdict(set)
     for recording in recordings:
-        heard = _count_packets(recording.open(waveform), carriers)
+        heard = _count_packets(opener.open(recording), carriers)
         of_sender: Counter[str] = Counter()
         for link, count in heard.items():
             of_sender[link.sender] += count
         captures_of_sender.update(of_sender.keys())
         packets += heard
-        all_places.add(place := (recording.place, recording.floor))
+        links_of_place[place := (recording.place, recording.floor)].update(heard)
         for link, count in heard.items():
             if count >= _SHARE_OF_PACKETS * of_sender[link.sender]:
                 captures[link] += 1
@@ -44,16 +49,38 @@ def find_links(recordings: Iterable[Recording], waveform: Waveform | None) -> li
     links = [
         link
         for link, places in places_of_link.items()
-        if len(places) >= min(_FEWEST_PLACES, len(all_places))
+        if len(places) >= min(_FEWEST_PLACES, len(links_of_place))
         and captures[link] >= _SHARE_OF_PLACES * captures_of_sender[link.sender]
     ]
     if not links:
         raise WavefixError(
             f"no sender is heard, with the same antennas and bandwidth, at {_FEWEST_PLACES} or more of the "
-            f"survey's points. Check the captures with `wavefix {'separate' if waveform else 'inspect'}`."
+            f"survey's points. Check the captures with `wavefix {'separate' if opener.waveform else 'inspect'}`."
         )
     links.sort(key=lambda link: (-captures[link], -packets[link], link.sender))
-    return [replace(link, carriers_hz=tuple(sorted(carriers[link]))) for link in links[:MAX_LINKS]]
+    kept = _within_limit(links, links_of_place) if len(links) > MAX_LINKS else links
+    return Census(
+        [replace(link, carriers_hz=tuple(sorted(carriers[link]))) for link in kept],
+        [link for link in links if link not in kept],
+    )
+
+
+def _within_limit(links: list[Link], links_of_place: Mapping[object, set[Link]]) -> list[Link]:
+    """The most heard of `links`, but first enough for each place, or a quiet wing would lose all of its own."""
+    rank = {link: index for index, link in enumerate(links)}
+    heard_at = [sorted(rank[link] for link in heard if link in rank) for heard in links_of_place.values()]
+    kept: set[int] = set()
+    for wanted in range(1, ENOUGH_SENDERS + 1):
+        for heard in heard_at:
+            if len(kept.intersection(heard)) < min(wanted, len(heard)):
+                kept.add(next(index for index in heard if index not in kept))
+    if len(kept) > MAX_LINKS:
+        raise WavefixError(
+            f"the survey hears {len(links)} senders or boards, and needs {len(kept)} of them to cover its "
+            f"points, but a model takes at most {MAX_LINKS}. Make a survey and a model for each part of the site."
+        )
+    spare = [index for index in range(len(links)) if index not in kept]
+    return [links[index] for index in sorted(kept.union(spare[: MAX_LINKS - len(kept)]))]
 
 
 def _count_packets(capture: Playable, carriers: dict[Link, set[float]]) -> Counter[Link]:

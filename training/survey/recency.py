@@ -24,6 +24,11 @@ def session_ranks(sessions: Sequence[str]) -> Indices:
     return np.array([rank[name] for name in sessions])
 
 
+def oldest_first(sessions: Sequence[str]) -> Indices:
+    """The order in which recordings were made: by session, and within one as they are listed."""
+    return np.argsort(session_ranks(sessions), kind="stable")
+
+
 def recency(sessions: Sequence[str]) -> Floats:
     """[visit], 1 for the newest session."""
     ranks = session_ranks(sessions)

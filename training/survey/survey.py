@@ -1,9 +1,11 @@
 """The survey: which capture was recorded where."""
 
 import hashlib
+import logging
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -12,13 +14,18 @@ from edge.arrays import Floats, Indices
 from edge.blind.waveform import Waveform
 from edge.inputs import open_capture
 from edge.names import sender_spelling, topic_level
+from edge.wording import printable
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
 from training.survey.boards import BoardFile, BoardsCapture
+from training.survey.moved import WithoutSenders
+from training.survey.recency import oldest_first
 from training.survey.table import Row, Table
 
 MAX_FLOORS = 64
 _HELD_OUT_ONE_IN = 5
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +44,18 @@ class Recording:
     floor: int = 0
     # Where several heard a tag. `file` and `place` are then the first one's.
     boards: tuple[BoardFile, ...] = ()
+    warning: str = ""  # why `survey` judged it poor
+    moved: frozenset[str] = frozenset()  # senders or boards that were moved just before it was recorded
+    outdated: frozenset[str] = frozenset()  # those that were moved later, whose packets no longer count
+    lines: tuple[int, ...] = field(default=(), compare=False)  # of its rows in the table
 
     @property
     def files(self) -> list[Path]:
         return [each.file for each in self.boards] or [self.file]
 
     def open(self, waveform: Waveform | None) -> Playable:
-        return BoardsCapture(self.boards) if self.boards else open_capture(self.file, waveform)
+        capture = BoardsCapture(self.boards) if self.boards else open_capture(self.file, waveform)
+        return WithoutSenders(capture, self.outdated) if self.outdated else capture
 
     def truth(self, time_s: Floats) -> tuple[Indices, Floats]:
         """Which of these times on the capture's clock have a known position, and those positions [time, 2]."""
@@ -79,11 +91,35 @@ class Survey:
 
     @property
     def train(self) -> list[Recording]:
-        return [recording for recording in self.recordings if not recording.is_test]
+        """Like `test`, without the recordings that are flagged as poor."""
+        return [each for each in self.recordings if not each.is_test and not each.warning]
 
     @property
     def test(self) -> list[Recording]:
-        return [recording for recording in self.recordings if recording.is_test]
+        return [each for each in self.recordings if each.is_test and not each.warning]
+
+    def where(self, recording: Recording) -> str:
+        """The table, lines and file of a recording, to start a message with."""
+        lines = ", ".join(map(str, recording.lines))
+        return f"{self.path}, line{'s' * (len(recording.lines) > 1)} {lines} ({recording.file.name})"
+
+    def without(self, recordings: Iterable[Recording]) -> "Survey":
+        gone = set(recordings)
+        return replace(self, recordings=[each for each in self.recordings if each not in gone])
+
+    def name_flagged(self, *, is_test: bool) -> None:
+        """Say which rows of this split are left out as poor. Refuses a split that has no others."""
+        flagged = [each for each in self.recordings if each.warning and each.is_test == is_test]
+        for each in flagged:
+            log.warning(
+                "%s: left out, as it is flagged as poor: %s", self.where(each), printable(each.warning)
+            )
+        remedy = "Record those places again. To use a row as it is, empty its cell in the column `warning`."
+        if flagged and not (self.test if is_test else self.train):
+            split = "test" if is_test else "train"
+            raise WavefixError(f"{self.path}: every {split} row is flagged as poor. {remedy}")
+        if flagged:
+            log.warning("%s", remedy)
 
 
 def read_survey(path: Path) -> Survey:
@@ -109,6 +145,9 @@ def read_survey(path: Path) -> Survey:
             row["session"].casefold(),
             zones.setdefault(row["zone"].casefold(), row["zone"]),
             0 if floors == {0} else floor_of(row),
+            warning=row["warning"],
+            moved=_moved_senders(row),
+            lines=(row.line,),
         )
         if has_boards:
             board = boards.setdefault(row["receiver"].casefold(), row["receiver"])
@@ -118,6 +157,7 @@ def read_survey(path: Path) -> Survey:
             raise WavefixError(f"{row.where}: {row['file']} is already listed otherwise ({first_row.where}).")
     recordings = [recording for _, recording in by_file.values()]
     recordings = _recorded_together(recordings, path) if has_boards else recordings
+    recordings = _with_outdated_senders(recordings)
     has_split = any(row["split"] for row in table.rows)
     return Survey(path, recordings if has_split else _with_points_held_out(recordings), has_split)
 
@@ -129,6 +169,29 @@ def floor_of(row: Row) -> int:
             f"{row.where}: floor is {found}. Write a whole number on every row, such as 0 or -1."
         )
     return int(whole[1])
+
+
+def _moved_senders(row: Row) -> frozenset[str]:
+    names = (name.strip() for name in re.split("[,;]", row["moved"]))
+    return frozenset(sender_spelling(name).lower() for name in names if name)
+
+
+def _with_outdated_senders(recordings: list[Recording]) -> list[Recording]:
+    """What was heard of a sender before it was moved says nothing about it now.
+
+    A name may be repeated on the rows of one session, as when a column is filled down. The first counts.
+    """
+    order = oldest_first([each.session for each in recordings]).tolist()
+    moves: dict[str, tuple[str, int]] = {}  # the session and the position in `order` of each one's last move
+    for position, recording in enumerate(recordings[index] for index in order):
+        for name in recording.moved:
+            if name not in moves or moves[name][0] != recording.session:
+                moves[name] = recording.session, position
+    marked = list(recordings)
+    for position, index in enumerate(order):
+        if outdated := frozenset(name for name, (_, since) in moves.items() if position < since):
+            marked[index] = replace(marked[index], outdated=outdated)
+    return marked
 
 
 def _board_file(row: Row, board: str, recording: Recording) -> BoardFile:
@@ -152,10 +215,7 @@ def _recorded_together(rows: list[Recording], path: Path) -> list[Recording]:
         splits[stay[:3]].add((row.boards[0].board, row.is_test))
         repeats[stay, row.boards[0].board] += 1
         key = (stay, repeats[stay, row.boards[0].board])
-        first = joined.get(key)
-        joined[key] = (
-            replace(first, boards=first.boards + row.boards, zone=first.zone or row.zone) if first else row
-        )
+        joined[key] = _joined(joined[key], row) if key in joined else row
     for rows_there in splits.values():
         train, test = (
             {board for board, is_test in rows_there if is_test == wanted} for wanted in (False, True)
@@ -166,6 +226,17 @@ def _recorded_together(rows: list[Recording], path: Path) -> list[Recording]:
                 "were recorded together the same split."
             )
     return list(joined.values())
+
+
+def _joined(first: Recording, other: Recording) -> Recording:
+    return replace(
+        first,
+        boards=first.boards + other.boards,
+        zone=first.zone or other.zone,
+        warning=first.warning or other.warning,
+        moved=first.moved | other.moved,
+        lines=first.lines + other.lines,
+    )
 
 
 def _is_test(row: Row) -> bool:
@@ -217,6 +288,8 @@ def _with_points_held_out(recordings: list[Recording]) -> list[Recording]:
     shuffled = sorted(points, key=lambda xy: hashlib.sha256(repr(xy).encode()).digest())
     held_out = set(shuffled[: len(points) // _HELD_OUT_ONE_IN])
     # A zone would vanish from the model with its last point.
-    trained = {(each.zone, each.floor) for each in recordings if each.place not in held_out}
+    trained = {
+        (each.zone, each.floor) for each in recordings if each.place not in held_out and not each.warning
+    }
     held_out -= {each.place for each in recordings if each.zone and (each.zone, each.floor) not in trained}
     return [replace(recording, is_test=recording.place in held_out) for recording in recordings]

@@ -12,7 +12,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import reading
+from firmware_bridge.files import open_decompressed, reading
 
 MAX_BYTES = 64 * 2**20
 _MOST_ROWS_ABOVE_HEADER = 50
@@ -27,6 +27,7 @@ _MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 class Row:
     where: str  # file and line, to start a message with
     cells: dict[str, str]  # by lower-case column name
+    line: int = 0
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -49,7 +50,7 @@ class Table:
         self._decimal_marks = {mark for mark in self._marks if any(mark in value for value in certain)}
 
     def _read_text(self) -> str:
-        with reading(self._path), self._path.open("rb") as file:
+        with reading(self._path), open_decompressed(self._path) as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise WavefixError(
@@ -79,7 +80,8 @@ class Table:
         rows = []
         for raw_cells in reader:
             cells = [cell.strip() for cell in raw_cells]
-            where = f"{self._path}, line {header_line + reader.line_num}"
+            line = header_line + reader.line_num
+            where = f"{self._path}, line {line}"
             if (
                 not any(cells)
                 or cells[0].startswith("# ")
@@ -91,7 +93,7 @@ class Table:
                     f"{where}: has more cells than the header. If its numbers have decimal commas, "
                     "separate the cells with semicolons."
                 )
-            rows.append(Row(where, dict(zip(self.columns, cells, strict=False))))
+            rows.append(Row(where, dict(zip(self.columns, cells, strict=False)), line))
         return rows
 
     def number(self, row: Row, column: str) -> float:

@@ -3,28 +3,25 @@
 A visit is one stay at one point: a still capture, or the part of a walk that lies in one small square.
 """
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edge.arrays import Flags, Floats, Indices
-from edge.blind.waveform import Waveform
 from edge.preprocess.links import Link
 from edge.preprocess.moments import Moments
 from edge.preprocess.preprocessor import Preprocessor
 from edge.preprocess.windows import INDEPENDENT_PACKETS
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
+from training.survey.decoded_once import SurveyCaptures
 from training.survey.recency import recency, session_ranks
 from training.survey.survey import Recording, Walk
 
 # Packets in each run kept of a visit. They vary as live windows do, between slow senders and fast ones.
 RUN_PACKETS = np.array([1, 1, 1, 2, 2, 3, 3, 5, 5, 10, 10, 10])
 WALK_SQUARE_M = 0.75
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,8 @@ class Visits:
     xy: Floats  # [visit, 2], metres; the same for all visits to a point
     floor: Indices  # [visit]
     recency: Floats  # [visit], how much it counts beside other visits to its point
+    # [visit, link]: true where the sender was not there yet, so that its silence says nothing. None if all were.
+    not_there_yet: Flags | None = None
 
     def __len__(self) -> int:
         return len(self.point)
@@ -61,7 +60,17 @@ class Visits:
             of_link.append(LinkVisits(renumbered[heard.visit[rows]], *(array[rows] for array in kept)))  # type: ignore[arg-type]
         point = np.unique(self.point[keep], return_inverse=True)[1]
         rest = (self.session[keep], self.xy[keep], self.floor[keep], self.recency[keep])
-        return Visits(self.links, of_link, point, *rest)
+        not_there_yet = None if self.not_there_yet is None else self.not_there_yet[keep]
+        return Visits(self.links, of_link, point, *rest, not_there_yet)
+
+    def came_late(self, link: int) -> bool:
+        """Whether the link's sender was added or moved after some of the visits."""
+        return self.not_there_yet is not None and bool(self.not_there_yet[:, link].any())
+
+    def since_arrival(self, link: int) -> "Visits":
+        """The visits at which the link's sender was in its place, with that link alone."""
+        alone = replace(self, links=(self.links[link],), of_link=[self.of_link[link]], not_there_yet=None)
+        return alone if self.not_there_yet is None else alone[~self.not_there_yet[:, link]]
 
     @property
     def points_xy(self) -> Floats:
@@ -106,21 +115,20 @@ class Visits:
 
 def read_visits(
     recordings: Iterable[Recording],
-    waveform: Waveform | None,
+    captures: SurveyCaptures,
     preprocessor: Preprocessor,
     kept_moments: Callable[[Link], int],
-) -> Visits:
-    """Of each link's moments, the first `kept_moments(link)` are kept."""
+) -> tuple[Visits, list[Recording]]:
+    """The visits, and the recording of each. Of each link's moments, the first `kept_moments(link)` are kept."""
     links = preprocessor.table.links
     widths = [kept_moments(link) for link in links]
     summaries: list[list[tuple[object, ...]]] = [[] for _ in links]
     point_ids: dict[object, int] = {}
     point: list[int] = []
-    session, xy, floor, named_session = [], [], [], []
+    session, xy, sources = [], [], []
     for recording in recordings:
-        time_s, link, moments = _read_packets(recording.open(waveform), preprocessor, max(widths))
+        time_s, link, moments = _read_packets(captures.open(recording), preprocessor, max(widths))
         if not len(time_s):
-            log.warning("%s: left out, as it has no packet from the survey's usual senders.", recording.file)
             continue
         for key, place, rows in stays(recording, time_s):
             busiest = np.bincount(link[rows]).max()
@@ -133,21 +141,21 @@ def read_visits(
             # A second pass of a walk crosses other spots in a square, so it is no revisit.
             session.append("" if isinstance(recording.place, Walk) else recording.session)
             xy.append(place)
-            floor.append(recording.floor)
-            named_session.append(recording.session)
+            sources.append(recording)
     if unheard := [link.sender for link, rows in zip(links, summaries, strict=True) if not rows]:
         raise WavefixError(f"{unheard[0]} is heard only outside the times of the survey's paths.")
     centres = np.column_stack([np.bincount(point, axis) / np.bincount(point) for axis in np.array(xy).T])
     of_link = [LinkVisits(*map(np.array, zip(*rows, strict=True))) for rows in summaries]
-    return Visits(
+    visits = Visits(
         links,
         of_link,
         np.array(point),
         session_ranks(session),
         centres[point],
-        np.array(floor),
-        recency(named_session),
+        np.array([each.floor for each in sources]),
+        recency([each.session for each in sources]),
     )
+    return visits, sources
 
 
 def _read_packets(

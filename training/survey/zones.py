@@ -10,9 +10,10 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat, Ty
 from edge.arrays import Floats
 from edge.model.manifest import Point, Zone
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import reading
+from firmware_bridge.files import open_decompressed, reading
 from training.survey.json_file import parse_json
 from training.survey.survey import Survey, Walk
+from training.survey.table import MAX_BYTES
 
 MAX_CORNERS = 100_000
 
@@ -50,8 +51,11 @@ class _Collection(BaseModel):
 
 def read_zones(path: Path, floors: Sequence[int] = (0,)) -> list[Zone]:
     """floors: the survey's. Zones of other floors are left out."""
-    with reading(path):
-        collection = parse_json(_Collection, path.read_bytes(), path, _WHAT_ZONES_ARE)
+    with reading(path), open_decompressed(path) as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise WavefixError(f"{path}: over {MAX_BYTES // 2**20} MiB, too large to be a site's zones.")
+    collection = parse_json(_Collection, content, path, _WHAT_ZONES_ARE)
     outlines: dict[tuple[str, int | None], list[list[list[Point]]]] = {}
     for feature, floor in zip(collection.features, _floors_of(collection, floors, path), strict=True):
         shape = feature.geometry

@@ -3,7 +3,7 @@
 import logging
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,6 +12,9 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import refuse_to_overwrite
 from wavefix.commands import waveform_options as iq
 from wavefix.terminal import progress_bars, require_extra
+
+if TYPE_CHECKING:
+    from edge.model.file import Model
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +55,9 @@ def train(
     from edge.blind.iq_packets import is_iq
     from edge.blind.waveform import Waveform
     from edge.model.file import save_model
-    from training.scores import warning_if_guessing
     from training.survey.site import read_site
     from training.survey.survey import read_survey
+    from training.survey.zone_frame import ZonesMisfitError
     from training.survey.zones import read_zones
 
     surveyed, site = read_survey(survey), read_site(survey.parent)
@@ -78,23 +81,32 @@ def train(
 
     from training.train import train_model
 
-    with progress_bars() as progress:
-        model = train_model(
-            surveyed,
-            progress,
-            frontend=frontend,
-            network=network,
-            zones=outlines,
-            waveform=waveform,
-            epochs=epochs,
-            seed=seed,
-        )
+    try:
+        with progress_bars() as progress:
+            model = train_model(
+                surveyed,
+                progress,
+                zones=outlines,
+                frontend=frontend,
+                network=network,
+                waveform=waveform,
+                epochs=epochs,
+                seed=seed,
+            )
+    except ZonesMisfitError as error:
+        raise WavefixError(f"{zones}: {error}") from error
     save_model(model, output, plans)
+    _describe(model, output)
+
+
+def _describe(model: "Model", output: Path) -> None:
+    from training.scores import warning_if_guessing
+
     manifest, measured = model.manifest, model.manifest.measured
     senders = len({link.sender for link in manifest.links})
     print(
         f"Wrote {output}: model {model.id}, {output.stat().st_size / 1024:.0f} KiB, "
-        f"{senders} {'board' if surveyed.has_boards else 'sender'}(s), "
+        f"{senders} {'board' if manifest.frontend == 'tags' else 'sender'}(s), "
         f"{len(model.cells)} cells of {manifest.cell_m:.2f} m.\n"
         f"On {measured.held_out_by} held out of training: mean error {measured.held_out.mean_m:.2f} m, 90% within "
         f"{measured.held_out.p90_m:.2f} m (answering the centre: {measured.centre.mean_m:.2f} m).\n"
@@ -104,7 +116,7 @@ def train(
         print(
             f"Of {len(model.floors)} floors, the right one was given in {measured.floor_right:.1%} of those fixes."
         )
-    if network == "lstm-channel":
+    if manifest.network == "lstm-channel":
         log.warning(
             "This network only cleans channels. Every fix is the middle of the floor, and `unfamiliar`."
         )

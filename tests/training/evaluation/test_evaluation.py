@@ -8,10 +8,11 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from edge.model.manifest import Zone
 from firmware_bridge.capture import Capture
-from training.evaluation import baselines, decoded_once
+from training.evaluation import baselines
 from training.evaluation.baselines import EvenSample, NearestNeighbours
 from training.evaluation.evaluate import evaluate_model
 from training.evaluation.fingerprints import Fingerprints
+from training.survey import decoded_once
 from training.survey.survey import Survey, read_survey
 
 
@@ -56,3 +57,29 @@ def test_without_outlines_a_test_rows_own_zone_is_the_truth(model, site):
     pointed = replace(model, manifest=model.manifest.model_copy(update={"zones": everywhere}))
     results = evaluate_model(pointed, Survey(whole.path, named), Progress(disable=True))
     assert [set(each.true_zones) for each in results.located] == [{"hall"}, {"desk"}]
+
+
+def test_an_older_models_zones_in_centimetres_are_not_scored(model, site):
+    whole = read_survey(site / "survey.csv")
+    zones = [
+        Zone(name=zone.name, polygons=(100 * np.array(zone.polygons)).tolist())
+        for zone in model.manifest.zones
+    ]
+    enlarged = replace(model, manifest=model.manifest.model_copy(update={"zones": zones}))
+    summary = evaluate_model(enlarged, Survey(whole.path, whole.test[:2]), Progress(disable=True)).summary
+    assert summary.zone_right is None
+    assert "centimetres" in summary.warning
+
+
+def test_flagged_rows_are_not_scored_and_rows_far_off_the_floor_are_named(model, site, caplog):
+    whole = read_survey(site / "survey.csv")
+    good, poor, far = (
+        whole.test[0],
+        replace(whole.test[1], warning="Moved."),
+        replace(whole.test[2], place=(90, 1)),
+    )
+    train = [whole.train[0], replace(whole.train[1], place=(1, 90))]
+    results = evaluate_model(model, Survey(whole.path, [*train, good, poor, far]), Progress(disable=True))
+    assert [each.recording for each in results.located] == [good, far]
+    assert sum(not each.is_test for each in results.receptions) == 1
+    assert all(f"line {each.lines[0]} " in caplog.text for each in (poor, far, train[1]))

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import numpy as np
@@ -124,3 +125,15 @@ def test_a_named_walk_is_its_zone_all_along(read, tmp_path):
     (tmp_path / "leg.csv").write_text("time_s,x,y\n0,0,0\n20,20,0\n")
     survey = read("file,x,y,path,zone\nday/a.dat,,,leg.csv,corridor\nday/b.dat,10,3,,lab\n")
     assert ZoneMap(zones_from_survey(survey)).names_at(np.array([[10, 1], [10, 2]])) == ["corridor", "lab"]
+
+
+def test_a_survey_its_paths_and_its_zones_may_be_gzipped(read, tmp_path):
+    (tmp_path / "leg.csv.gz").write_bytes(gzip.compress(b"time_s,x,y\n0,0,0\n20,20,0\n"))
+    packed = gzip.compress("file;path\nday/a.dat;leg.csv.gz\n".encode("utf-16"))
+    assert read(packed).recordings[0].place.xy.tolist() == [[0, 0], [20, 0]]
+    with pytest.raises(WavefixError, match="cut short"):
+        read(packed[:-12])
+    triangle = {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1]]]}
+    zones = json.dumps({"features": [{"properties": {"name": "lab"}, "geometry": triangle}]})
+    (tmp_path / "zones.gz").write_bytes(gzip.compress(zones.encode()))
+    assert [zone.name for zone in read_zones(tmp_path / "zones.gz")] == ["lab"]
