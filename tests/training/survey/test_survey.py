@@ -6,6 +6,7 @@ import pytest
 
 from edge.tracking.zones import ZoneMap
 from firmware_bridge.errors import WavefixError
+from training.survey.recency import session_ranks
 from training.survey.survey import read_survey
 from training.survey.zones import read_zones, zones_from_survey
 
@@ -137,3 +138,14 @@ def test_a_survey_its_paths_and_its_zones_may_be_gzipped(read, tmp_path):
     zones = json.dumps({"features": [{"properties": {"name": "lab"}, "geometry": triangle}]})
     (tmp_path / "zones.gz").write_bytes(gzip.compress(zones.encode()))
     assert [zone.name for zone in read_zones(tmp_path / "zones.gz")] == ["lab"]
+
+
+def test_sessions_keep_their_order_when_a_spreadsheet_respells_their_dates():
+    for later, earlier in [
+        ("13.02.2027", "20.01.2027"),
+        ("2/13/2027", "1/20/2027"),
+        ("3 feb 2027", "4 jan 2027"),
+    ]:
+        assert session_ranks([later, earlier]).tolist() == [1, 0]
+    with pytest.raises(WavefixError, match="day or the month first"):
+        session_ranks(["01/02/2027", "02/01/2027", "01/01/2027"])
