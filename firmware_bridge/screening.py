@@ -4,7 +4,7 @@ Whatever reads a capture or a device therefore sees a sender with empty, noisy o
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -33,6 +33,7 @@ FAULT_REMEDIES = {
 
 MAX_SENDERS_REMEMBERED = 1024  # beyond this, the one that has been silent longest is forgotten
 _MOST_SENDERS_NAMED = 8
+_LARGE_BATCH = 64  # packets; in a larger one, they are judged one by one only if something is amiss
 _LEAST_POWER, _MOST_POWER = 1e-32, 1e28  # of one value, on average: float32 must be able to square it
 
 # Smoothness is 0.6 to 1 in real captures, and about 0.15 for noise. A faint sender's comes between, so the
@@ -57,12 +58,23 @@ class _SenderHistory:
         self.first_seen_s: dict[int, float] = {}  # of its recent values, by their hash
         self.repeated: set[int] = set()  # those of them that have come twice
 
-    def is_frozen(self, values_hash: int, time_s: float) -> bool:
-        """For values that have come before. Real captures hold values that come twice, but not three times."""
-        if values_hash in self.repeated:
-            return time_s - self.first_seen_s[values_hash] > _LONGEST_BURST_S
-        self.repeated.add(values_hash)
-        return False
+    def judge(self, smoothness: float, values_hash: int | None, time_s: float) -> str | None:
+        """Remember the sender's next packet, and return the reason to leave it out, if there is one."""
+        if smoothness < self.least_smoothness:
+            self.least_smoothness = _LEAST_SMOOTHNESS_AFTER_NOISE
+            return NOISE
+        self.least_smoothness = _LEAST_SMOOTHNESS_AFTER_SIGNAL
+        if values_hash is None:
+            return None
+        if values_hash not in self.first_seen_s:
+            if len(self.first_seen_s) == LONGEST_CYCLE:
+                self.first_seen_s, self.repeated = {}, set()
+            self.first_seen_s[values_hash] = time_s
+        elif values_hash not in self.repeated:  # real captures hold values that come twice
+            self.repeated.add(values_hash)
+        elif time_s - self.first_seen_s[values_hash] > _LONGEST_BURST_S:
+            return FROZEN
+        return None
 
 
 class PacketScreen:
@@ -98,35 +110,41 @@ class PacketScreen:
 
     def _sound_packets(self, packets: Packets) -> Packets:
         values = np.ascontiguousarray(packets.csi).reshape(len(packets), -1)
+        width = values.shape[1]
         with np.errstate(all="ignore"):
             parts = values.view(np.float32)
             energy = np.einsum("pv,pv->p", parts, parts)
             smoothness = _smoothness(packets, energy)
-        width, history_of = values.shape[1], self._history_of
-        least_energy, most_energy = _LEAST_POWER * width, _MOST_POWER * width
-        senders, faults = packets.sender.tolist(), {}
-        rows = zip(
-            senders, energy.tolist(), smoothness, _hashes(values), packets.time_s.tolist(), strict=True
-        )
-        for row, (sender, own_energy, own_smoothness, values_hash, time_s) in enumerate(rows):
-            history = history_of(sender, width)
-            if not least_energy < own_energy < most_energy:
+        has_signal = (energy > _LEAST_POWER * width) & (energy < _MOST_POWER * width)
+        senders, hashes, time_s = packets.sender.tolist(), _hashes(values), packets.time_s.tolist()
+        rows: Iterable[int] = range(len(packets))
+        if (
+            len(packets) > _LARGE_BATCH
+            and has_signal.all()
+            and smoothness.min() >= _LEAST_SMOOTHNESS_AFTER_NOISE
+        ):
+            rows = self._rows_to_judge(senders, hashes, width)
+        faults = {}
+        for row in rows:
+            if not has_signal[row]:
                 faults[row] = EMPTY
-            elif own_smoothness < history.least_smoothness:
-                faults[row], history.least_smoothness = NOISE, _LEAST_SMOOTHNESS_AFTER_NOISE
-            else:
-                history.least_smoothness = _LEAST_SMOOTHNESS_AFTER_SIGNAL
-                if values_hash in history.first_seen_s:
-                    if history.is_frozen(values_hash, time_s):
-                        faults[row] = FROZEN
-                elif values_hash is not None:
-                    if len(history.first_seen_s) == LONGEST_CYCLE:
-                        history.first_seen_s, history.repeated = {}, set()
-                    history.first_seen_s[values_hash] = time_s
+            elif fault := self._history_of(senders[row], width).judge(
+                smoothness[row], hashes[row], time_s[row]
+            ):
+                faults[row] = fault
         if not faults:
             return packets
         self._count((senders[row], reason) for row, reason in faults.items())
         return packets[np.delete(np.arange(len(packets)), list(faults))]
+
+    def _rows_to_judge(self, senders: list[str], hashes: Sequence[int | None], width: int) -> Iterable[int]:
+        """Of a large, smooth batch. If nothing in it repeats, all passes, and only its end need be remembered."""
+        last_rows, different = dict(zip(senders, range(len(senders)), strict=True)), set(hashes)
+        if len(different) < len(hashes) or any(
+            not different.isdisjoint(self._history_of(sender, width).first_seen_s) for sender in last_rows
+        ):
+            return range(len(senders))
+        return sorted({*last_rows.values(), *range(len(senders) - LONGEST_CYCLE, len(senders))})
 
     def _timed_packets(self, packets: Packets, stuck_s: list[float]) -> Packets:
         is_stuck = np.isin(packets.time_s, stuck_s)
@@ -161,18 +179,18 @@ def _hashes(values: NDArray[Any]) -> list[int] | list[None]:
     return list(map(hash, compared.view(f"V{compared.shape[1] * compared.itemsize}").ravel().tolist()))
 
 
-def _smoothness(packets: Packets, energy: NDArray[np.float32]) -> list[float]:
-    """[packet]: the coherence of neighbouring subcarriers, from 0 to about 1; and 1 where the layout cannot show it."""
+def _smoothness(packets: Packets, energy: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[packet]: the coherence of neighbouring subcarriers, from 0 to about 1; 1 where the layout cannot show it."""
     if not (gain := _smoothness_gain(packets.layout)):
-        return [1.0] * len(packets)
+        return np.ones_like(energy)
     chains = packets.csi.reshape(len(packets), -1, len(packets.layout.subcarriers))
-    smoothness: list[float] = (gain * _neighbour_products(chains) / energy).tolist()
-    if doubtful := [row for row, own in enumerate(smoothness) if own < _LEAST_SMOOTHNESS_AFTER_NOISE]:
+    smoothness = np.float32(gain) * _neighbour_products(chains) / energy
+    (doubtful,) = (smoothness < _LEAST_SMOOTHNESS_AFTER_NOISE).nonzero()
+    if len(doubtful):
         # One spike can outweigh all the other subcarriers of a real packet, whose phases are still smooth.
         phases = chains[doubtful] / np.maximum(np.abs(chains[doubtful]), np.finfo(np.float32).tiny)
         of_phases = gain * _neighbour_products(phases) / np.count_nonzero(phases, axis=(1, 2))
-        for row, own in zip(doubtful, of_phases.tolist(), strict=True):
-            smoothness[row] = max(smoothness[row], own)
+        smoothness[doubtful] = np.fmax(smoothness[doubtful], of_phases)
     return smoothness
 
 

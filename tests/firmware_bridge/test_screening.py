@@ -208,3 +208,8 @@ def test_no_real_survey_loses_a_packet(shared, name):
     paths = [folder / row["file"] for row in rows if row["split"] == "train"]
     assert paths
     assert {path.name: lost for path in paths if (lost := left_out(path))} == {}
+
+
+def test_a_frozen_sender_that_comes_once_in_each_large_batch_is_noticed():
+    packets = frozen(heard(1000, senders="s" + "f" * 199), ["s"])
+    assert screened(packets, batch_packets=200)[1] == {FROZEN: 3}
