@@ -9,8 +9,8 @@ from training.floor import apart_by_floor
 from training.survey.visits import Visits
 
 _NEIGHBOURS = 8
-_REACH_SPACINGS = 4.0
-_EVEN_CHANCE = 0.5
+_REACH_SPACINGS = 2.0
+_MOST_CHANCE_UNSEEN = 0.9  # so that its absence never degrades a fix where nobody has heard it
 
 
 def chance_of_hearing(
@@ -18,15 +18,17 @@ def chance_of_hearing(
 ) -> Floats:
     """[place, link], from the surveyed points nearby. A slow sender may be heard, yet miss a short window.
 
-    A sender that came late is judged by the points surveyed since. Far from those, it may or may not be heard.
+    A sender that came late is judged by the points surveyed since. Far from those, it is taken to be
+    heard as often as the most widely heard sender.
     """
     chance = _among_points(visits, places, place_floor, spacing_m, in_one_window)
+    usual = min(float(chance.mean(axis=0).max()), _MOST_CHANCE_UNSEEN)
     for link in filter(visits.came_late, range(len(visits.links))):
         since = visits.since_arrival(link)
         if len(since.of_link[0].visit):  # in cross-validation, all of them may be held out
             nearby = _among_points(since, places, place_floor, spacing_m, in_one_window)[:, 0]
             doubt = remoteness(since, places, place_floor, spacing_m)
-            chance[:, link] = nearby + doubt * (_EVEN_CHANCE - nearby)
+            chance[:, link] = nearby + doubt * (usual - nearby)
     return chance
 
 

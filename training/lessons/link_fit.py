@@ -51,16 +51,18 @@ class LinkFit:
         self.spread = heard.mean.std(axis=0)
         if visits.came_late(link):
             self.remoteness = remoteness(since, places, place_floor, spacing_m).astype(np.float32)
-            self.spread = _spread_over_site(visits, self.layout)
+            usual_level, self.spread = _over_site(visits, self.layout)
+            self.values[:, 0] += self.remoteness * (usual_level - self.values[:, 0])
         jitter = np.mean((heard.runs - heard.mean[:, None]) ** 2, axis=(0, 1))
         unexplained = np.mean(self.map_error**2, axis=0) + jitter
         self.explained = 1 - unexplained / (heard.mean.var(axis=0) + jitter + 1e-12)
 
 
-def _spread_over_site(visits: Visits, layout: Layout) -> Floats:
-    """[moment]: the greatest deviation between places that any link of this layout shows."""
+def _over_site(visits: Visits, layout: Layout) -> tuple[float, Floats]:
+    """Of the links of this layout: their mean level, and the greatest deviation [moment] that any shows."""
     alike = [heard for link, heard in zip(visits.links, visits.of_link, strict=True) if link.layout == layout]
-    return np.max([heard.mean.std(axis=0) for heard in alike if len(heard.visit)], axis=0)
+    level = float(np.concatenate([heard.mean[:, 0] for heard in alike]).mean())
+    return level, np.max([heard.mean.std(axis=0) for heard in alike if len(heard.visit)], axis=0)
 
 
 def choose_moments(fits: Sequence[LinkFit]) -> list[Flags]:

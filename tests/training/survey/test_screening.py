@@ -13,6 +13,7 @@ from tests.training.survey.changing_site import ChangingSite
 from training.floor import lay_out_floor
 from training.lessons.coverage import chance_of_hearing
 from training.lessons.csi import CsiLessons
+from training.lessons.link_fit import LinkFit, choose_moments
 from training.simulator.card import sender_address
 from training.survey import census, decoded_once
 from training.survey.contradictions import walks_that_jump
@@ -176,3 +177,14 @@ def test_beyond_the_limit_each_point_keeps_its_senders_and_the_rest_are_named(tm
     monkeypatch.setattr(census, "MAX_LINKS", 5)
     with pytest.raises(WavefixError, match="a model for each part"):
         screened(site.table())
+
+
+def test_a_late_sender_is_not_taken_to_be_as_loud_everywhere_as_at_its_few_points(tmp_path):
+    site = new_site(tmp_path)
+    site.record(site.grid(), "monday", without=[0])
+    site.record(site.grid()[:6], "friday")
+    visits, far_end = screened(site.table()).visits, np.array([[11.5, 2.0]])
+    fits = [LinkFit(visits, link, far_end, np.zeros(1, int), 1.0) for link in range(4)]
+    assert fits[0].values[0, 0] < visits.of_link[0].mean[:, 0].mean() - 3
+    late, *others = (np.count_nonzero(shown) for shown in choose_moments(fits))
+    assert late == 1 < min(others)
