@@ -30,6 +30,8 @@ class ReceiverService(LocatingNode[Locator]):
     def __init__(self, settings: Settings, models: ModelKeeper, source: Source, stop: Event) -> None:
         super().__init__(settings, models, stop)
         self._intake = Intake(settings, source, self._health)
+        senders = [*(link.sender for link in models.model.manifest.links), *settings.aliases]
+        self._intake.fault_log.names = {sender: sender for sender in senders}
         self._heard_s, self._flush_s = time.monotonic(), math.inf
         self._newest: Batch = []
         self._missing: tuple[str, ...] = ()  # in the latest fix

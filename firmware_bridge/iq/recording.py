@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import reading
+from firmware_bridge.files import is_gzipped, reading
 from firmware_bridge.iq.blocks import Block, BlockShape
 from firmware_bridge.iq.dataset import Dataset, Segment
 from firmware_bridge.iq.samples import SampleType
@@ -52,6 +52,8 @@ class Recording:
     def _raw(self, type_name: str | None, rate_hz: float) -> Dataset:
         with self.path.open("rb") as file:
             size = file.seek(0, 2)
+        if is_gzipped(self.path):
+            raise ValueError("it is compressed. Unpack it with gunzip")
         if type_name is None:
             raise ValueError(
                 f"its name does not give its sample type. Use --format, or a suffix: {META}, .cf32, .ci16"

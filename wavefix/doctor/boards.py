@@ -8,6 +8,7 @@ from edge.model.file import Model
 from edge.preprocess.links import ENOUGH_SENDERS, OTHER_SETUP
 from edge.wording import counted, some
 from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
+from wavefix.doctor.broker import check_stats
 from wavefix.doctor.findings import Finding, alias_hint
 from wavefix.doctor.roll_call import Node
 
@@ -40,6 +41,9 @@ def check_boards(
         yield from _tags(online, settings.tags)
         yield _clocks(online)
     yield _locators(nodes, settings, model)
+    for node in nodes.values():
+        if node.stats:
+            yield from check_stats(node.stats)
 
 
 def _roster(boards: Mapping[str, Node], online: Mapping[str, Node], settings: PartialSettings) -> Finding:

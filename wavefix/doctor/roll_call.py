@@ -31,6 +31,7 @@ class Node:
     refused: Counter[str] = field(default_factory=Counter)  # windows, by the locator's reason
     faults: dict[str, int] = field(default_factory=dict)  # packets left out since it started, by reason
     clock_ahead_s: float | None = None  # of this machine's
+    stats: Stats | None = None  # the latest
 
     @property
     def is_online(self) -> bool:
@@ -57,9 +58,7 @@ class RollCall:
         started_s = time.monotonic()
         while (waited_s := time.monotonic() - started_s) < seconds:
             with self._lock:
-                awaited = any(
-                    n.is_board and n.is_online and n.clock_ahead_s is None for n in self._nodes.values()
-                )
+                awaited = any(node.is_online and node.stats is None for node in self._nodes.values())
             if or_when_all_have_reported and waited_s > _SHORTEST_S and not awaited:
                 break
             time.sleep(0.1)
@@ -81,7 +80,7 @@ class RollCall:
                     str(info[key])[:64] if info.get(key) else None for key in ("role", "version", "model")
                 )
             elif kind == "stats" and not retained:
-                stats = Stats.model_validate_json(payload)
+                node.stats = stats = Stats.model_validate_json(payload)
                 node.clock_ahead_s = round(datetime.fromisoformat(stats.time).timestamp() - time.time(), 1)
                 node.faults = {
                     reason: stats.drops[reason] for reason in FAULT_MEANINGS if stats.drops.get(reason)

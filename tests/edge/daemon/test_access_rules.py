@@ -148,3 +148,11 @@ def test_a_refused_target_holds_up_no_other_and_keeps_its_order(tmp_path, monkey
             eventually(lambda: not publisher.events_waiting, step=pump)
         eventually(lambda: heard.payloads(EVENT)[-1]["type"] == "lost")
     assert [event["zone"] for event in heard.payloads(EVENT) if event["type"] == "enter"] == zones
+
+
+def test_doctor_for_a_building_names_a_node_whose_messages_are_refused(tmp_path):
+    with GuardedMosquitto(tmp_path, OWN_NODE_ONLY, USERS) as broker, daemon(*receiver(broker, tmp_path)):
+        heard = broker.subscribe()
+        eventually(lambda: any(stats["refused_topics"] for stats in heard.payloads(STATS)), 60)
+        flags = dict.fromkeys(["model", "broker", "name", "tags"]) | {"source": broker.url}
+        assert any("The broker refuses cart7" in each.message for each in check_all(None, flags, 2))

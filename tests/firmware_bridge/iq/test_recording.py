@@ -1,3 +1,4 @@
+import gzip
 import json
 import tarfile
 from collections import Counter
@@ -174,3 +175,9 @@ def test_without_the_library_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(sigmf_files, "find_spec", lambda name: None)
     with pytest.raises(WavefixError, match="`iq` extra"):
         read(save(tmp_path))
+
+
+def test_gzipped_samples_are_refused_whatever_their_name(tmp_path):
+    (tmp_path / "air.cf32").write_bytes(gzip.compress(RAMP.tobytes()))
+    with pytest.raises(WavefixError, match="gunzip"):
+        read(tmp_path / "air.cf32")
