@@ -21,8 +21,8 @@ import numpy as np
 from benchmarks.commands import memory_mib, on_cores, processor_s, train, wavefix
 from benchmarks.tables import print_header, print_row
 from edge.building.messages import MomentsMessage
-from edge.daemon.connection import Connection
-from edge.daemon.settings import BrokerSettings
+from edge.mqtt.connection import Connection
+from edge.settings import BrokerSettings
 from tests.commands import daemon, eventually
 from tests.edge.building.air import topic, windows_at
 from tests.mosquitto import Mosquitto

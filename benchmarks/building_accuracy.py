@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.commands import wavefix
 from benchmarks.tables import print_header, print_row
-from edge.daemon.connection import Connection
-from edge.daemon.settings import BrokerSettings
+from edge.mqtt.connection import Connection
+from edge.settings import BrokerSettings
 from tests.commands import daemon, eventually, json_lines
 from tests.edge.building.air import TAG, in_reverse
 from tests.mosquitto import Mosquitto

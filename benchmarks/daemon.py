@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.bench import Bench
 from benchmarks.feeding import running
 from benchmarks.tables import print_header, print_row
-from edge.preprocess.windows import DEFAULT_INTERVAL_S
+from edge.features.windows import DEFAULT_INTERVAL_S
 from tests.edge.daemon.running import netlink_datagrams
 
 _FLAT_OUT = 200_000  # more than it can take; the sender waits for it

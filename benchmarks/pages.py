@@ -14,11 +14,11 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from benchmarks.bench import Bench
 from benchmarks.commands import memory_mib, processor_s, started
 from benchmarks.tables import print_header, print_row
-from edge.daemon.connection import Connection
-from edge.daemon.messages import position_of
-from edge.daemon.settings import BrokerSettings
 from edge.fix import Fix
 from edge.model.file import load_model
+from edge.mqtt.connection import Connection
+from edge.mqtt.messages import position_of
+from edge.settings import BrokerSettings
 from tests.commands import COMMAND, eventually
 from tests.mosquitto import Mosquitto
 from tests.running import simulated_esp32

@@ -11,7 +11,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from benchmarks.bench import KEPT
-from edge.model.quiet import silenced
+from edge.quiet import silenced
 from firmware_bridge.files import write_whole
 from training.timing import processor_ms
 

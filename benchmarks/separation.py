@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import paper_network
 from benchmarks.tables import print_header, print_row
 from benchmarks.wifi_frames import compare_with_preambles
-from edge.blind.separator import Separator
-from edge.blind.waveform import Waveform
+from edge.separation.separator import Separator
+from edge.separation.waveform import Waveform
 from firmware_bridge.iq.recording import Recording
 from training.timing import processor_ms
 from wavefix.commands.separate import Method, separate

@@ -22,7 +22,7 @@ import zmq
 from benchmarks.bench import Bench
 from benchmarks.feeding import running
 from benchmarks.tables import print_header, print_row
-from edge.blind.waveform import Waveform
+from edge.separation.waveform import Waveform
 from firmware_bridge.iq.recording import Recording
 from firmware_bridge.screening import LONGEST_CYCLE
 from tests.commands import COMMAND

@@ -9,11 +9,11 @@ import numpy as np
 
 from benchmarks.tables import print_header, print_row
 from edge.arrays import Complexes
-from edge.blind.acquisition import acquire, match_prefixes
-from edge.blind.delay_windows import DelayAxis
-from edge.blind.ofdm import modulate, spectra
-from edge.blind.separator import Separator
-from edge.blind.waveform import Modulation, Waveform
+from edge.separation.acquisition import acquire, match_prefixes
+from edge.separation.delay_windows import DelayAxis
+from edge.separation.ofdm import modulate, spectra
+from edge.separation.separator import Separator
+from edge.separation.waveform import Modulation, Waveform
 from firmware_bridge.iq.blocks import BlockShape
 from firmware_bridge.iq.recording import Recording
 

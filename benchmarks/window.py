@@ -13,9 +13,9 @@ from benchmarks.bench import Bench
 from benchmarks.commands import on_cores
 from benchmarks.tables import print_header, print_row
 from edge.arrays import Floats
+from edge.features.windows import IndependentWindower
 from edge.locator import Locator
 from edge.model.file import Model, load_model
-from edge.preprocess.windows import IndependentWindower
 from firmware_bridge.capture import Capture
 from firmware_bridge.packets import Batch
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from converter.tensorflow_import import keras, tf
 from converter.tflite import converting
-from edge.frontends.base import Tensors
-from edge.model.interpreter import Int8Network
+from edge.inference.front_end import Tensors
+from edge.inference.interpreter import Int8Network
 from firmware_bridge.errors import WavefixError
 
 

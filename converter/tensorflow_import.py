@@ -2,7 +2,7 @@
 
 import os
 
-from edge.model.quiet import silenced
+from edge.quiet import silenced
 
 __all__ = ["keras", "tf"]
 

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from converter.tensorflow_import import keras, tf
-from edge.model.quiet import silenced
+from edge.quiet import silenced
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.arrays import Floats, Indices
-from edge.frontends.base import FrontEnd, Network, Reading, Tensors
-from edge.preprocess.moments import Moments
-from edge.profiling.stopwatch import Stopwatch
+from edge.features.moments import Moments
+from edge.inference.front_end import FrontEnd, Network, Reading, Tensors
+from edge.stopwatch import Stopwatch
 
 _MEDIAN_STEPS = 4
 _MOST_WINDOWS_A_PASS, _MOST_CELLS_A_PASS = 160, 2**16  # bound the [window, cell] arrays

@@ -4,11 +4,11 @@ from functools import cached_property
 
 from edge.arrays import Floats, Indices
 from edge.estimator import Estimate
+from edge.features.moments import Moments
 from edge.fix import Fix
-from edge.frontends.base import FrontEnd, LinkAmplitudes
+from edge.inference.front_end import FrontEnd, LinkAmplitudes
 from edge.model.file import Model
-from edge.preprocess.moments import Moments
-from edge.profiling.stopwatch import Stopwatch
+from edge.stopwatch import Stopwatch
 
 _SURE_OF_FLOOR = 0.75
 

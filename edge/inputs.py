@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from edge.blind.iq_packets import IqCapture, is_iq, open_iq_source
-from edge.blind.waveform import Waveform
+from edge.separation.iq_packets import IqCapture, is_iq, open_iq_source
+from edge.separation.waveform import Waveform
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.source import Source

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.features.links import UNKNOWN_SENDER
+from edge.features.windows import DEFAULT_INTERVAL_S, IndependentWindower, TrackedWindower, Windows
 from edge.fix import Fix
 from edge.fixer import Fixer
 from edge.inputs import open_capture
 from edge.model.file import Model
-from edge.preprocess.links import UNKNOWN_SENDER
-from edge.preprocess.windows import DEFAULT_INTERVAL_S, IndependentWindower, TrackedWindower, Windows
-from edge.profiling.stopwatch import Stopwatch
-from edge.tracking.follower import Follower
+from edge.stopwatch import Stopwatch
 from edge.tracking.rhythm import Rhythm
+from edge.tracking.target_tracker import TargetTracker
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
 from firmware_bridge.packets import Batch
@@ -50,7 +50,7 @@ class Locator:
             if self._track
             else IndependentWindower(self._preprocessor)
         )
-        self._follower = Follower(self._model.zones, self.rhythm)
+        self._follower = TargetTracker(self._model.zones, self.rhythm)
 
     def add(self, batch: Batch) -> list[Fix]:
         return self._fixes(self.windower.add(batch))

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from edge.building.messages import MomentsMessage, PacketsMessage, SurveyMessage
-from edge.daemon.messages import Channel, Event, Info, Message, Position, State, Stats, Summary
+from edge.mqtt.messages import Channel, Event, Info, Message, Position, State, Stats, Summary
 
 _PUBLISHED: tuple[type[Message], ...] = (
     *(Position, State, Event, Channel, Summary, Info, Stats),

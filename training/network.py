@@ -8,7 +8,7 @@ import numpy as np
 
 from converter.tensorflow_import import keras, tf
 from edge.arrays import Floats
-from edge.frontends.base import Tensors
+from edge.inference.front_end import Tensors
 from training.floor import Floor
 from training.lessons.base import Examples, Lessons
 

@@ -8,12 +8,12 @@ from threadpoolctl import threadpool_limits
 
 from converter.check import check_int8
 from edge.arrays import Floats
-from edge.blind.waveform import Waveform
 from edge.estimator import Estimator
+from edge.features.preprocessor import Preprocessor
+from edge.features.windows import INDEPENDENT_PACKETS
 from edge.model.file import FRONT_ENDS, Model, open_network
 from edge.model.manifest import FrontEndName, Manifest, Measurements, NetworkName, Zone
-from edge.preprocess.preprocessor import Preprocessor
-from edge.preprocess.windows import INDEPENDENT_PACKETS
+from edge.separation.waveform import Waveform
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
 from training.calibration import Trial, calibrate, try_on

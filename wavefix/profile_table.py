@@ -6,8 +6,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from edge.profiling.profile import Profile
-from edge.profiling.stopwatch import STAGES
-from edge.profiling.times import Times
+from edge.stopwatch import STAGES, Times
 
 _FACTS: dict[str, Callable[[Profile], str]] = {
     "Model": lambda run: f"{run.model} ({run.model_id})",

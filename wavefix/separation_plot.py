@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from edge.arrays import Complexes, Indices
-from edge.blind.separator import Separation
-from edge.blind.waveform import Waveform
+from edge.separation.separator import Separation
+from edge.separation.waveform import Waveform
 
 _MOST_DOTS = 6000
 

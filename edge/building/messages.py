@@ -7,9 +7,9 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from edge.daemon.messages import Message
-from edge.daemon.settings import SHARDS, BrokerSettings
-from edge.preprocess.csi_moments import csi_moments
+from edge.features.csi_moments import csi_moments
+from edge.mqtt.messages import Message
+from edge.settings import SHARDS, BrokerSettings
 from firmware_bridge.packets import Layout
 
 MAX_MOMENTS_BYTES = 2**14

@@ -8,8 +8,8 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.building.messages import MAX_PACKETS_BYTES, PacketsMessage, csi_type, packets_topic, survey_topic
-from edge.daemon.connection import Connection
-from edge.daemon.settings import Settings
+from edge.mqtt.connection import Connection
+from edge.settings import Settings
 from firmware_bridge.packets import Layout, Packets
 
 LEASE_S = 5.0  # so that a survey that dies leaves no board flooding the network

@@ -18,10 +18,10 @@ from edge.building.messages import (
     why_invalid,
 )
 from edge.building.survey_relay import LEASE_S
-from edge.daemon.backlog import BoardClocks
-from edge.daemon.connection import Connection
-from edge.daemon.settings import BrokerSettings
+from edge.clocks import BoardClocks
+from edge.mqtt.connection import Connection
 from edge.names import topic_level
+from edge.settings import BrokerSettings
 from firmware_bridge.errors import SettingsError
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, Packets, split_batch

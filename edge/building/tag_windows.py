@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.preprocess.csi_moments import csi_moments
-from edge.preprocess.links import Link
-from edge.preprocess.preprocessor import Preprocessor
-from edge.preprocess.windows import TrackedWindower, Windows
+from edge.features.csi_moments import csi_moments
+from edge.features.links import Link
+from edge.features.preprocessor import Preprocessor
+from edge.features.windows import TrackedWindower, Windows
 from firmware_bridge.packets import Batch, Packets
 
 

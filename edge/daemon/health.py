@@ -6,10 +6,9 @@ from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from edge.daemon.messages import Stats, wall_clock
 from edge.fix import Fix
-from edge.profiling.stopwatch import Stopwatch
-from edge.profiling.times import stage_times, times_of
+from edge.mqtt.messages import Stats, wall_clock
+from edge.stopwatch import Stopwatch, stage_times, times_of
 
 _TIMESYNCD = Path("/run/systemd/timesync")
 _MOST_LATENCIES = 1000

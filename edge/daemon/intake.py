@@ -4,11 +4,11 @@ import math
 import resource
 import time
 
-from edge.daemon.backlog import MAX_LAG_S, Backlog
+from edge.clocks import MAX_LAG_S, Backlog
 from edge.daemon.fault_log import FaultLog
 from edge.daemon.health import Health
 from edge.daemon.pacing import Pacing
-from edge.daemon.settings import Settings
+from edge.settings import Settings
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, last_time_s
 

@@ -7,10 +7,10 @@ from typing import Generic, TypeVar
 
 from edge.daemon.model_keeper import ModelKeeper
 from edge.daemon.node import Node
-from edge.daemon.publisher import Publisher
-from edge.daemon.settings import Settings
 from edge.fix import Fix
 from edge.model.file import Model
+from edge.mqtt.publisher import Publisher
+from edge.settings import Settings
 
 PipelineT = TypeVar("PipelineT")
 

@@ -14,12 +14,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Event
 
-from edge.daemon.event_store import store_path
 from edge.daemon.file_watch import FileWatch
-from edge.daemon.messages import RejectedModel
-from edge.daemon.settings import Settings
 from edge.fix import Fix
 from edge.model.file import Model, load_model
+from edge.mqtt.event_store import store_path
+from edge.mqtt.messages import RejectedModel
+from edge.settings import Settings
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import write_whole
 

@@ -4,12 +4,12 @@ import time
 from abc import ABC, abstractmethod
 from threading import Event
 
-from edge.daemon.broker import Broker
 from edge.daemon.health import Health
-from edge.daemon.messages import RejectedModel, Stats, info_of
-from edge.daemon.settings import Settings
 from edge.daemon.systemd import Watchdog, notify
 from edge.model.file import Model
+from edge.mqtt.broker import Broker
+from edge.mqtt.messages import RejectedModel, Stats, info_of
+from edge.settings import Settings
 from firmware_bridge.errors import WavefixError
 
 _LONGEST_WAIT_S = 0.5

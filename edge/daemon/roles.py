@@ -6,11 +6,11 @@ from pathlib import Path
 from threading import Event
 
 from edge.daemon.model_keeper import ModelKeeper
-from edge.daemon.service import ReceiverService
-from edge.daemon.settings import Settings
+from edge.daemon.receiver import ReceiverNode
 from edge.inputs import open_input
 from edge.locator import Locator, NoFitError
 from edge.model.file import Model
+from edge.settings import Settings
 from firmware_bridge.live.ping import Pinger
 from firmware_bridge.live.source import Source
 from firmware_bridge.sources import open_source
@@ -22,18 +22,18 @@ def run_node(settings: Settings, stop: Event, reload: Event) -> None:
     A board has little memory, so it imports only its own role.
     """
     if not settings.model:
-        from edge.building.board import BoardService
+        from edge.daemon.board import BoardNode
 
         with opened_source(settings, None) as source:
-            BoardService(settings, source, stop).run()
+            BoardNode(settings, source, stop).run()
     elif settings.role == "locator":
-        from edge.building.locator_service import LocatorService, load_model_for_boards
+        from edge.daemon.locator import LocatorNode, load_model_for_boards
 
-        LocatorService(settings, ModelKeeper(settings, reload, load_model_for_boards), stop).run()
+        LocatorNode(settings, ModelKeeper(settings, reload, load_model_for_boards), stop).run()
     else:
         models = ModelKeeper(settings, reload)
         with opened_source(settings, models.model, models.rival) as source:
-            ReceiverService(settings, models, source, stop).run()
+            ReceiverNode(settings, models, source, stop).run()
 
 
 @contextmanager

@@ -17,16 +17,16 @@ from pydantic_core import to_json
 
 from edge.arrays import Flags, Floats, Indices
 from edge.estimator import Estimator
-from edge.frontends.base import CHANNEL_HEAD, FrontEnd, Network, Tables
-from edge.frontends.blind import BlindFrontEnd
-from edge.frontends.csi import CsiFrontEnd
-from edge.frontends.pair import PairFrontEnd
-from edge.frontends.tags import TagsFrontEnd
-from edge.model.float_network import FloatNetwork
-from edge.model.interpreter import Int8Network
+from edge.features.preprocessor import Preprocessor
+from edge.features.windows import IndependentWindower
+from edge.inference.csi import CsiFrontEnd
+from edge.inference.front_end import CHANNEL_HEAD, FrontEnd, Network, Tables
+from edge.inference.interpreter import Int8Network
+from edge.inference.tags import TagsFrontEnd
 from edge.model.manifest import NEWEST_FORMAT, Manifest, NetworkName
-from edge.preprocess.preprocessor import Preprocessor
-from edge.preprocess.windows import IndependentWindower
+from edge.paper.blind import BlindFrontEnd
+from edge.paper.float_network import FloatNetwork
+from edge.paper.pair import PairFrontEnd
 from edge.tracking.zones import BuildingZones
 from edge.wording import first_fault
 from firmware_bridge.errors import WavefixError

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from edge.blind.waveform import Waveform
-from edge.preprocess.links import Link
+from edge.features.links import Link
+from edge.separation.waveform import Waveform
 
 NEWEST_FORMAT = 3
 

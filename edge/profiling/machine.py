@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from edge.model.interpreter import RUNTIME
+from edge.inference.interpreter import RUNTIME
 
 
 class Machine(BaseModel):

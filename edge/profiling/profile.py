@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from edge.profiling.machine import Machine, Runtime
-from edge.profiling.times import Times
+from edge.stopwatch import Times
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import reading
 

@@ -10,14 +10,13 @@ from typing import NamedTuple
 from edge.daemon.health import resident_mib
 from edge.daemon.intake import Intake
 from edge.daemon.model_keeper import ModelKeeper
+from edge.daemon.receiver import ReceiverNode
 from edge.daemon.roles import opened_source
-from edge.daemon.service import ReceiverService
-from edge.daemon.settings import PartialSettings, Settings, is_broker_url
 from edge.profiling.machine import process_age_s, this_machine, this_runtime
 from edge.profiling.profile import Profile
-from edge.profiling.rehearsal import Rehearsal, flood, repeated, window_by_window
-from edge.profiling.stopwatch import MOST_RECORDS, STAGES, Record
-from edge.profiling.times import stage_times, times_of
+from edge.profiling.replay import TimedReplay, flood, repeated, window_by_window
+from edge.settings import PartialSettings, Settings, is_broker_url
+from edge.stopwatch import MOST_RECORDS, STAGES, Record, stage_times, times_of
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
@@ -43,8 +42,8 @@ class _Run(NamedTuple):
         return fix_s * self.fixes / self.packets
 
 
-class _RehearsedIntake(Intake):
-    source: Rehearsal
+class _ReplayIntake(Intake):
+    source: TimedReplay
 
     def read(self, flush_s: float, longest_wait_s: float, packets_to_go: int | None = None) -> Batch:
         batch = self.source.read(0)
@@ -52,13 +51,13 @@ class _RehearsedIntake(Intake):
         return batch
 
 
-class _TimedService(ReceiverService):
+class _TimedService(ReceiverNode):
     """It never connects, so each message is made and then dropped."""
 
     def __init__(self, settings: Settings, models: ModelKeeper, source: Source, stop: Event) -> None:
         super().__init__(settings, models, source, stop)
-        if isinstance(source, Rehearsal):
-            self._intake = _RehearsedIntake(settings, source, self._health)
+        if isinstance(source, TimedReplay):
+            self._intake = _ReplayIntake(settings, source, self._health)
         self.ready_s = process_age_s()
 
     def run_for(self, seconds: float) -> _Run:
@@ -98,14 +97,14 @@ def take_profile(given: PartialSettings, model_file: Path, seconds: float, stop:
         models = ModelKeeper(settings, Event())
         model = models.model
         with ExitStack() as opened:
-            source: Source = Rehearsal(repeated(model.samples, settings.interval_s))
+            source: Source = TimedReplay(repeated(model.samples, settings.interval_s))
             if given.source:
                 source = opened.enter_context(opened_source(settings, model))
                 if settings.is_replay:
-                    source = Rehearsal(window_by_window(source, settings.interval_s))
+                    source = TimedReplay(window_by_window(source, settings.interval_s))
             service = _TimedService(settings, models, source, stop)
             run = service.run_for(seconds)
-        flooding = Rehearsal(flood(model.samples, settings.interval_s))
+        flooding = TimedReplay(flood(model.samples, settings.interval_s))
         on_samples = settings.model_copy(update={"source": _SAMPLES})
         flooded = _TimedService(on_samples, models, flooding, Event()).run_for(min(seconds, _FLOOD_S))
     packets_per_s = 1 / (run.packet_s(_DECODING) + flooded.packet_s())

@@ -4,7 +4,7 @@ import pytest
 from converter.check import check_int8
 from converter.int8 import to_int8
 from converter.tensorflow_import import keras
-from edge.model.interpreter import Int8Network
+from edge.inference.interpreter import Int8Network
 from firmware_bridge.errors import WavefixError
 
 

@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from edge.estimator import Estimator
-from edge.frontends.base import Reading
-from edge.preprocess.moments import Moments
+from edge.features.moments import Moments
+from edge.inference.front_end import Reading
 
 
 @pytest.mark.parametrize(("origin", "downstairs_m"), [((0, 0), 0), ((5e5, 6e6), 0), ((0, 0), 5e5)])

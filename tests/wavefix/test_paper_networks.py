@@ -67,7 +67,7 @@ def test_the_channel_lstm_gives_no_position_to_act_on(survey, tmp_path, monkeypa
     fixes = json_lines(wavefix("locate", model, survey.with_name("4.0-1.npz")).stdout)
     assert {(fix["quality"], fix["zone"]) for fix in fixes} == {("unfamiliar", None)}
     assert [fix["x"] for fix in fixes] == pytest.approx([2] * len(fixes), abs=0.5)
-    monkeypatch.setattr("edge.model.float_network.RUNTIME", "tflite-runtime")
+    monkeypatch.setattr("edge.paper.float_network.RUNTIME", "tflite-runtime")
     with pytest.raises(WavefixError, match="32-bit ARM"):
         load_model(model)
 

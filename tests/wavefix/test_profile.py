@@ -6,10 +6,10 @@ from threading import Event, Thread
 
 import pytest
 
-from edge.daemon.settings import PartialSettings
 from edge.profiling.profile import read_profile
 from edge.profiling.profiler import take_profile
-from edge.profiling.stopwatch import STAGES
+from edge.settings import PartialSettings
+from edge.stopwatch import STAGES
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live import netlink
 from tests.commands import eventually, refusal, wavefix

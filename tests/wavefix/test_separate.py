@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from edge.blind.roots import moment_roots, sort_roots
+from edge.separation.roots import moment_roots, sort_roots
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.iq.sigmf_files import write_sigmf
-from tests.edge.blind.air import GUARDED, error_db, multipath, transmit
+from tests.edge.separation.air import GUARDED, error_db, multipath, transmit
 from tests.in_process import in_process
 from wavefix import terminal
 from wavefix.commands import separate as command

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from edge.arrays import Floats
+from edge.features.moments import Moments
+from edge.features.windows import IndependentWindower
 from edge.model.file import Model
-from edge.preprocess.moments import Moments
-from edge.preprocess.windows import IndependentWindower
 from firmware_bridge.packets import Batch
 
 WINDOW_PACKETS = 2

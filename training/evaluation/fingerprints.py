@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.arrays import Floats
+from edge.features.csi_moments import csi_moments
+from edge.features.preprocessor import Preprocessor
+from edge.features.windows import IndependentWindower, TrackedWindower
 from edge.model.manifest import Manifest
-from edge.preprocess.csi_moments import csi_moments
-from edge.preprocess.preprocessor import Preprocessor
-from edge.preprocess.windows import IndependentWindower, TrackedWindower
 from firmware_bridge.packets import Batch
 from training.survey.survey import Recording, Walk
 from training.survey.visits import stays

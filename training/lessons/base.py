@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from edge.arrays import Flags, Floats, Indices
-from edge.frontends.base import FrontEnd, Tensors
-from edge.preprocess.links import Link
+from edge.features.links import Link
+from edge.inference.front_end import FrontEnd, Tensors
 from training.floor import Floor
 from training.survey.visits import Visits
 

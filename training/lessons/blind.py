@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 
 from edge.arrays import Indices
-from edge.blind.mixing import SYMBOLS, mix
-from edge.blind.roots import moment_roots, sort_roots
-from edge.frontends.blind import AlignedChannels, BlindFrontEnd, encode
-from edge.preprocess.links import Link
+from edge.features.links import Link
+from edge.paper.blind import AlignedChannels, BlindFrontEnd, encode
+from edge.paper.mixing import SYMBOLS, mix
+from edge.separation.roots import moment_roots, sort_roots
 from firmware_bridge.errors import WavefixError
 from training.floor import Floor
 from training.lessons.base import Examples

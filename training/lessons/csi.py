@@ -11,9 +11,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from edge.arrays import Flags, Floats, Indices
-from edge.frontends.csi import CsiFrontEnd, shortness
-from edge.preprocess.csi_moments import csi_moments
-from edge.preprocess.links import Link
+from edge.features.csi_moments import csi_moments
+from edge.features.links import Link
+from edge.inference.csi import CsiFrontEnd, shortness
 from training.floor import Floor, apart_by_floor, unsurveyed_places
 from training.lessons.base import Examples
 from training.lessons.coverage import chance_of_hearing

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.arrays import Flags, Floats, Indices
-from edge.preprocess.csi_moments import csi_moments
+from edge.features.csi_moments import csi_moments
 from firmware_bridge.packets import Layout
 from training.lessons.coverage import remoteness
 from training.lessons.radio_map import fit_radio_map

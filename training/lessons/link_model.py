@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from edge.arrays import Flags, Floats, Indices
-from edge.preprocess.csi_moments import csi_moments
+from edge.features.csi_moments import csi_moments
 from training.lessons.link_fit import LinkFit
 
 _LEVEL_DRIFT_DB = 1.0  # of each sender, between the survey and its use

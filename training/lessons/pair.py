@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from edge.arrays import Floats, Indices
-from edge.frontends.pair import PairFrontEnd, shape_moments
-from edge.preprocess.links import Link
+from edge.features.links import Link
+from edge.paper.pair import PairFrontEnd, shape_moments
 from firmware_bridge.errors import WavefixError
 from training.floor import FLOORS_APART_M, Floor, apart_by_floor
 from training.lessons.base import Examples

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge.arrays import Flags
-from edge.frontends.tags import FAINT_DBM, FaintBoards, TagsFrontEnd
+from edge.inference.tags import FAINT_DBM, FaintBoards, TagsFrontEnd
 from training.lessons.csi import CsiLessons, RawExamples
 
 _POWER_RANGE_DB = 15.0  # either way

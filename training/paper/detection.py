@@ -3,8 +3,8 @@
 import numpy as np
 
 from edge.arrays import Complexes, Floats, Indices
-from edge.blind.labelling import nearest_labelling
-from edge.blind.mixing import QPSK
+from edge.paper.mixing import QPSK
+from edge.separation.labelling import nearest_labelling
 
 _PAIRS = np.indices((4, 4)).reshape(2, -1)  # [sender, pair of symbols]
 

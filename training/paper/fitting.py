@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from converter.tensorflow_import import keras, tf
-from edge.frontends.base import Tensors
+from edge.inference.front_end import Tensors
 from training.array_files import read_arrays, write_arrays
 
 BATCH = 64

@@ -8,7 +8,7 @@ channel whenever it is visited, which NYUSIM's own procedure, following one trac
 import numpy as np
 
 from edge.arrays import Complexes, Floats
-from edge.blind.ofdm import phasors
+from edge.separation.ofdm import phasors
 
 CARRIER_HZ = 28e9
 LIGHT_M_PER_S = 299_792_458.0

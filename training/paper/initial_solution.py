@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from edge.arrays import Complexes
-from edge.blind.roots import fourth_root, moment_roots, sort_roots
+from edge.separation.roots import fourth_root, moment_roots, sort_roots
 from training.paper.detection import distances
 
 _CROSSOVERS = 2

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from converter.tensorflow_import import keras, tf
-from edge.frontends.base import Tensors
-from edge.frontends.blind import as_sequence
+from edge.inference.front_end import Tensors
 from edge.model.manifest import NetworkName
+from edge.paper.blind import as_sequence
 from training.floor import Floor
 from training.lessons.base import Lessons
 from training.network import keras_lock

@@ -10,7 +10,7 @@ from threading import Event, RLock, Thread
 import numpy as np
 
 from edge.building.survey_source import HOLD_BACK_S, BoardsSource
-from edge.preprocess.links import ENOUGH_SENDERS, carries_signal
+from edge.features.links import ENOUGH_SENDERS, carries_signal
 from edge.wording import counted
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.device import DeviceSource

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.preprocess.windows import INDEPENDENT_PACKETS
+from edge.features.windows import INDEPENDENT_PACKETS
 from edge.wording import some
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError

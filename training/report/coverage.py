@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from edge.arrays import Floats, Indices
+from edge.features.links import ENOUGH_SENDERS
 from edge.model.file import Model
-from edge.preprocess.links import ENOUGH_SENDERS
 from training.evaluation.evaluate import Results
 from training.evaluation.fingerprints import Reception
 from training.report.floor_map import FloorMap

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from edge.arrays import Floats
+from edge.features.links import ENOUGH_SENDERS
 from edge.model.file import Model
-from edge.preprocess.links import ENOUGH_SENDERS
 from training.evaluation.evaluate import Results
 from training.floor import apart_by_floor
 from training.report.coverage import link_noun

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from edge.arrays import Complexes, Floats
-from edge.blind.ofdm import modulate
-from edge.blind.waveform import Waveform
+from edge.separation.ofdm import modulate
+from edge.separation.waveform import Waveform
 from training.simulator.card import NOISE_DBM, PACKETS_PER_S, SENT_DBM
 from training.simulator.site import Site
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from edge.arrays import Complexes, Floats, Indices
-from edge.blind.mixing import QPSK, mix_and_tell
-from edge.blind.ofdm import modulate
-from edge.blind.roots import moment_roots, sort_roots
-from edge.blind.waveform import Waveform
+from edge.paper.mixing import QPSK, mix_and_tell
+from edge.separation.ofdm import modulate
+from edge.separation.roots import moment_roots, sort_roots
+from edge.separation.waveform import Waveform
 from training.study.plan import SNRS_DB
 from training.study.scenario import Measurements, Scenario, Split
 

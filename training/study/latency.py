@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from edge.arrays import Complexes
-from edge.blind.mixing import mix_and_tell
-from edge.blind.roots import moment_roots, sort_roots
-from edge.blind.separator import Separator
-from edge.frontends.blind import as_sequence, encode
 from edge.model.manifest import NetworkName
+from edge.paper.blind import as_sequence, encode
+from edge.paper.mixing import mix_and_tell
+from edge.separation.roots import moment_roots, sort_roots
+from edge.separation.separator import Separator
 from training.paper.initial_solution import initial_solution
 from training.study.blocks import Block, Blocks
 from training.study.methods import TrainedNetwork

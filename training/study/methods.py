@@ -7,10 +7,10 @@ import numpy as np
 
 from converter.tensorflow_import import keras, tf
 from edge.arrays import Complexes, Floats
-from edge.blind.roots import fourth_root
-from edge.frontends.base import Tensors
-from edge.frontends.blind import as_sequence, decode, encode, from_sequence
+from edge.inference.front_end import Tensors
 from edge.model.manifest import NetworkName
+from edge.paper.blind import as_sequence, decode, encode, from_sequence
+from edge.separation.roots import fourth_root
 from training.paper import ipos
 from training.paper.fitting import History, Loss, fit
 from training.paper.loss import PositionScale, joint_loss

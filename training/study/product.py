@@ -5,15 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from edge.arrays import Complexes, Flags, Floats
-from edge.blind.iq_packets import as_packets, layout_of
-from edge.blind.separator import Separator
-from edge.blind.waveform import Waveform
 from edge.estimator import Estimator
-from edge.frontends.pair import PairFrontEnd
-from edge.model.interpreter import Int8Network
-from edge.preprocess.links import Link
-from edge.preprocess.moments import Moments
-from edge.preprocess.preprocessor import Preprocessor
+from edge.features.links import Link
+from edge.features.moments import Moments
+from edge.features.preprocessor import Preprocessor
+from edge.inference.interpreter import Int8Network
+from edge.paper.pair import PairFrontEnd
+from edge.separation.iq_packets import as_packets, layout_of
+from edge.separation.separator import Separator
+from edge.separation.waveform import Waveform
 from training.array_files import Arrays
 from training.floor import lay_out_floor
 from training.lessons.pair import PairLessons

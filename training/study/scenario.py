@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from edge.arrays import Complexes, Floats, Indices
-from edge.blind.waveform import Waveform
+from edge.separation.waveform import Waveform
 
 Split = Literal["train", "validation", "trained", "unseen"]  # the last two are tests, named for their points
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edge.arrays import Complexes, Flags, Indices
-from edge.blind.iq_packets import is_iq
-from edge.preprocess.links import Link, LinkTable
+from edge.features.links import Link, LinkTable
+from edge.separation.iq_packets import is_iq
 from firmware_bridge.errors import WavefixError
 from training.lessons.blind import two_channels
 from training.study.scenario import Measurements, Scenario, Split, shorten

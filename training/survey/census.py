@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.preprocess.links import ENOUGH_SENDERS, Link, carries_signal
+from edge.features.links import ENOUGH_SENDERS, Link, carries_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
 from training.survey.decoded_once import SurveyCaptures

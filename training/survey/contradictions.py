@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from edge.arrays import Flags, Floats, Indices
-from edge.preprocess.links import ENOUGH_SENDERS
+from edge.features.links import ENOUGH_SENDERS
 from training.floor import apart_by_floor
 from training.survey.likeness import Likeness, spacing_m
 from training.survey.survey import Recording, Walk

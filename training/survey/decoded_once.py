@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from edge.blind.waveform import Waveform
+from edge.separation.waveform import Waveform
 from firmware_bridge.live.replay import Playable
 from firmware_bridge.packets import Batch
 from training.survey.survey import Recording

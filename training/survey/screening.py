@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from rich.progress import Progress
 
-from edge.blind.waveform import Waveform
-from edge.preprocess.preprocessor import MomentsFor, Preprocessor
+from edge.features.preprocessor import MomentsFor, Preprocessor
+from edge.separation.waveform import Waveform
 from firmware_bridge.errors import WavefixError
 from training.lessons.base import Lessons
 from training.survey.arrivals import not_there_yet

@@ -11,9 +11,9 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from edge.arrays import Floats, Indices
-from edge.blind.waveform import Waveform
 from edge.inputs import open_capture
 from edge.names import sender_spelling, topic_level
+from edge.separation.waveform import Waveform
 from edge.wording import printable
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable

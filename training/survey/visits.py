@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge.arrays import Flags, Floats, Indices
-from edge.preprocess.links import Link
-from edge.preprocess.moments import Moments
-from edge.preprocess.preprocessor import Preprocessor
-from edge.preprocess.windows import INDEPENDENT_PACKETS
+from edge.features.links import Link
+from edge.features.moments import Moments
+from edge.features.preprocessor import Preprocessor
+from edge.features.windows import INDEPENDENT_PACKETS
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
 from training.survey.decoded_once import SurveyCaptures

@@ -21,10 +21,10 @@ def locate(
     """
     import logging
 
-    from edge.daemon.messages import position_of
-    from edge.daemon.settings import default_name
     from edge.locator import Locator
     from edge.model.file import load_model
+    from edge.mqtt.messages import position_of
+    from edge.settings import default_name
     from firmware_bridge.errors import WavefixError
     from training.survey.board_files import FileGroup, group_board_files
 

@@ -29,7 +29,7 @@ def map(
     Example: wavefix map site.wavefix --broker mqtt://hub
     """
     require_extra("web", "map")
-    from edge.daemon.settings import load_partial_settings
+    from edge.settings import load_partial_settings
     from wavefix.web.map_page import MapPage
     from wavefix.web.server import Listener
 

@@ -63,8 +63,8 @@ def _saved(path: Path) -> "Profile | None":
 def _measured(
     model: Path, source: str | None, config: Path | None, seconds: float, track: bool | None
 ) -> "Profile":
-    from edge.daemon.settings import load_partial_settings
     from edge.profiling.profiler import take_profile
+    from edge.settings import load_partial_settings
 
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -49,7 +49,7 @@ def run(
         signal.signal(number, lambda *_: stop.set())
 
     from edge.daemon.roles import run_node
-    from edge.daemon.settings import load_settings
+    from edge.settings import load_settings
 
     flags = {
         "model": model,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from edge.blind import paper_signal
+from edge.separation import paper_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import refuse_to_overwrite, write_whole
 from wavefix.commands import waveform_options as iq
@@ -48,9 +48,9 @@ def separate(
 
     Example: wavefix separate recording.sigmf-meta -o channels.npz
     """
-    from edge.blind.result_file import ResultFile
-    from edge.blind.separator import Separator
-    from edge.blind.waveform import Waveform
+    from edge.separation.result_file import ResultFile
+    from edge.separation.separator import Separator
+    from edge.separation.waveform import Waveform
     from firmware_bridge.iq.recording import Recording
 
     waveform = Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate)

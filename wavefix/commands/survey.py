@@ -15,7 +15,7 @@ from firmware_bridge.errors import WavefixError
 from wavefix.terminal import require_extra
 
 if TYPE_CHECKING:
-    from edge.daemon.settings import PartialSettings
+    from edge.settings import PartialSettings
     from firmware_bridge.live.source import Source
     from training.recorder.folder import SurveyFolder
 
@@ -66,7 +66,7 @@ def survey(
 
     Example: wavefix survey --source esp32:///dev/ttyUSB0 --out site --listen 0.0.0.0:8080
     """
-    from edge.daemon.settings import load_partial_settings
+    from edge.settings import load_partial_settings
     from firmware_bridge.live.ping import Pinger
     from training.recorder.folder import SurveyFolder
     from training.recorder.recorder import Recorder
@@ -107,9 +107,9 @@ def survey(
 
 
 def _open(settings: "PartialSettings", tag: str | None) -> "Source":
-    from edge.blind.iq_packets import is_iq
     from edge.building.survey_source import BoardsSource
-    from edge.daemon.settings import is_broker_url
+    from edge.separation.iq_packets import is_iq
+    from edge.settings import is_broker_url
     from firmware_bridge.sources import open_source
 
     source = settings.source or ""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from edge.blind import paper_signal
+from edge.separation import paper_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import refuse_to_overwrite
 from wavefix.commands import waveform_options as iq
@@ -52,9 +52,9 @@ def train(
     if network != "dense" and frontend not in (None, "blind"):
         raise WavefixError(f"--network {network} reads the paper's roots, so it needs --frontend blind.")
     frontend = frontend or ("csi" if network == "dense" else "blind")
-    from edge.blind.iq_packets import is_iq
-    from edge.blind.waveform import Waveform
     from edge.model.file import save_model
+    from edge.separation.iq_packets import is_iq
+    from edge.separation.waveform import Waveform
     from training.survey.site import read_site
     from training.survey.survey import read_survey
     from training.survey.zone_frame import ZonesMisfitError

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from threading import Thread
 
-from edge.daemon.settings import BrokerSettings
+from edge.settings import BrokerSettings
 from training.simulator.intel5300_bytes import intel5300_bytes
 from training.simulator.stroll import stroll
 from training.simulator.surveyor import build

@@ -11,7 +11,7 @@ import numpy as np
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
-from edge.preprocess.windows import DEFAULT_INTERVAL_S
+from edge.features.windows import DEFAULT_INTERVAL_S
 from firmware_bridge.errors import WavefixError
 from training.survey.survey import Recording, read_walk
 from wavefix.demo.broker import HOST, embedded_broker

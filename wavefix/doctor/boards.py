@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from edge.daemon.settings import PartialSettings
+from edge.features.links import ENOUGH_SENDERS, OTHER_SETUP
 from edge.model.file import Model
-from edge.preprocess.links import ENOUGH_SENDERS, OTHER_SETUP
+from edge.settings import PartialSettings
 from edge.wording import counted, some
 from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
 from wavefix.doctor.broker import check_stats

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from edge.daemon.connection import Connection
-from edge.daemon.messages import Stats
-from edge.daemon.settings import PartialSettings
+from edge.mqtt.connection import Connection
+from edge.mqtt.messages import Stats
+from edge.settings import PartialSettings
 from edge.wording import counted, some
 from wavefix.doctor.findings import Finding
 from wavefix.doctor.holders import running_daemons

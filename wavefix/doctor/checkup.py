@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from edge.building.locator_service import load_model_for_boards
-from edge.daemon.connection import Connection
-from edge.daemon.settings import PartialSettings, is_broker_url, load_partial_settings, load_settings
+from edge.daemon.locator import load_model_for_boards
 from edge.model.file import Model, load_model
+from edge.mqtt.connection import Connection
+from edge.settings import PartialSettings, is_broker_url, load_partial_settings, load_settings
 from edge.wording import counted, some
 from firmware_bridge.errors import WavefixError
 from wavefix.doctor import service

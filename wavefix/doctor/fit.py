@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from edge.daemon.settings import PartialSettings
+from edge.features.links import OTHER_SETUP
 from edge.fix import Fix
 from edge.locator import Locator
 from edge.model.file import Model
-from edge.preprocess.links import OTHER_SETUP
+from edge.settings import PartialSettings
 from edge.wording import counted, some
 from firmware_bridge.packets import Batch
 from wavefix.doctor.findings import Finding, alias_hint, explained

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
-from edge.blind.iq_packets import is_iq
-from edge.daemon.settings import PartialSettings
 from edge.inputs import open_input
 from edge.model.file import Model
+from edge.separation.iq_packets import is_iq
+from edge.settings import PartialSettings
 from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.live.esp32_serial import Esp32Source
 from firmware_bridge.live.ping import Pinger

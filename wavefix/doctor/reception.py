@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from edge.preprocess.links import ENOUGH_SENDERS
-from edge.preprocess.windows import DEFAULT_INTERVAL_S
+from edge.features.links import ENOUGH_SENDERS
+from edge.features.windows import DEFAULT_INTERVAL_S
 from edge.wording import counted
 from firmware_bridge.packets import UNNAMED_SENDER
 from wavefix.doctor.findings import Finding

@@ -9,11 +9,11 @@ from datetime import datetime
 from threading import Lock
 
 from edge.building.messages import MAX_MOMENTS_BYTES, moments_topic
-from edge.building.reception import Reception
-from edge.daemon.connection import Connection
-from edge.daemon.messages import Stats
-from edge.daemon.settings import PartialSettings
+from edge.building.validation import WindowValidator
 from edge.model.file import Model
+from edge.mqtt.connection import Connection
+from edge.mqtt.messages import Stats
+from edge.settings import PartialSettings
 from firmware_bridge.screening import FAULT_MEANINGS
 
 _MOST_NODES = 10_000
@@ -48,7 +48,9 @@ class RollCall:
     def __init__(self, connection: Connection, settings: PartialSettings, model: Model | None) -> None:
         self._prefix = f"{settings.base_topic}/node/"
         self._refusals: Counter[str] = Counter()
-        self._reception = Reception(model.manifest.links if model else [], settings.aliases, self._refusals)
+        self._validator = WindowValidator(
+            model.manifest.links if model else [], settings.aliases, self._refusals
+        )
         self._nodes: dict[str, Node] = defaultdict(Node)
         self._lock, self._is_over = Lock(), False
         filters = [f"{self._prefix}+/{kind}" for kind in ("status", "info", "stats")]
@@ -92,7 +94,7 @@ class RollCall:
 
     def _judge(self, name: str, node: Node, payload: bytes) -> None:
         node.windows += 1
-        self._reception.window(name, payload if len(payload) <= MAX_MOMENTS_BYTES else None, time.monotonic())
+        self._validator.window(name, payload if len(payload) <= MAX_MOMENTS_BYTES else None, time.monotonic())
         for key in self._refusals:
             if (reason := key.partition(": ")[0]) != "unknown board":  # which the names alone show
                 node.refused[reason] += 1

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge.daemon.settings import PartialSettings
+from edge.settings import PartialSettings
 from wavefix.doctor.findings import Finding
 
 SETTINGS_FOLDER, CREDENTIALS_FOLDER = Path("/etc/wavefix"), Path("/etc/credstore")

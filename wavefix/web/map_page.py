@@ -10,9 +10,9 @@ from typing import Any
 from aiohttp import web
 from pydantic import BaseModel
 
-from edge.daemon.connection import Connection
-from edge.daemon.settings import BrokerSettings
 from edge.model.file import load_model, read_attachments
+from edge.mqtt.connection import Connection
+from edge.settings import BrokerSettings
 from edge.wording import some
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import file_stamp

@@ -9,9 +9,9 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
-from edge.daemon.messages import Message, Position, Stats
-from edge.daemon.settings import MAX_TAGS
+from edge.mqtt.messages import Message, Position, Stats
 from edge.names import topic_level
+from edge.settings import MAX_TAGS
 from edge.wording import counted, some
 
 MAX_NODES = 5000

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge.building.messages import MOMENT_TYPE, MomentsMessage, layout_name, sent_moments, shard_of
-from edge.preprocess.csi_moments import csi_moments
+from edge.features.csi_moments import csi_moments
 from tests.signals import read_all, save
 
 TAG = "24:0a:c4:00:00:01"

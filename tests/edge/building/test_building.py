@@ -11,7 +11,7 @@ import pytest
 
 from edge.building.messages import shard_of
 from edge.building.survey_source import BoardsSource
-from edge.daemon.settings import BrokerSettings
+from edge.settings import BrokerSettings
 from tests.commands import daemon, eventually, json_lines, refusal, wavefix
 from tests.edge.building.air import TAG, in_reverse, topic, windows_at
 from tests.mosquitto import Mosquitto, free_port, program

@@ -3,11 +3,11 @@
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from edge.daemon.broker import Broker
-from edge.daemon.publisher import Publisher
-from edge.daemon.settings import Settings
 from edge.fix import Fix
 from edge.model.file import load_model
+from edge.mqtt.broker import Broker
+from edge.mqtt.publisher import Publisher
+from edge.settings import Settings
 
 STORED = Path(__file__).parents[1] / "model/format_1"
 MODEL, CAPTURE = STORED / "csi.wavefix", STORED / "capture.dat"

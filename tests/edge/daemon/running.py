@@ -7,8 +7,8 @@ import threading
 from contextlib import closing, contextmanager
 
 from edge.daemon.model_keeper import ModelKeeper
-from edge.daemon.service import ReceiverService
-from edge.daemon.settings import Settings
+from edge.daemon.receiver import ReceiverNode
+from edge.settings import Settings
 from firmware_bridge.live.netlink import DEFAULT_GROUP, NetlinkSource
 
 POSITION, EVENT, STATE = (f"wavefix/target/cart7/{leaf}" for leaf in ("position", "event", "state"))
@@ -30,7 +30,7 @@ def in_thread(model_file, broker, source, **more):
     stop = threading.Event()
     with closing(source):
         thread = threading.Thread(
-            target=ReceiverService(settings, ModelKeeper(settings, threading.Event()), source, stop).run
+            target=ReceiverNode(settings, ModelKeeper(settings, threading.Event()), source, stop).run
         )
         thread.start()
         try:

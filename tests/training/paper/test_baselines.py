@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from edge.blind.mixing import mix_and_tell
-from edge.blind.roots import fourth_root, sort_roots
+from edge.paper.mixing import mix_and_tell
+from edge.separation.roots import fourth_root, sort_roots
 from training.paper import ipos
 from training.paper.detection import labelled_like, labelled_on_each_subcarrier, symbol_error_rate
 from training.paper.initial_solution import hypotheses, initial_solution

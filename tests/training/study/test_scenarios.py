@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge.blind.acquisition import take_aligned
+from edge.separation.acquisition import take_aligned
 from firmware_bridge.errors import WavefixError
 from training.study import hexagon
 from training.study.blocks import Blocks

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from rich.progress import Progress
 
-from edge.preprocess.csi_moments import csi_moments
+from edge.features.csi_moments import csi_moments
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from tests.training.survey.changing_site import ChangingSite

@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from edge.daemon.connection import Connection
-from edge.daemon.settings import BrokerSettings
+from edge.mqtt.connection import Connection
+from edge.settings import BrokerSettings
 from tests.commands import daemon, eventually, wavefix
 from tests.wavefix.doctor.bench import examine, failure, said
 

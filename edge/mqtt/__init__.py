@@ -1,0 +1,1 @@
+"""The connection to the broker, the messages, and their delivery through outages."""

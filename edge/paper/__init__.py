@@ -1,0 +1,1 @@
+"""What only the paper's experiments need on a board: its front ends and its float networks."""
