@@ -20,7 +20,7 @@ def test_flags_override_the_file_and_its_paths_are_relative_to_it(tmp_path):
 
 
 def test_the_example_is_valid_with_every_line_uncommented(tmp_path):
-    example = (Path(__file__).parents[3] / "systemd/wavefix.toml").read_text()
+    example = (Path(__file__).parents[2] / "systemd/wavefix.toml").read_text()
     lines = [line.removeprefix("# ") for line in example.splitlines() if " = " in line]
     for without, role in (("tags", "receiver"), ("model", "board")):
         settings = load(tmp_path, "\n".join(line for line in lines if not line.startswith(without)))
