@@ -25,7 +25,7 @@ from benchmarks.tables import print_header, print_row
 from benchmarks.wifi_frames import compare_with_preambles
 from edge.separation.separator import Separator
 from edge.separation.waveform import Waveform
-from firmware_bridge.iq.recording import Recording
+from firmware_bridge.iq.recording import IqRecording
 from training.timing import processor_ms
 from wavefix.commands.separate import Method, separate
 
@@ -100,7 +100,7 @@ def speed(cases: Cases) -> None:
     for aligned in (True, False):
         for follows in (True, False):
             timing = "--continuous" if follows else "" if aligned else "--unsynchronised"
-            recording = Recording(cases.make(f"--taps 10 {timing}"), waveform.assumed_rate_hz)
+            recording = IqRecording(cases.make(f"--taps 10 {timing}"), waveform.assumed_rate_hz)
             separator = Separator(waveform, aligned=aligned)
             ours_ms, network_ms = [], []
             for number, block in enumerate(recording.blocks(waveform.block_shape, Counter())):

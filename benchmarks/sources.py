@@ -23,7 +23,7 @@ from benchmarks.bench import Bench
 from benchmarks.feeding import running
 from benchmarks.tables import print_header, print_row
 from edge.separation.waveform import Waveform
-from firmware_bridge.iq.recording import Recording
+from firmware_bridge.iq.recording import IqRecording
 from firmware_bridge.screening import LONGEST_CYCLE
 from tests.commands import COMMAND
 from tests.edge.daemon.running import netlink_datagrams
@@ -174,7 +174,7 @@ def run(bench: Bench) -> None:
         "iq", "--format", "sigmf", "--width", 3, "--depth", 3, "--test-points", 1, epochs=1
     )
     waveform = Waveform()
-    blocks = Recording(site / "walk.sigmf-meta", waveform.assumed_rate_hz).blocks(
+    blocks = IqRecording(site / "walk.sigmf-meta", waveform.assumed_rate_hz).blocks(
         waveform.block_shape, Counter()
     )
     walk = [block.samples[: waveform.block_samples].tobytes() for block in blocks]

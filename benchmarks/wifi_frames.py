@@ -10,12 +10,12 @@ import numpy as np
 from benchmarks.tables import print_header, print_row
 from edge.arrays import Complexes
 from edge.separation.acquisition import acquire, match_prefixes
-from edge.separation.delay_windows import DelayAxis
+from edge.separation.delay_windows import DelayDomain
 from edge.separation.ofdm import modulate, spectra
 from edge.separation.separator import Separator
 from edge.separation.waveform import Modulation, Waveform
 from firmware_bridge.iq.blocks import BlockShape
-from firmware_bridge.iq.recording import Recording
+from firmware_bridge.iq.recording import IqRecording
 
 
 class Frames(NamedTuple):
@@ -70,14 +70,14 @@ def _from_preamble_db(frame: Complexes, frames: Frames) -> float | None:
     trained = spectra(windows).mean(axis=0)[waveform.subcarriers]
     trained *= _LONG_TRAINING[np.isin(_WIFI.subcarriers, waveform.subcarriers)]
     # A blind estimate has no reference for phase or delay.
-    overlaps = DelayAxis(waveform).ramp(np.arange(-16, 16, 0.005)) @ (blind.channels[0] * trained.conj())
+    overlaps = DelayDomain(waveform).ramp(np.arange(-16, 16, 0.005)) @ (blind.channels[0] * trained.conj())
     energy = np.sum(np.abs(trained) ** 2)
     return 10 * np.log10((energy + np.sum(np.abs(blind.channels) ** 2) - 2 * np.abs(overlaps).max()) / energy)
 
 
 def compare_with_preambles(folder: Path) -> None:
     print_header(
-        ["Recording"],
+        ["IqRecording"],
         "Frames",
         "Preambles' offset, kHz",
         "Ours, kHz",
@@ -88,7 +88,7 @@ def compare_with_preambles(folder: Path) -> None:
         "From the preamble, dB",
     )
     for frames in _REAL:
-        recording = Recording(folder / frames.file, _WIFI.assumed_rate_hz, "ci16")
+        recording = IqRecording(folder / frames.file, _WIFI.assumed_rate_hz, "ci16")
         (whole,) = recording.blocks(BlockShape(recording.longest_segment), Counter())
         spacing_khz = recording.rate_hz / _WIFI.fft_size / 1000
         found = _frames(whole.samples)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from edge.separation.iq_packets import IqCapture, is_iq, open_iq_source
+from edge.separation.iq_packets import IqCapture, open_iq_source
 from edge.separation.waveform import Waveform
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.source import Source
-from firmware_bridge.sources import open_source
+from firmware_bridge.sources import is_iq, open_source
 
 AnyCapture = Capture | IqCapture
 

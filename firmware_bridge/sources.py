@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import SplitResult, unquote
 
 from firmware_bridge.capture import SMALL_CHUNK_BYTES, Capture
+from firmware_bridge.iq.recording import is_recording
 from firmware_bridge.live import atheros_node, feitcsi_udp, netlink, nexmon_udp
 from firmware_bridge.live.replay import ReplaySource
 from firmware_bridge.live.source import Source
@@ -14,6 +15,11 @@ from firmware_bridge.live.urls import open_url, url_address, url_options
 _WHOLE_NUMBER = (r"[1-9][0-9]{0,7}", "a positive whole number")
 _WIDTH = (r"20|40|HT40-|80|160", "20, 40, HT40-, 80 or 160")
 _FORMAT = (r"NOHT|HT|VHT|HESU", "NOHT, HT, VHT or HESU")
+
+
+def is_iq(source: str) -> bool:
+    """Whether a path or URL names IQ samples. Only the name is looked at."""
+    return source.lower().startswith("iq+") if "://" in source else is_recording(Path(source))
 
 
 def open_source(source: str, *, speed: float = 1.0, loop: bool = False) -> Source:

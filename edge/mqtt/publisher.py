@@ -33,7 +33,7 @@ _LAST_EVENTS_S = 2.0
 
 
 @dataclass
-class _Target:
+class _PublishedTarget:
     topic: str
     presence: Presence
     seq: int = 0
@@ -46,7 +46,7 @@ class Publisher:
         self._drops: Counter[str] = Counter()
         self._store = EventStore(store_path(settings), settings.name)
         self._outbox = Outbox(self._store, broker, settings)
-        self._targets: dict[str, _Target] = {}
+        self._targets: dict[str, _PublishedTarget] = {}
         # An empty payload withdraws a device. Those of tags stay while the tags are away.
         for topic in self._store.announced():
             if not settings.home_assistant or not topic.startswith(
@@ -150,7 +150,7 @@ class Publisher:
     def _introduce(self, presences: dict[str, Presence]) -> None:
         settings, topics = self._settings, []
         for name, presence in presences.items():
-            self._targets[name] = _Target(settings.topic_of_target(name), presence)
+            self._targets[name] = _PublishedTarget(settings.topic_of_target(name), presence)
             if settings.home_assistant:  # retained, so that Home Assistant finds it whenever it starts
                 topics.append(home_assistant.discovery_topic(settings, name))
                 self._broker.retain(
@@ -159,7 +159,7 @@ class Publisher:
         if topics:
             self._store.note_announced(topics)
 
-    def _send_position(self, target: _Target, position: Position) -> None:
+    def _send_position(self, target: _PublishedTarget, position: Position) -> None:
         settings, broker = self._settings, self._broker
         if not broker.send_fresh(f"{target.topic}/position", position.to_json(), wait=settings.is_lossless):
             self._drops["position while the broker was away"] += 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge.arrays import Complexes, Floats, Indices, median
+from edge.arrays import Complexes, Floats, Indices
 from edge.separation.ofdm import fft_windows, mean_power, phasors, spectra
 from edge.separation.waveform import Waveform
 
@@ -17,22 +17,22 @@ _TINY = 1e-30
 
 
 @dataclass(frozen=True)
-class Grid:
+class ResourceGrid:
     received: Complexes  # [symbol, occupied subcarrier]
     offset_bins: float  # the carrier offset that was taken out, in subcarrier spacings
     prefix_noise: float  # the power by which prefixes differ from their copies: noise, whatever was sent
 
 
-def take_aligned(samples: Complexes, waveform: Waveform) -> Grid:
+def take_aligned(samples: Complexes, waveform: Waveform) -> ResourceGrid:
     """For samples that start on a symbol and have no carrier offset."""
     symbols = samples[: waveform.block_samples].reshape(waveform.symbols, -1)
     late = slice(waveform.cp * 3 // 4, waveform.cp)  # echoes of the previous symbol fill the early part
     mismatch = symbols[:, late] - symbols[:, waveform.fft_size :][:, late]
     received = spectra(symbols[:, waveform.cp :]).T[waveform.subcarriers].T
-    return Grid(received, 0.0, mean_power(mismatch) / 2)
+    return ResourceGrid(received, 0.0, mean_power(mismatch) / 2)
 
 
-def acquire(samples: Complexes, waveform: Waveform) -> Grid:
+def acquire(samples: Complexes, waveform: Waveform) -> ResourceGrid:
     """For a block that starts anywhere. With a symbol's samples to spare, none of its symbols is lost."""
     start, offset_bins, prefix_noise = match_prefixes(samples, waveform)
     windows = fft_windows(samples, start, waveform)
@@ -45,7 +45,7 @@ def acquire(samples: Complexes, waveform: Waveform) -> Grid:
     turns = phasors(-offset_bins * per_bin * np.arange(len(windows)) % (2 * np.pi))
     received: Complexes = spectrum[:, (bins + whole_bins) % waveform.fft_size] * turns[:, None]
     received, per_symbol = _stop_turning(received, bins, _MOST_CLOCK_OFFSET * per_bin)
-    return Grid(_stop_wandering(received), offset_bins + per_symbol / per_bin, prefix_noise)
+    return ResourceGrid(_stop_wandering(received), offset_bins + per_symbol / per_bin, prefix_noise)
 
 
 def match_prefixes(samples: Complexes, waveform: Waveform) -> tuple[int, float, float]:
@@ -66,7 +66,7 @@ def match_prefixes(samples: Complexes, waveform: Waveform) -> tuple[int, float, 
     taper = np.hanning(len(around) + 2)[1:-1]
     start = int(np.argmin(np.log(mismatch / (energy + _TINY))[nearby] @ taper))
     offset_bins = np.angle(products[nearby[start]] @ taper) / (2 * np.pi)
-    return start, float(offset_bins), median(mismatch[nearby[start]][taper > 0.8])
+    return start, float(offset_bins), float(np.median(mismatch[nearby[start]][taper > 0.8]))
 
 
 def _whole_bins(power: Floats, bins: Indices) -> int:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.arrays import Complexes, Floats
-from edge.separation.delay_windows import Window
+from edge.separation.delay_windows import DelayWindow
 from edge.separation.labelling import labellings
 
 
@@ -37,7 +37,7 @@ class Rivals:
             margins[:, max(0, cut - apart) : cut + apart] = np.inf
 
 
-def find_rivals(channels: Complexes, variances: Floats, windows: list[Window]) -> Rivals:
+def find_rivals(channels: Complexes, variances: Floats, windows: list[DelayWindow]) -> Rivals:
     """channels, variances: [subcarrier, transmitter]. Running sums give the cost of every cut at once."""
     orders, turns = labellings(channels.shape[1])
     energies = np.sum(np.abs(channels) ** 2, axis=0)

@@ -20,7 +20,7 @@ _EVERY_WIDTH_UP_TO = 36  # wider windows come in steps of a tenth
 
 
 @dataclass(frozen=True)
-class Window:
+class DelayWindow:
     first: float  # delays in samples
     last: float
     basis: Complexes  # [dimension, subcarrier], orthonormal
@@ -43,7 +43,7 @@ class Window:
         return float(np.sum(np.log1p(energies / variance) + held / (energies + variance)))
 
 
-class DelayAxis:
+class DelayDomain:
     def __init__(self, waveform: Waveform) -> None:
         self.bins, self.fft_size, self.cp = waveform.subcarriers, waveform.fft_size, waveform.cp
         self._exponents: Complexes = (-2j * np.pi / self.fft_size * self.bins).astype(complex)
@@ -67,8 +67,8 @@ class DelayAxis:
         periods = np.rint((self.usual_delay - self.centre(channels)) / self.period)
         return channels * self.ramp(periods * self.period).T
 
-    def delayed(self, window: Window, delay: float) -> Window:
-        return Window(
+    def delayed(self, window: DelayWindow, delay: float) -> DelayWindow:
+        return DelayWindow(
             window.first + delay, window.last + delay, window.basis * self.ramp(delay), window.shares
         )
 
@@ -91,7 +91,7 @@ class DelayAxis:
 class _Family:
     """Windows of one kind and every width, all starting at delay 0, stacked to be tried at once."""
 
-    def __init__(self, axis: DelayAxis, widths: list[int], paths_per_sample: int) -> None:
+    def __init__(self, axis: DelayDomain, widths: list[int], paths_per_sample: int) -> None:
         self._axis, self._widths = axis, widths
         bases, shares = [], []
         for width in widths:
@@ -111,7 +111,7 @@ class _Family:
         evidence = np.add.reduceat(held * energies / (1 + energies) - np.log1p(energies), self._edges[:-1])
         return int(evidence.argmax()), float(evidence.max())
 
-    def choose(self, channel: Complexes, variance: float, centre: float) -> tuple[float, Window]:
+    def choose(self, channel: Complexes, variance: float, centre: float) -> tuple[float, DelayWindow]:
         """Move each end in turn. Conjugating mirrors the delays, so the same stack serves for both."""
         first = round(centre - self._widths[-1] / 2)
         last = None
@@ -123,13 +123,13 @@ class _Family:
             index, evidence = self._best_width((channel * self._axis.ramp(-last)).conj(), variance)
             first = last - self._widths[index]
         rows = slice(self._edges[index], self._edges[index + 1])
-        return evidence, Window(
+        return evidence, DelayWindow(
             first, first + self._widths[index], self._bases[rows] * self._axis.ramp(first), self._shares[rows]
         )
 
 
 class WindowChooser:
-    def __init__(self, axis: DelayAxis) -> None:
+    def __init__(self, axis: DelayDomain) -> None:
         self.axis = axis
         widest = min(axis.cp * 3 // 2, axis.fft_size // 2)
         widths = list(range(min(widest, _EVERY_WIDTH_UP_TO) + 1))
@@ -137,11 +137,11 @@ class WindowChooser:
             widths.append(min(widest, widths[-1] * 11 // 10))
         self._families = [_Family(axis, widths, paths_per_sample) for paths_per_sample in (1, 3)]
 
-    def choose(self, channels: Complexes, variance: float) -> list[Window]:
+    def choose(self, channels: Complexes, variance: float) -> list[DelayWindow]:
         """For each transmitter of channels [subcarrier, transmitter], whose errors are white."""
         return list(map(partial(self._likeliest, variance), channels.T, self.axis.centre(channels)))
 
-    def _likeliest(self, variance: float, channel: Complexes, centre: float) -> Window:
+    def _likeliest(self, variance: float, channel: Complexes, centre: float) -> DelayWindow:
         _, window = max(
             (each.choose(channel, variance, centre) for each in self._families), key=itemgetter(0)
         )

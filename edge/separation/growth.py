@@ -9,7 +9,7 @@ import numpy as np
 
 from edge.arrays import Complexes, Floats
 from edge.separation.mixture import Mixture
-from edge.separation.subcarrier_fits import Fits, best_of, climb, tournament
+from edge.separation.subcarrier_fits import Fits, best_of, run_em, tournament
 
 _SEARCHED_SEEDS = 3
 _GUESSES = 6  # drawn around a forecast that is still vague
@@ -60,7 +60,7 @@ def grow(
             draws = rng.standard_normal((_GUESSES, *starts.shape[1:], 2)).view(complex)[..., 0]
             starts = np.concatenate([starts, starts + draws * np.sqrt(doubts[rows] / 2)])
         fits = best_of(mixture, table[rows], starts, noise + vagueness[rows], 5)
-        fits = climb(mixture, table[rows], fits.channels, fits.noise, 3)
+        fits = run_em(mixture, table[rows], fits.channels, fits.noise, 3)
         found, fitting = fits.channels, fits.noise < 1.5 * noise + _DISTORTION * table[rows, 2].mean(axis=1)
 
 

@@ -12,17 +12,12 @@ import numpy as np
 from edge.arrays import Complexes
 from edge.separation.separator import Separator
 from edge.separation.waveform import Waveform
-from firmware_bridge.iq.blocks import Block
-from firmware_bridge.iq.recording import Recording, is_recording
-from firmware_bridge.iq.urls import is_stream, open_stream
+from firmware_bridge.iq.blocks import SampleBlock
+from firmware_bridge.iq.recording import IqRecording
+from firmware_bridge.iq.urls import open_stream
 from firmware_bridge.live.replay import ReplaySource
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, Layout, Packets
-
-
-def is_iq(source: str) -> bool:
-    """Whether a path or URL names IQ samples. Only the name is looked at."""
-    return is_stream(source) if "://" in source else is_recording(Path(source))
 
 
 def as_packets(
@@ -46,7 +41,7 @@ class _PacketMaker:
         self._separator, self._skipped = Separator(waveform), skipped
         self._layout = layout_of(waveform, rate_hz)
 
-    def __call__(self, block: Block) -> Batch:
+    def __call__(self, block: SampleBlock) -> Batch:
         separation = self._separator.separate(block.samples)
         if not separation.reliable:
             self._skipped[f"unreliable: {separation.doubt}"] += 1
@@ -60,7 +55,7 @@ class IqCapture:
     def __init__(self, path: Path, waveform: Waveform) -> None:
         self.path, self._waveform = path, waveform
         self.skipped: Counter[str] = Counter()
-        self._recording = Recording(path, waveform.assumed_rate_hz)
+        self._recording = IqRecording(path, waveform.assumed_rate_hz)
 
     def __iter__(self) -> Iterator[Batch]:
         """An unreliable block gives no batch."""

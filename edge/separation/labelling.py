@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from edge.arrays import Complexes, Flags, Floats, Indices, median
-from edge.separation.delay_windows import DelayAxis
+from edge.arrays import Complexes, Flags, Floats, Indices
+from edge.separation.delay_windows import DelayDomain
 
 _HIDDEN = 3.0  # a channel's power over its error's, below which its phase is not used
 _MOST_BEHIND = 20.0  # nats by which a survivor may trail the best
@@ -44,7 +44,7 @@ def difference(channels: Complexes, model: Complexes) -> float:
     return float(np.mean(errors / (np.sum(np.abs(model) ** 2, axis=0) + 1e-30)))
 
 
-def delay_extent(channels: Complexes, axis: DelayAxis) -> tuple[float, float]:
+def delay_extent(channels: Complexes, axis: DelayDomain) -> tuple[float, float]:
     """The mean delay and the delay spread in samples, from unlabelled channels [subcarrier, transmitter].
 
     Neighbours differ least, in their best labelling, once the mean delay's turn is taken out.
@@ -57,7 +57,7 @@ def delay_extent(channels: Complexes, axis: DelayAxis) -> tuple[float, float]:
     overlap = np.maximum(np.abs(products.real), np.abs(products.imag)).sum(axis=0).max(axis=0)
     energy = np.sum(np.abs(before) ** 2 + np.abs(after) ** 2, axis=1) + 1e-30
     best = overlap.sum(axis=0).argmax()
-    change = median(np.maximum(2 - 4 * overlap[:, best] / energy, 0))
+    change = np.median(np.maximum(2 - 4 * overlap[:, best] / energy, 0))
     return float(delays[best]), float(np.sqrt(change) / per_sample)
 
 

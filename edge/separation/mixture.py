@@ -29,7 +29,7 @@ def features(received: Complexes) -> Floats:
 
 
 @dataclass(frozen=True)
-class Step:
+class EmStep:
     """One step of expectation maximisation, on each row alone."""
 
     channels: Complexes  # [row, transmitter], the next estimate
@@ -94,7 +94,7 @@ class Mixture:
 
     def step(
         self, table: Floats, channels: Complexes, noise: Floats | float, points: Indices | None = None
-    ) -> Step:
+    ) -> EmStep:
         """table: the rows' `features`. noise: one power, or [row]. points: [row, n], if not all can occur.
 
         Random symbols are nearly orthogonal over a block, so the least-squares update needs no inverse.
@@ -116,7 +116,7 @@ class Mixture:
         residual = -(linear.reshape(rows, 1, -1) @ sums.reshape(rows, -1, 1))[:, 0, 0]
         residual -= counted * np.square(moves.view(np.float32)).sum(axis=1)
         residual += np.maximum(count - counted, 0) * (_OUTLIER_DISTANCE * noise)  # they are at least that far
-        return Step(
+        return EmStep(
             channels + moves,
             np.maximum(residual / count, LEAST_NOISE),
             shares,

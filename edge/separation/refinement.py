@@ -8,8 +8,8 @@ import numpy as np
 
 from edge.arrays import Complexes, Floats, Indices
 from edge.separation.ambiguity import Rivals, find_rivals
-from edge.separation.delay_windows import DelayAxis, Window, WindowChooser
-from edge.separation.mixture import Mixture, Step, features
+from edge.separation.delay_windows import DelayDomain, DelayWindow, WindowChooser
+from edge.separation.mixture import EmStep, Mixture, features
 from edge.separation.ofdm import phasors
 from edge.separation.waveform import Waveform
 
@@ -44,8 +44,8 @@ class Observation:
 class Solution:
     observation: Observation  # with any drift taken out
     channels: Complexes  # [subcarrier, transmitter]
-    windows: list[Window]
-    step: Step  # the last one, whose channels are these before smoothing
+    windows: list[DelayWindow]
+    step: EmStep  # the last one, whose channels are these before smoothing
 
     @cached_property
     def noise(self) -> float:
@@ -73,7 +73,7 @@ class Solution:
         return self.observation.symbols * float(self.step.likelihood.sum()) - penalty
 
 
-def smooth(windows: list[Window], channels: Complexes, variance: float) -> Complexes:
+def smooth(windows: list[DelayWindow], channels: Complexes, variance: float) -> Complexes:
     return np.array(
         [window.smooth(each, variance) for window, each in zip(windows, channels.T, strict=True)]
     ).T
@@ -82,7 +82,7 @@ def smooth(windows: list[Window], channels: Complexes, variance: float) -> Compl
 @lru_cache(maxsize=2)
 def _chooser_for(waveform: Waveform) -> WindowChooser:
     """Making one takes longer than several blocks do, and a survey has many short recordings."""
-    return WindowChooser(DelayAxis(waveform))
+    return WindowChooser(DelayDomain(waveform))
 
 
 class Refiner:
@@ -94,7 +94,7 @@ class Refiner:
         self.axis, self.drifts = self._chooser.axis, drifts
 
     def advance(
-        self, observation: Observation, channels: Complexes, noise: float, windows: list[Window]
+        self, observation: Observation, channels: Complexes, noise: float, windows: list[DelayWindow]
     ) -> Solution:
         """One step."""
         step = self.mixture.step(observation.table, channels, noise, observation.points)

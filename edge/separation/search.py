@@ -5,14 +5,14 @@ from itertools import islice
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats, median
+from edge.arrays import Complexes, Floats
 from edge.separation.ambiguity import Rivals
 from edge.separation.growth import grow, seeds
 from edge.separation.labelling import delay_extent, difference, label
 from edge.separation.mixture import LEAST_NOISE
 from edge.separation.refinement import Observation, Refiner, Solution, smooth
 from edge.separation.reliability import LEAST_MARGIN, OTHER_ANSWER, OTHER_WAVEFORM, Doubt, beyond_noise, doubt
-from edge.separation.subcarrier_fits import Fits, best_of, climb, moment_starts
+from edge.separation.subcarrier_fits import Fits, best_of, moment_starts, run_em
 
 _FEW_SYMBOLS = 40
 _NARROW_BEAM, _WIDE_BEAM = 16, 64
@@ -71,10 +71,10 @@ class Search:
         alike = np.ones_like(fits.channels) / np.sqrt(self._mixture.transmitters)
         paths = self._axis.paths(first, last)
         channels, _ = _label(fits, self._variances(fits, symbols), paths, alike, _NARROW_BEAM)
-        yield channels, median(fits.noise)
+        yield channels, fits.median_noise
         noise = max(LEAST_NOISE, min(self._best.noise, self._observation.prefix_noise + 1e-3))
         fits = self._thorough_fits(fits, noise)
-        if beyond_noise(median(fits.noise), self._observation):
+        if beyond_noise(fits.median_noise, self._observation):
             return  # no labelling can mend that
         variances = self._variances(fits, self._observation.symbols)
         yield self._narrowest(fits, variances, min(1.2 * (last - first), self._axis.cp + 4)), noise
@@ -91,7 +91,7 @@ class Search:
         starts = moment_starts(self._mixture, self._observation.received, (0,))
         blur = self._power * 0.8 / max(16, len(self._mixture.sent)) + self._observation.prefix_noise
         fits = best_of(self._mixture, self._table[..., : symbols // 2], starts, blur, 4)
-        return climb(self._mixture, self._table[..., :symbols], fits.channels, fits.noise, 2)
+        return run_em(self._mixture, self._table[..., :symbols], fits.channels, fits.noise, 2)
 
     def _thorough_fits(self, fits: Fits, noise: float) -> Fits:
         """From more starts and from the neighbours, on all symbols, and at last with one noise level."""
@@ -104,12 +104,12 @@ class Search:
         beside = np.array([np.roll(fits.channels / turn, shift, axis=0) * turn for shift in (-1, 0, 1)])
         fits = best_of(mixture, table, beside, blur, 5, noise)
         for _ in range(8):
-            fits = climb(mixture, table, fits.channels, np.full(len(table), noise), 1)
+            fits = run_em(mixture, table, fits.channels, np.full(len(table), noise), 1)
         return fits
 
     def _variances(self, fits: Fits, symbols: int) -> Floats:
         """[subcarrier, transmitter]: the Fisher bound, widened for fades and for fits that leave too much."""
-        noise = median(fits.noise)
+        noise = fits.median_noise
         bound = self._mixture.variances(
             self._table[..., :symbols], fits.channels, np.maximum(fits.noise, noise)
         )

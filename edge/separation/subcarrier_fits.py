@@ -8,7 +8,7 @@ from edge.arrays import Complexes, Floats
 from edge.separation.mixture import LEAST_NOISE, Mixture
 from edge.separation.roots import moment_roots
 
-_MOST_VALUES = 2**17  # of the copies of a table that climb together, which bounds the memory
+_MOST_VALUES = 2**17  # of the copies of a table that are fitted together, which bounds the memory
 _DRAWS = 2000
 _ROUNDS = ((128, 1), (32, 4), (8, 10), (1, 5))  # of a tournament: entrants, and steps for each
 
@@ -18,8 +18,12 @@ class Fits(NamedTuple):
     noise: Floats  # [row]
     likelihood: Floats  # [row], nats a sample
 
+    @property
+    def median_noise(self) -> float:
+        return float(np.median(self.noise))
 
-def climb(
+
+def run_em(
     mixture: Mixture, table: Floats, channels: Complexes, noise: Floats, steps: int, least_noise: float = 0.0
 ) -> Fits:
     """Expectation maximisation on each row, with a noise level of its own."""
@@ -37,7 +41,7 @@ def best_of(
     tried = []
     for some in np.array_split(starts, min(count, -(-count * table.size // _MOST_VALUES))):
         copies, flat = np.tile(table, (len(some), 1, 1)), some.reshape(len(some) * rows, -1)
-        tried.append(climb(mixture, copies, flat, np.tile(noise, len(some)), steps, least_noise))
+        tried.append(run_em(mixture, copies, flat, np.tile(noise, len(some)), steps, least_noise))
     fits = Fits(*map(np.concatenate, zip(*tried, strict=True)))
     best = fits.likelihood.reshape(count, rows).argmax(axis=0) * rows + np.arange(rows)
     return Fits(fits.channels[best], fits.noise[best], fits.likelihood[best])
@@ -93,5 +97,5 @@ def tournament(mixture: Mixture, table: Floats, least_noise: float, rng: "np.ran
     for entrants, steps in _ROUNDS:
         best = np.argsort(-fits.likelihood)[:entrants]
         copies = np.broadcast_to(table, (entrants, *table.shape[1:]))
-        fits = climb(mixture, copies, fits.channels[best], fits.noise[best], steps, least_noise)
+        fits = run_em(mixture, copies, fits.channels[best], fits.noise[best], steps, least_noise)
     return fits

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import tones
-from firmware_bridge.devices.decoder import Channels, Decoder, rows_by_kind, to_batch
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, rows_by_kind, to_batch
 from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
 from firmware_bridge.devices.senders import transmitters
 from firmware_bridge.devices.tones import Phy
@@ -132,7 +132,7 @@ class AtherosDecoder(Decoder):
             )
             # The record names the primary channel, but not on which side the other half of 40 MHz lies.
             carrier_hz = None if first["wide"] else 1e6 * int(first["channel_mhz"])
-            parts.append(Channels(rows, layout, csi, carrier_hz))
+            parts.append(DecodedCsi(rows, layout, csi, carrier_hz))
         frames = Records(
             matrices.data, matrices.starts + headers["csi_bytes"], headers["frame_bytes"].astype(int)
         )

@@ -40,7 +40,7 @@ class Decoder(ABC):
         return passed
 
 
-class Channels(NamedTuple):
+class DecodedCsi(NamedTuple):
     """The CSI of some of the packets that arrived together, as `Packets` defines it."""
 
     rows: NDArray[np.intp]  # [packet], ascending
@@ -50,10 +50,10 @@ class Channels(NamedTuple):
 
 
 def to_batch(
-    parts: Iterable[Channels], time_s: NDArray[np.float64], sender: NDArray[np.str_], rssi_dbm: NDArray[Any]
+    parts: Iterable[DecodedCsi], time_s: NDArray[np.float64], sender: NDArray[np.str_], rssi_dbm: NDArray[Any]
 ) -> Batch:
     """One group for each layout and carrier. The parts' rows index the three [packet] arrays."""
-    groups: dict[tuple[Layout, float | None], list[Channels]] = defaultdict(list)
+    groups: dict[tuple[Layout, float | None], list[DecodedCsi]] = defaultdict(list)
     for part in parts:
         groups[part.layout, part.carrier_hz].append(part)
     batch = []

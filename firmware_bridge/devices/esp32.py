@@ -7,13 +7,13 @@ import numpy as np
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import esp32_fields
-from firmware_bridge.devices.decoder import Channels, Decoder, to_batch
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, to_batch
 from firmware_bridge.devices.esp32_columns import HEADER_TELLTALE, Columns, read_header
 from firmware_bridge.devices.esp32_lines import (
     MARKER,
     TORN,
-    Line,
-    Setting,
+    CsiLine,
+    RadioSetting,
     UnusableLineError,
     parse_line,
     parse_values,
@@ -62,7 +62,7 @@ class Esp32Decoder(Decoder):
         self._pending = text[end:]
         return COLOUR_CODE.sub(b"", text[:end])
 
-    def _read_lines(self, text: bytes) -> list[Line]:
+    def _read_lines(self, text: bytes) -> list[CsiLine]:
         """Each header applies to the lines below it, since logs may have been joined."""
         lines, start = [], 0
         for found in _HEADER_END.finditer(text):
@@ -72,7 +72,7 @@ class Esp32Decoder(Decoder):
             start = header_start
         return lines + self._read_records(text[start:])
 
-    def _read_records(self, text: bytes) -> list[Line]:
+    def _read_records(self, text: bytes) -> list[CsiLine]:
         """Boot text and log lines are passed over uncounted: they never were records."""
         lines = []
         # Splitting at the marker also saves a line whose predecessor lost its end.
@@ -86,9 +86,9 @@ class Esp32Decoder(Decoder):
                 self.skipped[str(reason)] += 1
         return lines
 
-    def _channels(self, lines: list[Line]) -> list[Channels]:
+    def _channels(self, lines: list[CsiLine]) -> list[DecodedCsi]:
         values, bounds, clean = parse_values([line.values for line in lines])
-        kinds: dict[tuple[Setting, int], list[int]] = defaultdict(list)
+        kinds: dict[tuple[RadioSetting, int], list[int]] = defaultdict(list)
         for row, (line, count) in enumerate(zip(lines, np.diff(bounds).tolist(), strict=True)):
             if not clean[row] or count not in line.value_counts:
                 self.skipped[TORN] += 1
@@ -96,7 +96,7 @@ class Esp32Decoder(Decoder):
                 kinds[line.setting, count].append(row)
             else:
                 self.skipped["unknown number of values"] += 1
-        parts: list[Channels] = []
+        parts: list[DecodedCsi] = []
         for (setting, count), listed in kinds.items():
             rows = np.array(listed)
             # Row i of this view is the `count` values from i on, so picking rows copies whole lines.

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.devices import tones
-from firmware_bridge.devices.decoder import Channels, rows_by_kind
-from firmware_bridge.devices.esp32_lines import Setting
+from firmware_bridge.devices.decoder import DecodedCsi, rows_by_kind
+from firmware_bridge.devices.esp32_lines import RadioSetting
 from firmware_bridge.devices.tones import Phy
 from firmware_bridge.packets import Layout
 
@@ -59,13 +59,15 @@ _C5_C6_FIELDS: dict[int, tuple[_Field, ...]] = {
 }
 
 
-def is_known_count(count: int, setting: Setting) -> bool:
+def is_known_count(count: int, setting: RadioSetting) -> bool:
     if setting.is_classic:
         return count in _classic_fields(setting)
     return count in _C5_C6_FIELDS or count == _12_BIT_NUMBERS
 
 
-def read_lines(values: NDArray[np.int32], lines: NDArray[np.intp], setting: Setting) -> Iterator[Channels]:
+def read_lines(
+    values: NDArray[np.int32], lines: NDArray[np.intp], setting: RadioSetting
+) -> Iterator[DecodedCsi]:
     """values: [line, value], of a known count. Lines that no part lists hold `SCALED_BYTES`."""
     count = values.shape[1]
     if count == _12_BIT_NUMBERS:
@@ -91,7 +93,7 @@ def read_lines(values: NDArray[np.int32], lines: NDArray[np.intp], setting: Sett
         yield _field_channels(printed[rows], lines[rows], field, setting, ascending=ascending)
 
 
-def _classic_fields(setting: Setting) -> dict[int, _Field]:
+def _classic_fields(setting: RadioSetting) -> dict[int, _Field]:
     return _CLASSIC_WIDE_FIELDS if setting.is_wide else _CLASSIC_FIELDS
 
 
@@ -102,7 +104,9 @@ def _to_complex(values: NDArray[np.int32]) -> NDArray[np.complex64]:
     return printed
 
 
-def _12_bit_lines(values: NDArray[np.int32], setting: Setting) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def _12_bit_lines(
+    values: NDArray[np.int32], setting: RadioSetting
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """[line]: which hold the bytes of 12-bit numbers, and whether those bytes were multiplied by a gain.
 
     53 tones of 8 bits have the same count. But they have a null at bin 0, where 12-bit numbers have their two
@@ -126,10 +130,12 @@ def _join_bytes(values: NDArray[np.int32]) -> NDArray[np.int32]:
     return (unsigned ^ 0x800) - 0x800
 
 
-def _12_bit_channels(numbers: NDArray[np.int32], lines: NDArray[np.intp], setting: Setting) -> Channels:
+def _12_bit_channels(
+    numbers: NDArray[np.int32], lines: NDArray[np.intp], setting: RadioSetting
+) -> DecodedCsi:
     first = int(setting.first_word_invalid)  # one tone fills the whole first word
     csi = np.ascontiguousarray(_to_complex(numbers)[:, None, None, first:])
-    return Channels(lines, Layout(1, 1, _12_BIT_BINS[first:]), csi, tones.channel_hz(setting.channel))
+    return DecodedCsi(lines, Layout(1, 1, _12_BIT_BINS[first:]), csi, tones.channel_hz(setting.channel))
 
 
 @cache
@@ -140,7 +146,7 @@ def _null_bins(field: _Field) -> NDArray[np.int64]:
 
 
 def _null_level(
-    printed: NDArray[np.complex64], field: _Field, setting: Setting, *, ascending: bool
+    printed: NDArray[np.complex64], field: _Field, setting: RadioSetting, *, ascending: bool
 ) -> NDArray[np.float32]:
     """[line]: the mean amplitude where this reading expects nulls."""
     positions = field.positions(_null_bins(field), ascending=ascending)
@@ -148,7 +154,7 @@ def _null_level(
     return np.abs(printed[:, positions]).sum(axis=1) / max(len(positions), 1)
 
 
-def _carrier_hz(field: _Field, setting: Setting) -> float | None:
+def _carrier_hz(field: _Field, setting: RadioSetting) -> float | None:
     primary_hz = tones.channel_hz(setting.channel)
     if field.width_mhz == 20 or primary_hz is None:
         return primary_hz
@@ -160,10 +166,10 @@ def _field_channels(
     printed: NDArray[np.complex64],
     lines: NDArray[np.intp],
     field: _Field,
-    setting: Setting,
+    setting: RadioSetting,
     *,
     ascending: bool,
-) -> Channels:
+) -> DecodedCsi:
     """printed: [line, tone]. The field runs from its lowest bin up if `ascending`, else in the FFT's order."""
     bins = np.array(tones.subcarriers(field.phy, field.width_mhz))
     positions = field.positions(bins, ascending=ascending)
@@ -176,4 +182,4 @@ def _field_channels(
     csi = printed.take(positions, axis=1)
     if field.width_mhz > 20:
         csi *= tones.derotation(layout.subcarriers, field.width_mhz)
-    return Channels(lines, layout, csi[:, None, None], _carrier_hz(field, setting))
+    return DecodedCsi(lines, layout, csi[:, None, None], _carrier_hz(field, setting))

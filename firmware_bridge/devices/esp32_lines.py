@@ -22,7 +22,7 @@ _BASE64_ARRAY = re.compile(rb" *[A-Za-z0-9+/=]{64,} *")
 _UNKNOWN_COLUMNS = "columns are missing, added or out of order"
 
 
-class Setting(NamedTuple):
+class RadioSetting(NamedTuple):
     """What decides the meaning of a line's values, besides their number."""
 
     is_classic: bool  # older than the C5 and C6
@@ -32,11 +32,11 @@ class Setting(NamedTuple):
     first_word_invalid: bool
 
 
-class Line(NamedTuple):
+class CsiLine(NamedTuple):
     sender: str
     rssi_dbm: int
     time_us: int
-    setting: Setting
+    setting: RadioSetting
     value_counts: tuple[int, ...]  # how many values a whole line may have
     values: bytes  # decimal, as text
 
@@ -45,7 +45,7 @@ class UnusableLineError(Exception):
     """The message is the reason, in a few words."""
 
 
-def parse_line(text: bytes, header: Columns | None) -> Line:
+def parse_line(text: bytes, header: Columns | None) -> CsiLine:
     """Read what follows the marker. `header` is what the log's header line says, if it has one."""
     head, bracket, array = text.partition(b"[")
     fields = head.split(text[:1])
@@ -61,7 +61,7 @@ def parse_line(text: bytes, header: Columns | None) -> Line:
     raise UnusableLineError(_UNKNOWN_COLUMNS)
 
 
-def _parse_without_brackets(fields: list[bytes], header: Columns | None) -> Line:
+def _parse_without_brackets(fields: list[bytes], header: Columns | None) -> CsiLine:
     """Nothing marks where the array starts, so take the reading whose length column counts its values."""
     for columns, kept in possible_readings(fields, header):
         values = b" ".join(kept[columns.array : len(kept) - columns.after_array])
@@ -74,7 +74,7 @@ def _parse_without_brackets(fields: list[bytes], header: Columns | None) -> Line
     raise UnusableLineError("no brackets around the values, and values are lost or columns added")
 
 
-def _read_columns(columns: Columns, fields: list[bytes], values: bytes) -> Line | None:
+def _read_columns(columns: Columns, fields: list[bytes], values: bytes) -> CsiLine | None:
     """None if the sender or the length is not where `columns` expects it."""
     sender = fields[columns.sender].strip().lower()
     try:
@@ -86,7 +86,7 @@ def _read_columns(columns: Columns, fields: list[bytes], values: bytes) -> Line 
     rssi_dbm, time_us = _integer(fields[columns.rssi]), _integer(fields[columns.time])
     if not (-128 <= rssi_dbm < 128 and -(2**31) <= time_us < 2**32):
         raise UnusableLineError(TORN)
-    setting = Setting(
+    setting = RadioSetting(
         columns.bandwidth is not None,
         columns.bandwidth is not None and _integer(fields[columns.bandwidth]) == 1,
         _integer(fields[columns.channel]),
@@ -95,7 +95,7 @@ def _read_columns(columns: Columns, fields: list[bytes], values: bytes) -> Line 
     )
     # ESP32-CSI-Tool can be built to print the legacy field alone, but still gives the length of all fields.
     counts = (length, _LEGACY_FIELD_VALUES) if columns.first_word is None else (length,)
-    return Line(sender.decode(), rssi_dbm, time_us, setting, counts, values)
+    return CsiLine(sender.decode(), rssi_dbm, time_us, setting, counts, values)
 
 
 def _from_base64(field: bytes) -> bytes:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import ax200
-from firmware_bridge.devices.decoder import Channels, Decoder, rows_by_kind, to_batch, total_level_db
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, rows_by_kind, to_batch, total_level_db
 from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
 from firmware_bridge.devices.senders import mac_addresses
 from firmware_bridge.packets import Batch
@@ -79,7 +79,7 @@ class FeitCsiDecoder(Decoder):
                 continue
             self.records += len(rows)
             matrices = records[rows].after(self._matrix_start)
-            parts.append(Channels(rows, *ax200.read_matrices(matrices, rx, tx, tone_count, is_he=is_he)))
+            parts.append(DecodedCsi(rows, *ax200.read_matrices(matrices, rx, tx, tone_count, is_he=is_he)))
         below_dbm = headers["rssi_minus_dbm"].astype(float)
         rssi_dbm = total_level_db(-below_dbm, (below_dbm > 0) & (below_dbm < 128))
         time_s = self._clock.seconds(headers["time_us"])

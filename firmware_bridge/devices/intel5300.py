@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import tones
-from firmware_bridge.devices.decoder import Channels, Decoder, rows_by_kind, to_batch, total_level_db
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, rows_by_kind, to_batch, total_level_db
 from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
 from firmware_bridge.devices.senders import mac_addresses, transmitters
 from firmware_bridge.packets import UNNAMED_SENDER, Batch, Layout
@@ -197,7 +197,7 @@ class Intel5300Decoder(Decoder):
         for rows in rows_by_kind(headers["rx"], headers["tx"], wide):
             rx, tx = int(headers["rx"][rows[0]]), int(headers["tx"][rows[0]])
             matrices, order = bodies[rows].after(lead_bytes[rows]), headers["antenna_order"][rows]
-            parts.append(Channels(rows, *read_matrices(matrices, rx, tx, order, wide=wide[rows[0]])))
+            parts.append(DecodedCsi(rows, *read_matrices(matrices, rx, tx, order, wide=wide[rows[0]])))
         return to_batch(parts, self._clock.seconds(headers["time_us"]), senders, rssi_dbm)
 
     def _senders(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import pcap, tones
-from firmware_bridge.devices.decoder import Channels, Decoder, rows_by_kind, to_batch
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, rows_by_kind, to_batch
 from firmware_bridge.devices.framing import Records
 from firmware_bridge.devices.senders import mac_addresses
 from firmware_bridge.devices.tones import BLOCK_BINS, Phy
@@ -106,7 +106,7 @@ class NexmonDecoder(Decoder):
         if (leaders["rssi_dbm"] == _MAGIC & 0xFF).any():
             self.why_no_level = _OLD_HEADER
         all_cores = self._have_all_cores(cores)
-        parts: list[Channels] = []
+        parts: list[DecodedCsi] = []
         for frames in rows_by_kind(all_cores, counts, cores, streams, leaders["chanspec"], leaders["chip"]):
             first = frames[0]
             rx, tx = int(cores[first]).bit_count(), int(streams[first]).bit_count()
@@ -205,7 +205,7 @@ def _filled_blocks(csi: NDArray[np.complex64]) -> NDArray[np.bool_]:
 
 def _occupied_parts(
     csi: NDArray[np.complex64], rows: NDArray[np.intp], carrier_hz: float | None
-) -> Iterator[Channels]:
+) -> Iterator[DecodedCsi]:
     """Group [frame, rx, tx, block, tone] by the 20, 40 or 80 MHz channel that each frame was sent on."""
     _, rx, tx, blocks, _ = csi.shape
     filled = _filled_blocks(csi) if blocks > 1 else np.ones((len(csi), 1), bool)
@@ -221,7 +221,7 @@ def _occupied_parts(
             part = part.take(usable, axis=-1)
         if width > 1:
             part *= derotation
-        yield Channels(rows[frames], layout, part, carrier_hz)
+        yield DecodedCsi(rows[frames], layout, part, carrier_hz)
 
 
 @cache

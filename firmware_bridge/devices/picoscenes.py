@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import atheros, ax200, intel5300
 from firmware_bridge.devices import picoscenes_frames as frames
-from firmware_bridge.devices.decoder import Channels, Decoder, to_batch
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, to_batch
 from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
-from firmware_bridge.devices.picoscenes_frames import Matrix, UnusableFrameError
+from firmware_bridge.devices.picoscenes_frames import MatrixHeader, UnusableFrameError
 from firmware_bridge.devices.senders import transmitters
 from firmware_bridge.packets import Batch, Layout
 
@@ -65,7 +65,7 @@ class PicoScenesDecoder(Decoder):
                 rows, csi = rows[finite], csi[finite]
             if len(rows):
                 self.records += len(rows)
-                parts.append(Channels(rows, layout, csi, float(matrix.carrier_hz) or None))
+                parts.append(DecodedCsi(rows, layout, csi, float(matrix.carrier_hz) or None))
         return to_batch(parts, self._seconds(times_us), transmitters(records.after(mpdu_starts)), rssi_dbm)
 
     def _seconds(self, times_us: NDArray[np.uint64]) -> NDArray[np.float64]:
@@ -79,7 +79,9 @@ class PicoScenesDecoder(Decoder):
         return np.append(before_s, known_s)[timed.cumsum()]
 
 
-def _read_matrices(records: Records, matrix: Matrix, preamble: bytes) -> tuple[Layout, NDArray[np.complex64]]:
+def _read_matrices(
+    records: Records, matrix: MatrixHeader, preamble: bytes
+) -> tuple[Layout, NDArray[np.complex64]]:
     rx, tx, wide = matrix.rx, matrix.tx + matrix.extra_streams, matrix.width_mhz == 40
     if not rx or not tx:
         raise UnusableFrameError(_MISMATCH)
@@ -104,7 +106,7 @@ def _read_matrices(records: Records, matrix: Matrix, preamble: bytes) -> tuple[L
 
 
 def _read_radio_matrices(
-    records: Records, matrix: Matrix, preamble: bytes
+    records: Records, matrix: MatrixHeader, preamble: bytes
 ) -> tuple[Layout, NDArray[np.complex64]]:
     """The receiver's own estimate: it has no junk bins, and the block rotation is taken to be undone."""
     bins = np.frombuffer(preamble, "<i2", matrix.tones).astype(int)

@@ -34,7 +34,7 @@ _CSI_HEADERS = {
 _LEVELS_FROM_END = {1: 5, 2: 5, 3: 5, 4: 5, 5: 10}
 
 
-class Matrix(NamedTuple):
+class MatrixHeader(NamedTuple):
     """What the `CSI` segment says of its data."""
 
     device: int
@@ -58,13 +58,13 @@ class UnusableFrameError(Exception):
     """The message is the reason, in a few words."""
 
 
-class _Segment(NamedTuple):
+class _FrameSegment(NamedTuple):
     version: int
     start: int  # of the body
     end: int
 
 
-class Structure:
+class FrameStructure:
     """Where things are in `frame`. Raises UnusableFrameError, or struct.error if it ends too soon."""
 
     def __init__(self, frame: bytes) -> None:
@@ -77,7 +77,7 @@ class Structure:
         if csi.version not in _CSI_HEADERS or self._basic.version not in _LEVELS_FROM_END:
             raise UnusableFrameError("unknown version of a segment")
         header = _CSI_HEADERS[csi.version]
-        self.matrix = matrix = Matrix(*header.unpack_from(frame, csi.start))
+        self.matrix = matrix = MatrixHeader(*header.unpack_from(frame, csi.start))
         self.matrix_start = start = csi.start + header.size
         if start + matrix.size > csi.end or self._basic.end - self._basic.start < _CLOCKS.itemsize:
             raise UnusableFrameError("damaged")
@@ -86,7 +86,7 @@ class Structure:
             self.preamble = _preamble(frame[start : start + matrix.size], matrix.tones)
         self.telling_bytes += range(csi.start, start + len(self.preamble))
 
-    def _find_segments(self, frame: bytes) -> tuple[dict[bytes, _Segment], int]:
+    def _find_segments(self, frame: bytes) -> tuple[dict[bytes, _FrameSegment], int]:
         """The segments by name, and where the first 802.11 frame starts."""
         version, count = _FRAME.unpack_from(frame)
         at = _FRAME.size + (_U16.size if version > 1 else 0)
@@ -98,7 +98,7 @@ class Structure:
             if not body <= end <= len(frame):
                 raise UnusableFrameError("damaged")
             name = frame[at + _SEGMENT.size : name_end].rstrip(b"\0")
-            segments[name] = _Segment(_U16.unpack_from(frame, name_end)[0], body, end)
+            segments[name] = _FrameSegment(_U16.unpack_from(frame, name_end)[0], body, end)
             self.telling_bytes += range(at, body)
             at = end
         self.segments_end = at
@@ -132,7 +132,7 @@ def _preamble(data: bytes, tones: int) -> bytes:
     return data[: 2 * tones + 5 + axes * _ARRAY_SIZE_BYTES[tag] + 4]
 
 
-def by_structure(frames: Records, skipped: Counter[str]) -> Iterator[tuple[Structure, NDArray[np.intp]]]:
+def by_structure(frames: Records, skipped: Counter[str]) -> Iterator[tuple[FrameStructure, NDArray[np.intp]]]:
     """Each structure, with the rows of the frames that have it."""
     buffer = np.frombuffer(frames.data, np.uint8)
     waiting = np.ones(len(frames), bool)
@@ -140,7 +140,7 @@ def by_structure(frames: Records, skipped: Counter[str]) -> Iterator[tuple[Struc
         if not waiting[first]:
             continue
         try:
-            structure = Structure(frames[first : first + 1].to_list()[0])
+            structure = FrameStructure(frames[first : first + 1].to_list()[0])
         except (UnusableFrameError, struct.error) as error:
             skipped[str(error) if isinstance(error, UnusableFrameError) else "damaged"] += 1
             waiting[first] = False

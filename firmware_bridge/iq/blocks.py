@@ -12,7 +12,7 @@ class BlockShape:
 
 
 @dataclass(frozen=True)
-class Block:
+class SampleBlock:
     samples: Samples
     time_s: float  # of the first sample; it never steps back
     carrier_hz: float | None = None

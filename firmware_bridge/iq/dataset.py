@@ -7,7 +7,7 @@ from firmware_bridge.iq.samples import SampleType
 
 
 @dataclass(frozen=True)
-class Segment:
+class CaptureSegment:
     """Samples that were taken without a break."""
 
     first_byte: int
@@ -21,5 +21,5 @@ class Dataset:
     file: Path
     sample_type: SampleType
     rate_hz: float
-    segments: list[Segment]
+    segments: list[CaptureSegment]
     channels: int = 1  # interleaved

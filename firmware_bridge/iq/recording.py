@@ -7,8 +7,8 @@ from pathlib import Path
 
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import is_gzipped, reading
-from firmware_bridge.iq.blocks import Block, BlockShape
-from firmware_bridge.iq.dataset import Dataset, Segment
+from firmware_bridge.iq.blocks import BlockShape, SampleBlock
+from firmware_bridge.iq.dataset import CaptureSegment, Dataset
 from firmware_bridge.iq.samples import SampleType
 from firmware_bridge.iq.sigmf_files import ARCHIVE, DATA, META, read_sigmf
 
@@ -26,7 +26,7 @@ def is_recording(path: Path) -> bool:
     return path.suffix in _SIGMF_SUFFIXES or path.suffix.lower() in _RAW_SUFFIXES
 
 
-class Recording:
+class IqRecording:
     """SigMF, or raw samples of `sample_type`, which the suffix gives if it is left out."""
 
     def __init__(self, path: Path, assumed_rate_hz: float, sample_type: str | None = None) -> None:
@@ -59,14 +59,14 @@ class Recording:
                 f"its name does not give its sample type. Use --format, or a suffix: {META}, .cf32, .ci16"
             )
         sample_type = SampleType(type_name)
-        return Dataset(self.path, sample_type, rate_hz, [Segment(0, size // sample_type.size)])
+        return Dataset(self.path, sample_type, rate_hz, [CaptureSegment(0, size // sample_type.size)])
 
     @property
     def longest_segment(self) -> int:
         """In samples."""
         return max(segment.samples for segment in self._dataset.segments)
 
-    def blocks(self, shape: BlockShape, skipped: Counter[str]) -> Iterator[Block]:
+    def blocks(self, shape: BlockShape, skipped: Counter[str]) -> Iterator[SampleBlock]:
         """Of the first channel. No block spans two segments, and what is left of a segment is dropped."""
         dataset = self._dataset
         stride = dataset.sample_type.size * dataset.channels
@@ -80,4 +80,4 @@ class Recording:
                     if len(data := file.read(size)) < size:
                         raise ValueError("it became shorter while it was read")
                     samples = dataset.sample_type.decode(data)[:: dataset.channels]
-                    yield Block(samples, segment.time_s + start / dataset.rate_hz, segment.carrier_hz)
+                    yield SampleBlock(samples, segment.time_s + start / dataset.rate_hz, segment.carrier_hz)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import write_whole
-from firmware_bridge.iq.dataset import Dataset, Segment
+from firmware_bridge.iq.dataset import CaptureSegment, Dataset
 from firmware_bridge.iq.samples import SampleType
 
 META, DATA, ARCHIVE = ".sigmf-meta", ".sigmf-data", ".sigmf"
@@ -57,7 +57,7 @@ def read_sigmf(path: Path, assumed_rate_hz: float) -> Dataset:
         place = first_byte + start * stride
         count = int(max(0, min(following - start, (end_byte - place) // stride)))
         time_s = max(end_s, _seconds_between(captures[0], capture, rate_hz))
-        segments.append(Segment(place, count, time_s, capture.get("frequency")))
+        segments.append(CaptureSegment(place, count, time_s, capture.get("frequency")))
         end_s = time_s + count / rate_hz
     return Dataset(file, sample_type, rate_hz, segments, channels)
 

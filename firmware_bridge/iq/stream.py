@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from firmware_bridge.iq.blocks import Block, BlockShape, NewestBlock
+from firmware_bridge.iq.blocks import BlockShape, NewestBlock, SampleBlock
 from firmware_bridge.iq.samples import SampleType
 from firmware_bridge.packets import Batch
 
@@ -21,7 +21,7 @@ class StreamDecoder:
         shape: BlockShape,
         sample_type: SampleType,
         rate_hz: float,
-        use: Callable[[Block], Batch],
+        use: Callable[[SampleBlock], Batch],
         skipped: Counter[str],
     ) -> None:
         self.skipped, self.sample_bytes = skipped, sample_type.size
@@ -52,4 +52,4 @@ class StreamDecoder:
             self._started_s = now_s - counted_s
         # Pauses, and losses that the stream does not show, must not make old blocks pass for recent.
         self._unseen_s = max(self._unseen_s, now_s - self._started_s - counted_s - _MOST_LAG_S)
-        return self._use(Block(samples, counted_s + self._unseen_s))
+        return self._use(SampleBlock(samples, counted_s + self._unseen_s))

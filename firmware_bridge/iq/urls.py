@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from urllib.parse import SplitResult
 
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.iq.blocks import Block, BlockShape
+from firmware_bridge.iq.blocks import BlockShape, SampleBlock
 from firmware_bridge.iq.samples import SAMPLE_TYPES, SAMPLE_TYPES_IN_WORDS, SampleType
 from firmware_bridge.iq.stream import StreamDecoder
 from firmware_bridge.iq.udp import HEADER_BYTES, UdpSource
@@ -18,12 +18,8 @@ _FORMAT = {"format": (SAMPLE_TYPES, SAMPLE_TYPES_IN_WORDS)}
 _HEADER = {"header": ("|".join(HEADER_BYTES), f"one of {', '.join(HEADER_BYTES)}")}
 
 
-def is_stream(url: str) -> bool:
-    return url.lower().startswith("iq+")
-
-
 def open_stream(
-    source: str, shape: BlockShape, rate_hz: float, use: Callable[[Block], Batch], skipped: Counter[str]
+    source: str, shape: BlockShape, rate_hz: float, use: Callable[[SampleBlock], Batch], skipped: Counter[str]
 ) -> Source:
     """The source gives what `use` makes of the newest block, and counts in `skipped` what it loses."""
 

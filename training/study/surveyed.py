@@ -7,8 +7,8 @@ import numpy as np
 
 from edge.arrays import Complexes, Flags, Indices
 from edge.features.links import Link, LinkTable
-from edge.separation.iq_packets import is_iq
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.sources import is_iq
 from training.lessons.blind import two_channels
 from training.study.scenario import Measurements, Scenario, Split, shorten
 from training.survey.census import take_census

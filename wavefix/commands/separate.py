@@ -51,14 +51,14 @@ def separate(
     from edge.separation.result_file import ResultFile
     from edge.separation.separator import Separator
     from edge.separation.waveform import Waveform
-    from firmware_bridge.iq.recording import Recording
+    from firmware_bridge.iq.recording import IqRecording
 
     waveform = Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate)
     if method is Method.MOMENTS and (transmitters, modulation) != (2, "qpsk"):
         raise WavefixError("--method moments is for two QPSK transmitters. Use --method ml.")
     if plot:
         require_extra("plot", "--plot")
-    source = Recording(recording, waveform.assumed_rate_hz, sample_type)
+    source = IqRecording(recording, waveform.assumed_rate_hz, sample_type)
     refuse_to_overwrite([output, plot], source.files)
     if source.longest_segment < waveform.block_samples:
         raise WavefixError(

@@ -108,9 +108,8 @@ def survey(
 
 def _open(settings: "PartialSettings", tag: str | None) -> "Source":
     from edge.building.survey_source import BoardsSource
-    from edge.separation.iq_packets import is_iq
     from edge.settings import is_broker_url
-    from firmware_bridge.sources import open_source
+    from firmware_bridge.sources import is_iq, open_source
 
     source = settings.source or ""
     if is_broker_url(source) != bool(tag):

@@ -53,8 +53,8 @@ def train(
         raise WavefixError(f"--network {network} reads the paper's roots, so it needs --frontend blind.")
     frontend = frontend or ("csi" if network == "dense" else "blind")
     from edge.model.file import save_model
-    from edge.separation.iq_packets import is_iq
     from edge.separation.waveform import Waveform
+    from firmware_bridge.sources import is_iq
     from training.survey.site import read_site
     from training.survey.survey import read_survey
     from training.survey.zone_frame import ZonesMisfitError

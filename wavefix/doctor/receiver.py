@@ -5,12 +5,12 @@ from contextlib import ExitStack, closing
 
 from edge.inputs import open_input
 from edge.model.file import Model
-from edge.separation.iq_packets import is_iq
 from edge.settings import PartialSettings
 from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.live.esp32_serial import Esp32Source
 from firmware_bridge.live.ping import Pinger
 from firmware_bridge.live.source import Source
+from firmware_bridge.sources import is_iq
 from wavefix.doctor import access
 from wavefix.doctor.console import check_load, explain_console
 from wavefix.doctor.findings import Finding

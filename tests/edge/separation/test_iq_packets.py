@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import zmq
 
-from edge.separation.iq_packets import IqCapture, is_iq, open_iq_source
+from edge.separation.iq_packets import IqCapture, open_iq_source
 from firmware_bridge.iq.sigmf_files import write_sigmf
 from firmware_bridge.packets import Layout
+from firmware_bridge.sources import is_iq
 from tests.commands import eventually
 from tests.edge.separation.air import GUARDED, error_db, gaussian, multipath, transmit
 

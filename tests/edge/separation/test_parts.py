@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge.separation.ambiguity import find_rivals
-from edge.separation.delay_windows import DelayAxis, WindowChooser
+from edge.separation.delay_windows import DelayDomain, WindowChooser
 from edge.separation.folding import fold
 from edge.separation.labelling import equivalents, label, labellings
 from edge.separation.mixture import Mixture, features
@@ -12,7 +12,7 @@ from edge.separation.subcarrier_fits import tournament
 from edge.separation.waveform import Waveform
 from tests.edge.separation.air import GUARDED, PLAIN, error_db, gaussian, multipath
 
-MIXTURE, AXIS = Mixture(PLAIN.constellation, 2), DelayAxis(PLAIN)
+MIXTURE, AXIS = Mixture(PLAIN.constellation, 2), DelayDomain(PLAIN)
 
 
 def heard(rng, channels, noise, mixture=MIXTURE):
@@ -77,7 +77,7 @@ def test_labelling_undoes_a_shuffle_of_every_subcarrier(rng):
 def test_each_transmitter_gets_its_own_window(rng, waveform):
     truth = np.array([multipath(rng, delays, waveform)[0] for delays in ([2, 3, 4], [0, 1, 27])])
     noisy = truth + 0.003 * gaussian(rng, *truth.shape)
-    windows = WindowChooser(DelayAxis(waveform)).choose(noisy.T, 0.003**2)
+    windows = WindowChooser(DelayDomain(waveform)).choose(noisy.T, 0.003**2)
     assert [(window.first, window.last, len(window.shares)) for window in windows] == [(2, 4, 3), (0, 27, 28)]
 
 

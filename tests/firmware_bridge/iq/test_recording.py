@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.iq import sigmf_files
 from firmware_bridge.iq.blocks import BlockShape
-from firmware_bridge.iq.recording import Recording
+from firmware_bridge.iq.recording import IqRecording
 from firmware_bridge.iq.sigmf_files import write_sigmf
 
 RAMP = (np.arange(100) * (1 - 2j)).astype(np.complex64)
@@ -33,7 +33,7 @@ def save(folder, data=RAMP, captures=({"sample_start": 0},), **fields):
 
 
 def read(path, length=100, spare=0, sample_type=None):
-    return list(Recording(path, 1000.0, sample_type).blocks(BlockShape(length, spare), Counter()))
+    return list(IqRecording(path, 1000.0, sample_type).blocks(BlockShape(length, spare), Counter()))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_raw_samples_with_a_torn_tail(tmp_path, name, given_type):
 def test_blocks_and_their_spare_samples_stay_within_a_segment(tmp_path):
     path = save(tmp_path, captures=[{"sample_start": start} for start in (0, 42, 50)])
     skipped = Counter()
-    blocks = list(Recording(path, 1000.0).blocks(BlockShape(20, 5), skipped))
+    blocks = list(IqRecording(path, 1000.0).blocks(BlockShape(20, 5), skipped))
     assert [(block.samples[0].real, len(block.samples)) for block in blocks] == [
         (0, 25),
         (20, 22),
