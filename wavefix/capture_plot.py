@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edge.wording import printable
 from firmware_bridge.packets import Layout
-from wavefix.capture_summary import Summary
+from wavefix.capture_summary import CaptureSummary
 
 _TIME_BINS = 240
 _PACKETS_PER_BIN = 4  # of the busiest sender, in a short capture
@@ -21,7 +21,7 @@ _LONGEST_LABEL = 32
 class _Averages:
     """Sums over stretches of time, so that a capture of any length takes the same memory."""
 
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: CaptureSummary) -> None:
         self.layout: Layout = summary.layouts.most_common(1)[0][0]
         self.sender = summary.busiest_sender_of(self.layout)
         busiest = summary.busiest_senders()[:_SENDERS_SHOWN]
@@ -53,7 +53,7 @@ class _Averages:
         np.add.at(self.link_packets, when, 1)
 
 
-def plot_capture(summary: Summary, file: BinaryIO) -> None:
+def plot_capture(summary: CaptureSummary, file: BinaryIO) -> None:
     """Write a PNG. The capture must hold a packet."""
     averages = _Averages(summary)
     # Names come from the file, so a dollar sign in one must not start a formula.

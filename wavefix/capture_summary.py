@@ -42,23 +42,23 @@ class Span:
 
 
 @dataclass
-class Sender:
+class SenderSummary:
     time_s: Span = field(default_factory=Span)
     rssi_dbm: Span = field(default_factory=Span)
     longest_gap_s: float = 0.0
-    layouts: Counter[int] = field(default_factory=Counter)  # by position in `Summary.layouts`
+    layouts: Counter[int] = field(default_factory=Counter)  # by position in `CaptureSummary.layouts`
 
     @property
     def rate_hz(self) -> float | None:
         return (self.time_s.count - 1) / self.time_s.width if self.time_s.width else None
 
 
-class Summary:
+class CaptureSummary:
     def __init__(self, capture: Capture) -> None:
         self.capture = capture
         self.time_s = Span()
         self.layouts: Counter[Layout] = Counter()
-        self.senders: dict[str, Sender] = {}
+        self.senders: dict[str, SenderSummary] = {}
         self.carriers_hz: set[float] = set()
         self._layout_numbers: dict[Layout, int] = {}
         for batch in capture:
@@ -77,7 +77,7 @@ class Summary:
             name = str(names[rows[0]])
             if name not in self.senders and len(self.senders) == MAX_SENDERS:
                 continue
-            sender = self.senders.setdefault(name, Sender())
+            sender = self.senders.setdefault(name, SenderSummary())
             times_s = np.sort(time_s[rows])
             gaps_s = np.diff(times_s, prepend=sender.time_s.highest if sender.time_s.count else times_s[0])
             sender.longest_gap_s = max(sender.longest_gap_s, float(gaps_s.max()))
@@ -94,7 +94,7 @@ class Summary:
         self.layouts[packets.layout] += len(packets)
         return self._layout_numbers.setdefault(packets.layout, len(self._layout_numbers))
 
-    def busiest_senders(self) -> list[tuple[str, Sender]]:
+    def busiest_senders(self) -> list[tuple[str, SenderSummary]]:
         return sorted(self.senders.items(), key=lambda item: (-item[1].time_s.count, item[0]))
 
     def busiest_sender_of(self, layout: Layout) -> str:
@@ -135,7 +135,7 @@ class Summary:
         }
 
     @staticmethod
-    def _sender_to_json(sender: Sender) -> dict[str, Any]:
+    def _sender_to_json(sender: SenderSummary) -> dict[str, Any]:
         level = sender.rssi_dbm
         return {
             "packets": sender.time_s.count,

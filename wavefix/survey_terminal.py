@@ -21,7 +21,7 @@ from training.recorder.saving import Labels
 from training.recorder.sheet import stays_text
 
 _HELP = """\
-  X Y                     record a point, in metres; the same place again replaces today's take
+  X Y                     record a point, in metres; the same place again replaces today's recording
   walk X Y to X Y to ...  record a walk through these waypoints
   redo, undo              record the latest again; take the latest back
   remove X Y              remove a point, whatever its day

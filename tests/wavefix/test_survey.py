@@ -44,7 +44,7 @@ def test_a_survey_is_killed_in_mid_walk_and_resumed_without_loss(tmp_path):
             assert second.process.wait(60) == 1
     assert "The recording at (3, 4) to (3, 2) was cut short. `redo` makes it again." in second.err
     assert [line.partition(" (")[0] for line in second.out] == [
-        *("Saved", "Replaced", "Restored the earlier take at", "Saved")
+        *("Saved", "Replaced", "Restored the earlier recording at", "Saved")
     ]
     assert "1 line(s) or recording(s) failed" in second.err[-1]
     point, leg, revisit, cellar = read_survey(site / "survey.csv").recordings

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from edge.names import sender_spelling
 from firmware_bridge.packets import Batch
-from training.recorder.take import renamed
+from training.recorder.buffer import renamed
 
 
 class Aliases:

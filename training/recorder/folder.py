@@ -96,9 +96,9 @@ class SurveyFolder:
             )
 
     def add(self, entry: Entry) -> bool:
-        """Returns whether it replaced an earlier take."""
+        """Returns whether it replaced an earlier recording."""
         with self.lock:
-            earlier = [other for other in self.entries() if other.take_key == entry.take_key]
+            earlier = [other for other in self.entries() if other.replacement_key == entry.replacement_key]
             # Without this mark, `train` would use what was heard of a sender before it was moved.
             if moved := {row["moved"] for other in earlier for row in other.rows if row.get("moved")}:
                 entry = entry.with_cells(moved=", ".join(sorted(moved)))
@@ -127,7 +127,7 @@ class SurveyFolder:
         if len(removed) > 1:
             return f"Restored {len(removed)} recordings."
         if removed:
-            return f"Restored {'the earlier take at ' if added else ''}{removed[0].route}."
+            return f"Restored {'the earlier recording at ' if added else ''}{removed[0].route}."
         return f"Removed {added[0].route}."
 
     def _change(self, add: Sequence[Entry], remove: Sequence[Entry]) -> None:

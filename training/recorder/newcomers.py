@@ -21,13 +21,13 @@ from edge.wording import counted
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Packets
+from training.recorder.buffer import by_sender, capture_bytes, renamed
 from training.recorder.folder import SurveyFolder
 from training.recorder.journal import write_into
 from training.recorder.privacy import WAITING_FOLDER
+from training.recorder.quality import NEAR_M, WELL_HEARD_DBM
 from training.recorder.route import Route
 from training.recorder.sheet import Entry
-from training.recorder.take import by_sender, capture_bytes, renamed
-from training.recorder.verdict import NEAR_M, WELL_HEARD_DBM
 from training.recorder.waiting import (
     Encounter,
     WaitingNote,

@@ -17,21 +17,21 @@ from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
 from firmware_bridge.screening import FROZEN
+from training.recorder.activity import LinkActivity, SenderStatus
 from training.recorder.aliases import Aliases
+from training.recorder.buffer import PacketKinds, RecordingBuffer, by_sender
 from training.recorder.folder import SurveyFolder
 from training.recorder.newcomers import Newcomers
-from training.recorder.pulse import Pulse, SenderStatus
-from training.recorder.route import Route, note_recording
-from training.recorder.saving import Labels, own_receiver, save_take
-from training.recorder.sheet import stays_text
-from training.recorder.take import Kinds, Take, by_sender
-from training.recorder.verdict import (
+from training.recorder.quality import (
     ENOUGH_PACKETS,
     FEWEST_PACKETS,
     expected_senders,
     frozen_warnings,
     warnings,
 )
+from training.recorder.route import Route, note_recording
+from training.recorder.saving import Labels, own_receiver, save_recording
+from training.recorder.sheet import stays_text
 
 _SETTLE_S = 0.5  # for the hand that pressed the button, and for packets that were already on their way
 _LONGEST_IN_USUAL_LENGTHS = 4  # a point waits this long for slow senders
@@ -66,12 +66,14 @@ class Status:
 class _Job:
     route: Route
     labels: Labels
-    take: Take
-    expected: dict[str, Kinds] = field(default_factory=dict)
+    buffer: RecordingBuffer
+    expected: dict[str, PacketKinds] = field(default_factory=dict)
     own_names: set[str] = field(default_factory=set)  # of those heard, before aliases
     frozen_before: Counter[str] = field(default_factory=Counter)
     leg: int = 0
-    next_take: Take | None = None  # from the waypoint on, while this leg waits for its last packets
+    next_buffer: RecordingBuffer | None = (
+        None  # from the waypoint on, while this leg waits for its last packets
+    )
 
 
 class Recorder:
@@ -87,7 +89,7 @@ class Recorder:
         receivers = {row.get("receiver", "") for entry in folder.entries() for row in entry.rows}
         self._aliases = Aliases(aliases or {}, receivers if boards else ())
         self._newcomers = None if boards else Newcomers(folder, self._aliases.names)
-        self._pulse = Pulse(time.monotonic())
+        self._activity = LinkActivity(time.monotonic())
         self._lock, self._closing = RLock(), Event()
         self._job: _Job | None = None
         self._counts: Counter[str] = Counter()
@@ -118,15 +120,15 @@ class Recorder:
             raise WavefixError("Two waypoints in a row are the same place. Leave one out.")
         with self.while_idle():
             started_s = time.monotonic() + (0 if route.is_walk else _SETTLE_S)
-            self._begin(_Job(route, labels, Take(started_s, self._boards)))
+            self._begin(_Job(route, labels, RecordingBuffer(started_s, self._boards)))
 
     def reach_waypoint(self, leg: int) -> None:
         """leg: the one that has ended. Naming it makes a repeated request harmless."""
         now_s = time.monotonic()
         with self._lock:
-            if not ((job := self._job) and job.route.is_walk and job.leg == leg) or job.next_take:
+            if not ((job := self._job) and job.route.is_walk and job.leg == leg) or job.next_buffer:
                 return
-            job.next_take = Take(now_s, self._boards)
+            job.next_buffer = RecordingBuffer(now_s, self._boards)
         try:
             time.sleep(_LAST_PACKETS_S if self._boards else 0)
         finally:  # the leg has ended, so it is kept even if the walk is cancelled meanwhile
@@ -134,7 +136,7 @@ class Recorder:
                 goes_on = self._job is job and leg + 2 < len(job.route.places)
                 self._finish(job, now_s)
                 if goes_on:
-                    self._begin(_Job(job.route, job.labels, job.next_take, leg=leg + 1))
+                    self._begin(_Job(job.route, job.labels, job.next_buffer, leg=leg + 1))
 
     def cancel(self) -> None:
         """The legs of a walk that have ended are kept."""
@@ -145,14 +147,14 @@ class Recorder:
     def status(self) -> Status:
         with self._lock:
             job, now_s = self._job, time.monotonic()
-            senders = self._pulse.senders(now_s, self._counts, job.expected if job else ())
+            senders = self._activity.senders(now_s, self._counts, job.expected if job else ())
             heard = sum(sender.rate_hz > 0 for sender in senders)
             advice = (
                 f"Only {self._senders(heard)} heard. Three or more around the area give far better positions."
             )
             return Status(
                 senders,
-                self._why_silent() if now_s - self._pulse.heard_s > _SILENT_S else None,
+                self._why_silent() if now_s - self._activity.heard_s > _SILENT_S else None,
                 advice if 0 < heard < ENOUGH_SENDERS else None,
                 job.route if job else None,
                 job.leg if job else 0,
@@ -181,7 +183,7 @@ class Recorder:
         ):  # a file is screened before it is played, so all of it counts
             job.frozen_before = self._frozen
         note_recording(self._folder.path, leg)
-        self._job, self._counts = job, job.take.counts
+        self._job, self._counts = job, job.buffer.counts
 
     def _read(self) -> None:
         while not self._closing.is_set():
@@ -194,11 +196,11 @@ class Recorder:
             frozen = self._frozen_so_far()
             with self._lock:
                 self._frozen = frozen
-                self._pulse.add(batch, now_s)
+                self._activity.add(batch, now_s)
                 if job := self._job:
                     job.own_names.update(*(packets.sender.tolist() for packets in as_heard))
-                    for take in filter(None, (job.take, job.next_take)):
-                        take.add(batch, now_s)
+                    for buffer in filter(None, (job.buffer, job.next_buffer)):
+                        buffer.add(batch, now_s)
                     if not job.route.is_walk and self._progress(job, now_s) >= 1:
                         self._finish(job, now_s)
 
@@ -218,8 +220,8 @@ class Recorder:
 
     def _progress(self, job: _Job, now_s: float) -> float:
         """A point takes its usual time, and longer while its senders have not yet sent enough."""
-        counts, share_of_time = job.take.counts, max(0.0, now_s - job.take.started_s) / self._seconds
-        if now_s - max(self._pulse.heard_s, job.take.started_s) > max(_SILENT_S, self._seconds):
+        counts, share_of_time = job.buffer.counts, max(0.0, now_s - job.buffer.started_s) / self._seconds
+        if now_s - max(self._activity.heard_s, job.buffer.started_s) > max(_SILENT_S, self._seconds):
             return 1.0
         shares = [max(counts.values(), default=0) / ENOUGH_PACKETS]
         shares += [counts[sender] / FEWEST_PACKETS for sender in job.expected if sender in counts]
@@ -227,20 +229,20 @@ class Recorder:
         return min(1.0, share_of_time, max(min(shares), share_of_time / longest))
 
     def _finish(self, job: _Job, now_s: float) -> None:
-        leg, take = job.route.leg(job.leg), job.take
+        leg, buffer = job.route.leg(job.leg), job.buffer
         number = self._outcome.number + 1 if self._outcome else 1
         try:
             self.cancel()
-            faults = list(frozen_warnings(self._frozen - job.frozen_before, take.counts))
-            if not take.groups:
+            faults = list(frozen_warnings(self._frozen - job.frozen_before, buffer.counts))
+            if not buffer.groups:
                 raise WavefixError(faults[0] if faults else self._why_silent())
-            faults += warnings(leg, now_s - take.started_s, by_sender(take.groups), job.expected)
+            faults += warnings(leg, now_s - buffer.started_s, by_sender(buffer.groups), job.expected)
             faults += self._aliases.warnings(job.own_names)
             cells = asdict(job.labels) | {"receiver": self._receiver, "warning": " ".join(faults)}
-            replaced = save_take(self._folder, take, leg, now_s, cells, self._newcomers)
+            replaced = save_recording(self._folder, buffer, leg, now_s, cells, self._newcomers)
         except (WavefixError, OSError) as error:
             self._outcome = Outcome(number, leg, False, f"Nothing was saved for {leg}.", [str(error)])
             return
-        heard = f"{take.counts.total()} packets from {self._senders(len(take.counts))}"
+        heard = f"{buffer.counts.total()} packets from {self._senders(len(buffer.counts))}"
         summary = f"{'Replaced' if replaced else 'Saved'} {leg}: {heard}."
         self._outcome = Outcome(number, leg, True, summary, faults)

@@ -1,14 +1,14 @@
-"""From a finished take to files and rows."""
+"""From a finished recording to files and rows."""
 
 from dataclasses import dataclass
 
 from firmware_bridge.errors import WavefixError
+from training.recorder.buffer import RecordingBuffer, capture_bytes, renamed
 from training.recorder.folder import SurveyFolder
 from training.recorder.journal import write_into
 from training.recorder.newcomers import Newcomers
 from training.recorder.route import Route
 from training.recorder.sheet import Entry
-from training.recorder.take import Take, capture_bytes, renamed
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Labels:
 
     def describe(self, entry: Entry) -> bool:
         """Whether recording at its place again would replace it."""
-        return entry.with_cells(session=self.session, split=self.split).take_key == entry.take_key
+        return (
+            entry.with_cells(session=self.session, split=self.split).replacement_key == entry.replacement_key
+        )
 
 
 def own_receiver(folder: SurveyFolder, boards: bool) -> str:
@@ -38,15 +40,15 @@ def own_receiver(folder: SurveyFolder, boards: bool) -> str:
     return min(receivers, default="")
 
 
-def save_take(
+def save_recording(
     folder: SurveyFolder,
-    take: Take,
+    buffer: RecordingBuffer,
     leg: Route,
     ended_s: float,
     cells: dict[str, str],
     newcomers: Newcomers | None,
 ) -> bool:
-    """Returns whether it replaced an earlier take. The rows come last, so that they name only whole files.
+    """Returns whether it replaced an earlier recording. The rows come last, so that they name only whole files.
 
     newcomers: None for a survey by boards, which pass on nothing but the tag's packets.
     """
@@ -55,16 +57,16 @@ def save_take(
         rows = [cells | {"file": f"captures/{name}.npz"}]
     else:
         rows = []
-        for board in sorted(take.counts):
-            if own := renamed(take.groups, {board: board}.get):
+        for board in sorted(buffer.counts):
+            if own := renamed(buffer.groups, {board: board}.get):
                 rows.append(cells | {"file": f"captures/{name}-{len(rows) + 1}.npz", "receiver": board})
                 write_into(folder.path, rows[-1]["file"], capture_bytes(own))
-    ends_s = tuple(round(time_s + take.clock_ahead_s, 4) for time_s in (take.started_s, ended_s))
+    ends_s = tuple(round(time_s + buffer.clock_ahead_s, 4) for time_s in (buffer.started_s, ended_s))
     entry = Entry((), leg.floor, ends_s if leg.is_walk else (), tuple(rows)).at(
         leg.places, f"paths/{name}.csv"
     )
     if newcomers:
-        newcomers.save(entry["file"], take.groups, entry)
+        newcomers.save(entry["file"], buffer.groups, entry)
         entry = entry.with_cells(warning=newcomers.without_their_addresses(entry["warning"]))
     if leg.is_walk:
         write_into(folder.path, entry["path"], entry.path_text().encode())

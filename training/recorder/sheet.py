@@ -36,7 +36,7 @@ class Entry:
         return Route(floor=self.floor, places=self.places[:1] + self.places[1:][-1:])
 
     @property
-    def take_key(self) -> object:
+    def replacement_key(self) -> object:
         """A new recording replaces those with which it shares this."""
         return self.floor, self.places, self["session"].casefold(), self["split"].lower() == "test"
 
@@ -63,7 +63,7 @@ def read_entries(path: Path) -> list[Entry]:
     entries: dict[object, Entry] = {}
     for row in table.rows:
         entry = _entry(table, Row(row.where, row.cells | {"floor": row["floor"] or unstated}), path.parent)
-        key = entry.take_key, entry.times_s
+        key = entry.replacement_key, entry.times_s
         entries[key] = replace(entry, rows=entries[key].rows + entry.rows) if key in entries else entry
     return list(entries.values())
 

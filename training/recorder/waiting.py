@@ -16,9 +16,9 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import reading
 from firmware_bridge.generic import read_generic
 from firmware_bridge.packets import Packets
+from training.recorder.buffer import capture_bytes, renamed
 from training.recorder.journal import write_into
 from training.recorder.privacy import WAITING_FOLDER
-from training.recorder.take import capture_bytes, renamed
 
 _NOTE_MEMBER = "waiting.json"
 # Shorter than an address, so that 65,536 addresses share each pseudonym; long enough that two in one

@@ -52,7 +52,7 @@ def coverage_section(model: Model, maps: list[FloorMap], results: Results) -> Ma
         f"the survey{', on the floor where it is strongest' * (len(maps) > 1)}, and the share of places where "
         "there is a signal. "
         + ("The device reports no RSSI, so levels are on its own scale. " if unit == "dB" else "")
-        + _verdict(heard.sum(axis=1), noun)
+        + _conclusion(heard.sum(axis=1), noun)
     )
     return section(
         f"Coverage per {noun}",
@@ -77,7 +77,7 @@ def _by_place(receptions: list[Reception]) -> tuple[Floats, Indices, Floats]:
     return places[:, :2], places[:, 2].astype(int), total_db / np.where(count, count, np.nan)
 
 
-def _verdict(counts: Indices, noun: str) -> str:
+def _conclusion(counts: Indices, noun: str) -> str:
     """counts: [place], how many were heard."""
     if not (thin := float(np.mean(counts < ENOUGH_SENDERS))):
         return f"Every place has at least {counts.min()} {noun}s."

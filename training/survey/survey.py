@@ -146,7 +146,7 @@ def read_survey(path: Path) -> Survey:
             zones.setdefault(row["zone"].casefold(), row["zone"]),
             0 if floors == {0} else floor_of(row),
             warning=row["warning"],
-            moved=_moved_senders(row),
+            moved=moved_senders(row),
             lines=(row.line,),
         )
         if has_boards:
@@ -171,7 +171,7 @@ def floor_of(row: Row) -> int:
     return int(whole[1])
 
 
-def _moved_senders(row: Row) -> frozenset[str]:
+def moved_senders(row: Row) -> frozenset[str]:
     names = (name.strip() for name in re.split("[,;]", row["moved"]))
     return frozenset(sender_spelling(name).lower() for name in names if name)
 

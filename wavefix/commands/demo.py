@@ -25,6 +25,6 @@ def demo(
 
         run_map_demo(listen or "127.0.0.1:0")
     else:
-        from wavefix.demo.story import run_demo
+        from wavefix.demo.terminal_walk import run_demo
 
         run_demo()

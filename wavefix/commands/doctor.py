@@ -48,7 +48,7 @@ def doctor(
     from rich.console import Console
 
     from wavefix.doctor.checkup import check_all
-    from wavefix.doctor.findings import show, verdict
+    from wavefix.doctor.findings import conclusion, show
 
     logging.disable(logging.WARNING)  # the findings say the same, with more of the remedy
     flags = {"source": source, "model": model, "broker": broker, "name": name, "tags": tag or None}
@@ -59,5 +59,5 @@ def doctor(
             show(finding, console)
     is_ok = all(finding.status != "failed" for finding in findings)
     checks = [asdict(finding) for finding in findings]
-    print(json.dumps({"ok": is_ok, "checks": checks}, indent=2) if as_json else f"\n{verdict(findings)}")
+    print(json.dumps({"ok": is_ok, "checks": checks}, indent=2) if as_json else f"\n{conclusion(findings)}")
     raise typer.Exit(0 if is_ok else 1)

@@ -36,13 +36,13 @@ def inspect(
 
     from firmware_bridge.capture import Capture
     from firmware_bridge.generic import write_generic_parts
-    from wavefix.capture_summary import Summary
+    from wavefix.capture_summary import CaptureSummary
 
     if plot:
         require_extra("plot", "--plot")
     capture = Capture(file, warns=False)  # the summary says the same
     refuse_to_overwrite([export, plot], [file])
-    summary = Summary(capture)
+    summary = CaptureSummary(capture)
     if as_json:
         print(json.dumps(summary.to_json(), indent=2))
     else:

@@ -131,7 +131,7 @@ def _warn_of_a_respelt_date(session: str) -> None:
     """As spreadsheets save them. It is not guessed at, since 01/02 may be either of two days."""
     if re.fullmatch(r"\d+[./]\d+[./]\d+|\d+[ -][a-zA-Z]+[ -]\d+|[a-zA-Z]+ \d+, \d+|[4-6]\d{4}", session):
         log.warning(
-            "The session %r counts as another day, so no take of it will be replaced. If it is today, save "
+            "The session %r counts as another day, so no recording of it will be replaced. If it is today, save "
             "the table with dates as YYYY-MM-DD.",
             session,
         )

@@ -13,7 +13,7 @@ from firmware_bridge.live import atheros_node, feitcsi_udp
 from firmware_bridge.live.device import DeviceSource, Fault
 from wavefix.doctor.devices import likely_devices, serial_source, stable_name
 from wavefix.doctor.findings import Finding
-from wavefix.doctor.holders import Process, holders_of_device, holders_of_udp_port
+from wavefix.doctor.holders import RunningProcess, holders_of_device, holders_of_udp_port
 
 
 def device_path(source: str) -> Path | None:
@@ -77,7 +77,7 @@ def opened(source: str, device: DeviceSource) -> Finding:
     return Finding("device", "ok", f"{device.name} is open.")
 
 
-def _in_use(what: str, holders: list[Process]) -> Finding:
+def _in_use(what: str, holders: list[RunningProcess]) -> Finding:
     names = " and ".join(map(str, holders)) or "another user's program (with sudo, doctor can name it)"
     if any(holder.is_service for holder in holders):
         remedy = (

@@ -9,8 +9,8 @@ from edge.settings import PartialSettings
 from edge.wording import counted, some
 from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
 from wavefix.doctor.broker import check_stats
+from wavefix.doctor.discovery import DiscoveredNode
 from wavefix.doctor.findings import Finding, alias_hint
-from wavefix.doctor.roll_call import Node
 
 _MOST_BOARDS_SHOWN = 20
 _CLOCK_SLACK_S = 2.0
@@ -24,7 +24,7 @@ _FOREIGN_REMEDY = "Restart wavefix on them, and check that nothing else publishe
 
 
 def check_boards(
-    nodes: Mapping[str, Node], settings: PartialSettings, model: Model | None
+    nodes: Mapping[str, DiscoveredNode], settings: PartialSettings, model: Model | None
 ) -> Iterator[Finding]:
     boards = {name: node for name, node in nodes.items() if node.is_board}
     online = {name: node for name, node in boards.items() if node.is_online}
@@ -46,7 +46,9 @@ def check_boards(
             yield from check_stats(node.stats)
 
 
-def _roster(boards: Mapping[str, Node], online: Mapping[str, Node], settings: PartialSettings) -> Finding:
+def _roster(
+    boards: Mapping[str, DiscoveredNode], online: Mapping[str, DiscoveredNode], settings: PartialSettings
+) -> Finding:
     rows = [
         {"board": name, "online": node.is_online, "version": node.version, "tags": sorted(node.tags)}
         | {"windows": node.windows, "refused": dict(node.refused), "clock_ahead_s": node.clock_ahead_s}
@@ -71,7 +73,9 @@ def _roster(boards: Mapping[str, Node], online: Mapping[str, Node], settings: Pa
     return Finding("boards", "failed", message, remedy, details, {"boards": rows})
 
 
-def _against_model(boards: Mapping[str, Node], aliases: Mapping[str, str], model: Model) -> Iterator[Finding]:
+def _against_model(
+    boards: Mapping[str, DiscoveredNode], aliases: Mapping[str, str], model: Model
+) -> Iterator[Finding]:
     expected = dict.fromkeys(link.sender for link in model.manifest.links)
     online = {aliases.get(name, name) for name, node in boards.items() if node.is_online}
     missing, strangers = [name for name in expected if name not in online], sorted(online - set(expected))
@@ -89,7 +93,7 @@ def _against_model(boards: Mapping[str, Node], aliases: Mapping[str, str], model
         yield Finding("fit", "warning", message, remedy, data={"unknown": strangers})
 
 
-def _refusals(online: Mapping[str, Node]) -> Iterator[Finding]:
+def _refusals(online: Mapping[str, DiscoveredNode]) -> Iterator[Finding]:
     for reason in sorted({reason for node in online.values() for reason in node.refused}):
         # A tag may switch bandwidth now and then, and a message may be held up.
         if names := [name for name, node in online.items() if 2 * node.refused[reason] > node.windows]:
@@ -98,7 +102,7 @@ def _refusals(online: Mapping[str, Node]) -> Iterator[Finding]:
             yield Finding("fit", "failed", message, remedy, data={"incompatible": names})
 
 
-def _faults(online: Mapping[str, Node]) -> Iterator[Finding]:
+def _faults(online: Mapping[str, DiscoveredNode]) -> Iterator[Finding]:
     """A board counts from its start, so a stray empty or noisy packet matters only if it hears no tag now."""
     for reason, meaning in FAULT_MEANINGS.items():
         affected = [name for name, node in online.items() if reason in node.faults]
@@ -108,7 +112,7 @@ def _faults(online: Mapping[str, Node]) -> Iterator[Finding]:
             yield Finding("signal", "warning", message, remedy, data={"reason": reason, "boards": names})
 
 
-def _tags(online: Mapping[str, Node], listed: Mapping[str, str]) -> Iterator[Finding]:
+def _tags(online: Mapping[str, DiscoveredNode], listed: Mapping[str, str]) -> Iterator[Finding]:
     hearers = Counter(tag for node in online.values() for tag in node.tags)
     remedy = (
         f"Switch a tag on nearby. If it stays so, check the board's `tags`, and run {_ON_THE_BOARD} on it."
@@ -132,7 +136,7 @@ def _tags(online: Mapping[str, Node], listed: Mapping[str, str]) -> Iterator[Fin
         )
 
 
-def _clocks(online: Mapping[str, Node]) -> Finding:
+def _clocks(online: Mapping[str, DiscoveredNode]) -> Finding:
     ahead_s = {name: node.clock_ahead_s for name, node in online.items() if node.clock_ahead_s is not None}
     if wrong := [
         f"{name} is {abs(by_s):,.0f} s {'ahead' if by_s > 0 else 'behind'}"
@@ -151,7 +155,7 @@ def _clocks(online: Mapping[str, Node]) -> Finding:
     return Finding("clocks", "ok", f"The boards' clocks are within {_CLOCK_SLACK_S:.0f} s of this machine's.")
 
 
-def _locators(nodes: Mapping[str, Node], settings: PartialSettings, model: Model | None) -> Finding:
+def _locators(nodes: Mapping[str, DiscoveredNode], settings: PartialSettings, model: Model | None) -> Finding:
     models = {name: node.model for name, node in nodes.items() if node.role == "locator" and node.is_online}
     if not models:
         remedy = f"Once there is a model: wavefix run MODEL --name locator --source {settings.broker}"

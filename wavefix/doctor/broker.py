@@ -11,7 +11,7 @@ from edge.wording import counted, some
 from wavefix.doctor.findings import Finding
 from wavefix.doctor.holders import running_daemons
 
-_PATIENCE_S = 6.0  # just over paho's own for a host that never answers
+_TIMEOUT_S = 6.0  # just over paho's own for a host that never answers
 _RETAINED_S = 0.5
 _LONGEST_STATS_WAIT_S = 11.0
 _MEND_THE_RULES = (
@@ -34,10 +34,10 @@ _REMEDIES = {  # by a part of the connection's complaint
 
 def connect(connection: Connection, settings: PartialSettings) -> Finding:
     connection.start()
-    deadline_s = time.monotonic() + _PATIENCE_S
+    deadline_s = time.monotonic() + _TIMEOUT_S
     while not connection.connected.wait(0.05):
         if connection.complaint or time.monotonic() > deadline_s:
-            complaint = connection.complaint or f"gave no answer in {_PATIENCE_S:.0f} s"
+            complaint = connection.complaint or f"gave no answer in {_TIMEOUT_S:.0f} s"
             remedy = next(remedy for sign, remedy in _REMEDIES.items() if sign in complaint)
             return Finding("broker", "failed", f"The broker at {settings.broker} {complaint}.", remedy)
     user = f" as {settings.username}" if settings.username else ""
@@ -110,7 +110,7 @@ def _try_writing(connection: Connection, settings: PartialSettings) -> Iterator[
             topics.append(f"{settings.home_assistant_prefix}/device/wavefix_doctor/config")
     for topic in topics:
         if (trial := connection.send_surely(topic, "")) is not None:
-            connection.wait_for(trial, _PATIENCE_S)
+            connection.wait_for(trial, _TIMEOUT_S)
     reasons = connection.refusals.listed()
     if refused := [topic for topic in topics if topic in reasons]:
         places = some(f"{topic} ({reasons[topic]})" for topic in refused)

@@ -16,9 +16,9 @@ from wavefix.doctor.boards import check_boards
 from wavefix.doctor.broker import check_broker, connect
 from wavefix.doctor.clock import check_clock
 from wavefix.doctor.devices import check_devices
+from wavefix.doctor.discovery import NodeDiscovery
 from wavefix.doctor.findings import Finding, explained
 from wavefix.doctor.receiver import check_receiver
-from wavefix.doctor.roll_call import RollCall
 
 _USUAL_S = 3.0
 _CORRECT_IT = "Correct that, and run doctor again."
@@ -99,9 +99,9 @@ def _check_building(
     settings: PartialSettings, model: Model | None, seconds: float | None
 ) -> Iterator[Finding]:
     with closing(Connection(settings)) as connection:
-        roll_call = RollCall(connection, settings, model)
+        discovery = NodeDiscovery(connection, settings, model)
         yield connect(connection, settings)
         if connection.connected.is_set():
             longest_s = seconds or min(settings.stats_interval_s, 10) + 1
-            nodes = roll_call.finish(longest_s, or_when_all_have_reported=not seconds)
+            nodes = discovery.finish(longest_s, or_when_all_have_reported=not seconds)
             yield from check_boards(nodes, settings, model)

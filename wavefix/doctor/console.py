@@ -6,9 +6,9 @@ import time
 from firmware_bridge.devices.esp32 import COLOUR_CODE
 from firmware_bridge.devices.esp32_lines import MARKER
 from firmware_bridge.live.esp32_serial import Esp32Source
+from wavefix.doctor.activity import SourceActivity
 from wavefix.doctor.devices import serial_source
 from wavefix.doctor.findings import Finding
-from wavefix.doctor.hearing import Hearing
 
 _USUAL_BAUDS = (921_600, 115_200, 2_000_000, 460_800, 1_000_000, 1_500_000, 230_400, 3_000_000)
 _TRIAL_S = 0.4
@@ -24,13 +24,13 @@ _BOOT_TROUBLE = {
 }
 
 
-def explain_console(port: Esp32Source, hearing: Hearing) -> Finding | None:
+def explain_console(port: Esp32Source, activity: SourceActivity) -> Finding | None:
     """For a port that gave no packet. None if what it gave are CSI lines, though unusable ones."""
     if port.bytes_read < _FEWEST_BYTES:
         return Finding(
             "packets",
             "failed",
-            f"The device is silent: the port is open, but no data came in {hearing.seconds:.0f} s.",
+            f"The device is silent: the port is open, but no data came in {activity.seconds:.0f} s.",
             "Check that a sender is switched on, near, and on the receiver's channel. Then press the board's "
             "reset button while doctor runs: if it stays silent, it is the wrong port, or the board's other socket.",
         )
@@ -52,8 +52,8 @@ def explain_console(port: Esp32Source, hearing: Hearing) -> Finding | None:
     )
 
 
-def check_load(port: Esp32Source, hearing: Hearing) -> Finding | None:
-    share = hearing.rate_hz(port.bytes_read * _BITS_PER_BYTE) / port.baud
+def check_load(port: Esp32Source, activity: SourceActivity) -> Finding | None:
+    share = activity.rate_hz(port.bytes_read * _BITS_PER_BYTE) / port.baud
     # Native USB carries more than its nominal rate, and is then not full.
     if not _FULL_SHARE < share < 2 - _FULL_SHARE:
         return None

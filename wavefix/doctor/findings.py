@@ -56,7 +56,7 @@ def show(finding: Finding, console: Console) -> None:
     console.print(grid)
 
 
-def verdict(findings: list[Finding]) -> str:
+def conclusion(findings: list[Finding]) -> str:
     failed, warned = (sum(each.status == status for each in findings) for status in ("failed", "warning"))
     if failed:
         return f"{counted(failed, 'check')} failed. Put that right, and run doctor again."

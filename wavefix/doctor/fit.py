@@ -9,8 +9,8 @@ from edge.model.file import Model
 from edge.settings import PartialSettings
 from edge.wording import counted, some
 from firmware_bridge.packets import Batch
+from wavefix.doctor.activity import SourceActivity
 from wavefix.doctor.findings import Finding, alias_hint, explained
-from wavefix.doctor.hearing import Hearing
 
 
 class Trial:
@@ -26,7 +26,7 @@ class Trial:
     def add(self, batch: Batch) -> None:
         self._fixes += self._locator.add(batch)
 
-    def findings(self, hearing: Hearing) -> Iterator[Finding]:
+    def findings(self, hearing: SourceActivity) -> Iterator[Finding]:
         fixes, table = self._fixes + self._locator.flush(), self._locator.table
         if not fixes:
             why = f"What is heard does not fit the model: {self._locator.why_no_fix(hearing.skipped)}"

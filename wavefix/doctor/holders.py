@@ -12,7 +12,7 @@ _PROC = Path("/proc")
 
 
 @dataclass(frozen=True)
-class Process:
+class RunningProcess:
     pid: int
     command: list[str]
     is_service: bool  # under the systemd unit
@@ -31,16 +31,16 @@ class Process:
         return f"{name} (process {self.pid})"
 
 
-def process(pid: int) -> Process:
+def process(pid: int) -> RunningProcess:
     command = _text(_PROC / f"{pid}/cmdline").split("\0")
-    return Process(pid, command, "/wavefix.service\n" in _text(_PROC / f"{pid}/cgroup"))
+    return RunningProcess(pid, command, "/wavefix.service\n" in _text(_PROC / f"{pid}/cgroup"))
 
 
-def running_daemons() -> list[Process]:
+def running_daemons() -> list[RunningProcess]:
     return [each for each in map(process, _pids()) if each.verb == "run"]
 
 
-def holders_of_device(path: Path) -> list[Process]:
+def holders_of_device(path: Path) -> list[RunningProcess]:
     """Anyone can see who has locked it; only root can see all who have merely opened it."""
     try:
         node = path.stat()
@@ -65,7 +65,7 @@ def _feeds(node: os.stat_result, name: str, opened: list[Path], links: list[Path
     return any(f"tty-index:\t{name.removeprefix('/dev/pts/')}\n" in note for note in notes.values())
 
 
-def holders_of_udp_port(port: int, *, as_client: bool) -> list[Process] | None:
+def holders_of_udp_port(port: int, *, as_client: bool) -> list[RunningProcess] | None:
     """Who listens on a port, or is connected to it. None if nobody is; empty if it is another user."""
     sockets = {
         f"socket:[{columns[9]}]"

@@ -12,10 +12,10 @@ from firmware_bridge.live.ping import Pinger
 from firmware_bridge.live.source import Source
 from firmware_bridge.sources import is_iq
 from wavefix.doctor import access
+from wavefix.doctor.activity import SourceActivity, listen
 from wavefix.doctor.console import check_load, explain_console
 from wavefix.doctor.findings import Finding
 from wavefix.doctor.fit import Trial
-from wavefix.doctor.hearing import Hearing, listen
 from wavefix.doctor.reception import check_packets, check_senders, explain_silence
 from wavefix.doctor.signal import check_signal
 from wavefix.doctor.tags import check_tags
@@ -39,7 +39,7 @@ def check_receiver(
         if settings.ping and isinstance(source, DeviceSource):
             pinger = stack.enter_context(closing(Pinger(settings.ping, settings.ping_hz)))
             pinger.start()
-        hearing = listen(source, seconds, trial.add if trial else None)
+        activity = listen(source, seconds, trial.add if trial else None)
         if isinstance(source, DeviceSource):
             if source.fault:
                 yield access.explain_fault(name, source, source.fault)
@@ -48,21 +48,21 @@ def check_receiver(
         if pinger and not pinger.replies:
             remedy = "Check `ping` in the settings, and that this board has joined that access point."
             yield Finding("ping", "warning", f"{settings.ping} answers no ping.", remedy)
-        yield from _check_flow(name, source, hearing)
-    if hearing.packets:
-        yield check_senders(hearing, needs_several=not model and not settings.tags)
+        yield from _check_flow(name, source, activity)
+    if activity.packets:
+        yield check_senders(activity, needs_several=not model and not settings.tags)
         if settings.tags:
-            yield check_tags(hearing, settings.tags)
+            yield check_tags(activity, settings.tags)
         if trial:
-            yield from trial.findings(hearing)
+            yield from trial.findings(activity)
 
 
-def _check_flow(name: str, source: Source, hearing: Hearing) -> Iterator[Finding]:
+def _check_flow(name: str, source: Source, activity: SourceActivity) -> Iterator[Finding]:
     port = source if isinstance(source, Esp32Source) else None
-    if hearing.packets:
-        yield from check_packets(hearing)
-        if port and (overload := check_load(port, hearing)):
+    if activity.packets:
+        yield from check_packets(activity)
+        if port and (overload := check_load(port, activity)):
             yield overload
-    elif not hearing.faults:
-        yield (port and explain_console(port, hearing)) or explain_silence(name, hearing)
-    yield from check_signal(hearing)
+    elif not activity.faults:
+        yield (port and explain_console(port, activity)) or explain_silence(name, activity)
+    yield from check_signal(activity)

@@ -3,22 +3,22 @@
 from collections.abc import Mapping
 
 from edge.wording import counted, some
+from wavefix.doctor.activity import SourceActivity
 from wavefix.doctor.findings import Finding
-from wavefix.doctor.hearing import Hearing
 
 
-def check_tags(hearing: Hearing, tags: Mapping[str, str]) -> Finding:
+def check_tags(activity: SourceActivity, tags: Mapping[str, str]) -> Finding:
     """tags: address to name. No board hears every tag of a building, so one is enough."""
     rates = {
-        name: round(hearing.rate_hz(hearing.senders[address].packets), 2)
+        name: round(activity.rate_hz(activity.senders[address].packets), 2)
         for address, name in tags.items()
-        if address in hearing.senders
+        if address in activity.senders
     }
     if not rates:
         return Finding(
             "tags",
             "failed",
-            f"No listed tag is heard. The list has {some(tags)}, but the senders are {some(hearing.senders)}.",
+            f"No listed tag is heard. The list has {some(tags)}, but the senders are {some(activity.senders)}.",
             "Hold a tag near this board, switched on and on its channel, and compare its address with the list.",
         )
     silent = [name for name in dict.fromkeys(tags.values()) if name not in rates]

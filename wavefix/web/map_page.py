@@ -17,8 +17,8 @@ from edge.wording import some
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import file_stamp
 from training.survey.site import FloorPlan, plans_from_attachments
+from wavefix.web.live_state import TOPICS, LiveState
 from wavefix.web.server import json_response
-from wavefix.web.sightings import TOPICS, Sightings
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +62,9 @@ class MapPage:
         self._model_file, self._broker = model_file, settings.broker
         self._stamp = file_stamp(self._model_file)
         self._site = _read_site(model_file)
-        self._sightings = Sightings()
+        self._state = LiveState()
         self._connection = Connection(settings)
-        self._connection.listen([f"{settings.base_topic}/{topic}" for topic in TOPICS], self._sightings.note)
+        self._connection.listen([f"{settings.base_topic}/{topic}" for topic in TOPICS], self._state.note)
         self._connection.start()
 
     def close(self) -> None:
@@ -87,7 +87,7 @@ class MapPage:
 
     async def _live(self, request: web.Request) -> web.Response:
         await self._follow_the_model_file()
-        changes = self._sightings.since(_Since.model_validate(dict(request.query)).since)
+        changes = self._state.since(_Since.model_validate(dict(request.query)).since)
         refused = some(self._connection.refusals.listed())
         complaint = self._connection.complaint or (refused and f"does not let this user read {refused}")
         alarm = complaint and f"The broker at {self._broker} {complaint}."

@@ -36,7 +36,7 @@ class _Placing(_OnFloor):
     move: Json[Affine] | None = None
 
 
-class _Outline(_Request):
+class _DrawnZone(_Request):
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
     floor: Floor | None
     polygons: list[Annotated[list[_Ring], Field(min_length=1)]] = Field(min_length=1)
@@ -44,7 +44,7 @@ class _Outline(_Request):
 
 class _ZoneChange(_Request):
     old: ZoneKey | None = None
-    new: _Outline | None = None
+    new: _DrawnZone | None = None
 
 
 class _Arrival(_Request):
@@ -136,7 +136,9 @@ class SurveyPage:
             entries = self._folder.entries()
             if not (found := [entry for entry in entries if entry["file"] == removal.file]):
                 raise WavefixError("That recording has already been removed.")
-            self._folder.remove([entry for entry in entries if entry.take_key == found[0].take_key])
+            self._folder.remove(
+                [entry for entry in entries if entry.replacement_key == found[0].replacement_key]
+            )
 
 
 def _query(path: str, answer: Callable[[], object]) -> web.RouteDef:

@@ -15,7 +15,7 @@ from tests.edge.daemon.publishing import CAPTURE, MODEL, fix_in, publishing
 from tests.edge.daemon.running import EVENT, STATE, STATS, configured
 from tests.mosquitto import GuardedMosquitto
 from wavefix.doctor.checkup import check_all
-from wavefix.web.sightings import TOPICS, Sightings
+from wavefix.web.live_state import TOPICS, LiveState
 
 EXAMPLE = (Path(__file__).parents[3] / "docs/examples/mosquitto.acl").read_text()
 USERS = ("cart7", "cart8", "hall", "locator", "installer", "viewer", "homeassistant", "omlox")
@@ -109,8 +109,8 @@ def test_refused_events_are_kept_and_reported_until_the_rules_are_mended(tmp_pat
             (failure,) = failures_of_doctor(arguments[1])
             assert f"{EVENT} (Not authorized)" in failure
             assert "It is keeping" in failure
-            (sightings := Sightings()).note(STATS, heard.texts(STATS)[-1].encode(), False)
-            assert EVENT in sightings.since(0).nodes[0][1].faults[0]
+            (live_state := LiveState()).note(STATS, heard.texts(STATS)[-1].encode(), False)
+            assert EVENT in live_state.since(0).nodes[0][1].faults[0]
             broker.change_rules(EXAMPLE)
             eventually(lambda: heard.texts(STATE) and heard.texts(EVENT))
             eventually(lambda: heard.payloads(STATS)[-1]["refused_topics"] == {})

@@ -17,7 +17,7 @@ from tests.edge.daemon.running import EVENT, POSITION, STATS, STATUS, configured
 from tests.mosquitto import GuardedMosquitto
 from wavefix.demo.broker import HOST, embedded_broker
 from wavefix.doctor.broker import check_stats
-from wavefix.web.sightings import Sightings
+from wavefix.web.live_state import LiveState
 
 
 def fixes_from(*publishers):
@@ -119,8 +119,8 @@ def test_the_holder_of_a_name_reports_a_second_node_for_doctor_and_the_map(broke
             eventually(lambda: heard.payloads(STATS)[-1]["duplicate_name"])
     (finding,) = check_stats(Stats.model_validate_json(heard.texts(STATS)[-1]))
     assert (finding.status, finding.remedy) == ("failed", "Give each its own `name`.")
-    (sightings := Sightings()).note(STATS, heard.texts(STATS)[-1].encode(), False)
-    assert any("same name" in fault for fault in sightings.since(0).nodes[0][1].faults)
+    (live_state := LiveState()).note(STATS, heard.texts(STATS)[-1].encode(), False)
+    assert any("same name" in fault for fault in live_state.since(0).nodes[0][1].faults)
 
 
 def test_a_status_left_online_by_a_power_cut_does_not_keep_the_name(broker):

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from firmware_bridge.packets import Layout
 from tests.signals import flat_packets, save
 from training.recorder import newcomers as newcomers_module
+from training.recorder.buffer import RecordingBuffer
 from training.recorder.folder import SurveyFolder
 from training.recorder.newcomers import Newcomers
 from training.recorder.route import Route
-from training.recorder.saving import save_take
-from training.recorder.take import Take
+from training.recorder.saving import save_recording
 from training.recorder.waiting import stored_packets
 from training.survey import census
 from training.survey.survey import read_survey
@@ -39,11 +39,11 @@ def surveying(path, session="2027-01-04", known=()):
         newcomers = Newcomers(folder, known)
 
         def record(places, *others, anchor=True, warning=""):
-            take = Take(0.0, is_on_own_clock=True)
-            take.add([heard(ANCHOR)] * anchor + list(others), 3.0)
+            buffer = RecordingBuffer(0.0, is_on_own_clock=True)
+            buffer.add([heard(ANCHOR)] * anchor + list(others), 3.0)
             route = Route(places=places if isinstance(places, list) else [places])
             cells = {"session": session, "split": "train", "warning": warning}
-            save_take(folder, take, route, 3.0, cells, newcomers)
+            save_recording(folder, buffer, route, 3.0, cells, newcomers)
 
         yield record
         newcomers.settle(is_last=True)

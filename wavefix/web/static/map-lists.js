@@ -43,7 +43,7 @@ function targetDetail(map, { item: target, tone }) {
 function health(map, node) {
   if (node.status === "offline") return { tone: "bad", state: "offline", faults: [] };
   const faults = [...node.faults];
-  if (node.patience_s && map.nowS - node.heard_s > node.patience_s) faults.push(`Last reported ${ago(map.nowS - node.heard_s)}.`);
+  if (node.stale_after_s && map.nowS - node.heard_s > node.stale_after_s) faults.push(`Last reported ${ago(map.nowS - node.heard_s)}.`);
   if (node.model && node.model !== map.site.model && !map.otherSite(node)) faults.push(`Runs another model, ${node.model}.`);
   return { tone: faults.length ? "warning" : node.status ? "good" : "stale", state: node.status ?? "unknown", faults };
 }

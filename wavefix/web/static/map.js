@@ -75,7 +75,7 @@ class LiveMap {
   #update(name, target) {
     const before = this.targets.get(name);
     if (target.heard_s === before?.heard_s) return Object.assign(before, target);
-    const isUnbroken = before?.floor === target.floor && target.heard_s - before.heard_s < before.patience_s;
+    const isUnbroken = before?.floor === target.floor && target.heard_s - before.heard_s < before.stale_after_s;
     const trail = isUnbroken ? before.trail.filter((step) => step.timeS > target.heard_s - TRAIL_S) : [];
     if (target.place) trail.push({ place: target.place, timeS: target.heard_s });
     const glide = isUnbroken ? { from: this.#placeNow(before), startS: this.nowS } : null;
@@ -124,7 +124,7 @@ class LiveMap {
     if (this.nodes.get(target.node)?.status === "offline") return { tone: "stale", state: "offline" };
     if (!target.present) return { tone: "stale", state: "lost" };
     if (!target.place) return { tone: "stale", state: "waiting" };
-    if (ageS > target.patience_s) return { tone: "stale", state: "stale" };
+    if (ageS > target.stale_after_s) return { tone: "stale", state: "stale" };
     return { tone: TONE_OF_QUALITY[target.quality], state: target.quality === "good" ? "" : target.quality };
   }
 

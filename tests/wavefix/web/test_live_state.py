@@ -3,13 +3,13 @@ import json
 import pytest
 
 from tests.wavefix.web.messages import STATS, position
-from wavefix.web import sightings
-from wavefix.web.sightings import Sightings
+from wavefix.web import live_state
+from wavefix.web.live_state import LiveState
 
 
 def test_only_changes_are_sent_and_the_oldest_targets_make_room(monkeypatch):
-    monkeypatch.setattr(sightings, "MAX_TAGS", 3)
-    seen = Sightings()
+    monkeypatch.setattr(live_state, "MAX_TAGS", 3)
+    seen = LiveState()
     for name in "abcad":
         seen.note(f"wavefix/target/{name}/position", position(zone="z" * 9999).encode(), False)
     everything = seen.since(0)
@@ -44,18 +44,18 @@ def test_only_changes_are_sent_and_the_oldest_targets_make_room(monkeypatch):
     ],
 )
 def test_a_faulty_message_is_counted_and_skipped(topic, payload, retained):
-    (seen := Sightings()).note(f"wavefix/{topic}", payload.encode(), retained)
+    (seen := LiveState()).note(f"wavefix/{topic}", payload.encode(), retained)
     changes = seen.since(0)
     assert (changes.targets, changes.nodes, changes.skipped) == ([], [], 1)
 
 
 def test_a_slow_tag_earns_patience_but_one_outage_earns_little(monkeypatch):
-    seen, patience_s = Sightings(), []
+    seen, stale_after_s = LiveState(), []
     for now_s in (1, 2, 102, 103, 113, 123, 133, 143, 153):
-        monkeypatch.setattr(sightings.time, "monotonic", lambda now_s=now_s: now_s)
+        monkeypatch.setattr(live_state.time, "monotonic", lambda now_s=now_s: now_s)
         seen.note("wavefix/target/a/position", position().encode(), False)
-        patience_s.append(seen.since(0).targets[0][1].patience_s)
-    assert patience_s == [3, 3, 6, 3, 6, 12, 24, 30, 30]
+        stale_after_s.append(seen.since(0).targets[0][1].stale_after_s)
+    assert stale_after_s == [3, 3, 6, 3, 6, 12, 24, 30, 30]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_slow_tag_earns_patience_but_one_outage_earns_little(monkeypatch):
     ],
 )
 def test_a_nodes_faults_are_put_in_words(role, stats, faults):
-    seen = Sightings()
+    seen = LiveState()
     seen.note("wavefix/node/n/info", json.dumps({"version": "1", "role": role}).encode(), True)
     seen.note("wavefix/node/n/stats", json.dumps(STATS | stats).encode(), False)
     assert seen.since(0).nodes[0][1].faults == faults

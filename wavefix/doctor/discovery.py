@@ -21,7 +21,7 @@ _SHORTEST_S = 3.0
 
 
 @dataclass
-class Node:
+class DiscoveredNode:
     status: str | None = None
     role: str | None = None
     version: str | None = None
@@ -42,7 +42,7 @@ class Node:
         return self.role == "board" or bool(self.windows)
 
 
-class RollCall:
+class NodeDiscovery:
     """Judges each window with the locator's own checks."""
 
     def __init__(self, connection: Connection, settings: PartialSettings, model: Model | None) -> None:
@@ -51,12 +51,12 @@ class RollCall:
         self._validator = WindowValidator(
             model.manifest.links if model else [], settings.aliases, self._refusals
         )
-        self._nodes: dict[str, Node] = defaultdict(Node)
+        self._nodes: dict[str, DiscoveredNode] = defaultdict(DiscoveredNode)
         self._lock, self._is_over = Lock(), False
         filters = [f"{self._prefix}+/{kind}" for kind in ("status", "info", "stats")]
         connection.listen([*filters, moments_topic(settings)], self._take)
 
-    def finish(self, seconds: float, *, or_when_all_have_reported: bool) -> dict[str, Node]:
+    def finish(self, seconds: float, *, or_when_all_have_reported: bool) -> dict[str, DiscoveredNode]:
         started_s = time.monotonic()
         while (waited_s := time.monotonic() - started_s) < seconds:
             with self._lock:
@@ -92,7 +92,7 @@ class RollCall:
                 node.tags.add(rest[-1])
                 self._judge(name, node, payload)
 
-    def _judge(self, name: str, node: Node, payload: bytes) -> None:
+    def _judge(self, name: str, node: DiscoveredNode, payload: bytes) -> None:
         node.windows += 1
         self._validator.window(name, payload if len(payload) <= MAX_MOMENTS_BYTES else None, time.monotonic())
         for key in self._refusals:

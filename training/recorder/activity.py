@@ -21,7 +21,7 @@ class SenderStatus:
     expected: bool
 
 
-class Pulse:
+class LinkActivity:
     def __init__(self, now_s: float) -> None:
         self._started_s = self.heard_s = now_s
         self._recent: deque[tuple[float, list[str], list[float]]] = deque()  # arrival, senders, levels

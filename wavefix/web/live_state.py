@@ -23,15 +23,15 @@ _MUCH_UNFAMILIAR = 0.2
 TOPICS = ("target/+/position", "target/+/state", "node/+/status", "node/+/info", "node/+/stats")
 
 
-class _State(Message):
-    """This and `_Info` ask only for what every release has sent."""
+class _AnyReleaseState(Message):
+    """This and `_AnyReleaseInfo` ask only for what every release has sent."""
 
     node: str
     present: bool
     zone: str | None
 
 
-class _Info(Message):
+class _AnyReleaseInfo(Message):
     version: str
     role: str = "receiver"
     model: str | None = None
@@ -39,7 +39,7 @@ class _Info(Message):
 
 
 @dataclass(frozen=True)
-class Target:
+class MapTarget:
     """Times are on this machine's monotonic clock, since a board's own may be wrong."""
 
     node: str = ""
@@ -50,11 +50,11 @@ class Target:
     radius_m: float = 0.0
     quality: str = "good"
     heard_s: float | None = None
-    patience_s: float = _SOONEST_STALE_S  # it is stale after so long without a position
+    stale_after_s: float = _SOONEST_STALE_S  # it is stale after so long without a position
 
 
 @dataclass(frozen=True)
-class Node:
+class MapNode:
     status: str | None = None
     role: str = ""
     version: str = ""
@@ -63,10 +63,10 @@ class Node:
     figures: str = ""
     faults: tuple[str, ...] = ()
     heard_s: float | None = None
-    patience_s: float | None = None  # unknown until it has reported twice
+    stale_after_s: float | None = None  # unknown until it has reported twice
 
 
-_Item = TypeVar("_Item", Target, Node)
+_Item = TypeVar("_Item", MapTarget, MapNode)
 
 
 class _Latest(Generic[_Item]):
@@ -93,15 +93,15 @@ class _Latest(Generic[_Item]):
 class Changes(BaseModel):
     change: int  # to ask with next time
     now_s: float
-    targets: list[tuple[str, Target | None]]
-    nodes: list[tuple[str, Node | None]]
+    targets: list[tuple[str, MapTarget | None]]
+    nodes: list[tuple[str, MapNode | None]]
     skipped: int
 
 
-class Sightings:
+class LiveState:
     def __init__(self) -> None:
         self._lock = Lock()
-        self._targets, self._nodes = _Latest[Target](MAX_TAGS), _Latest[Node](MAX_NODES)
+        self._targets, self._nodes = _Latest[MapTarget](MAX_TAGS), _Latest[MapNode](MAX_NODES)
         self._change = self._skipped = 0
 
     def note(self, topic: str, payload: bytes, retained: bool) -> None:
@@ -114,10 +114,10 @@ class Sightings:
                 if len(payload) > MAX_MESSAGE_BYTES or (retained and subject in ("position", "stats")):
                     raise ValueError("too large, or of unknown age")
                 if kind == "target":
-                    target = _target_after(self._targets.get(name) or Target(), subject, payload, now_s)
+                    target = _target_after(self._targets.get(name) or MapTarget(), subject, payload, now_s)
                     self._targets.put(name, self._change, target)
                 else:
-                    node = _node_after(self._nodes.get(name) or Node(), subject, payload, now_s)
+                    node = _node_after(self._nodes.get(name) or MapNode(), subject, payload, now_s)
                     self._nodes.put(name, self._change, node)
             except ValueError:
                 self._skipped += 1
@@ -138,39 +138,39 @@ def _short(text: str | None) -> str | None:
     return text and text[:_LONGEST_TEXT]
 
 
-def _target_after(target: Target, subject: str, payload: bytes, now_s: float) -> Target | None:
+def _target_after(target: MapTarget, subject: str, payload: bytes, now_s: float) -> MapTarget | None:
     if subject == "state":
         if not payload:
             return None
-        state = _State.model_validate_json(payload)
+        state = _AnyReleaseState.model_validate_json(payload)
         zone = _short(state.zone) if state.present else target.zone
         return replace(target, node=_short(state.node) or "", present=state.present, zone=zone)
     fix = Position.model_validate_json(payload)
     gap_s = now_s - target.heard_s if target.heard_s and target.present else 0
     # A slow tag earns patience by being slow twice or more; one outage earns little.
-    patience_s = min(
-        max(_SOONEST_STALE_S, _STALE_IN_USUAL_GAPS * gap_s), 2 * target.patience_s, _LATEST_STALE_S
+    stale_after_s = min(
+        max(_SOONEST_STALE_S, _STALE_IN_USUAL_GAPS * gap_s), 2 * target.stale_after_s, _LATEST_STALE_S
     )
     node, zone, radius_m = _short(fix.node) or "", _short(fix.zone), abs(fix.radius_m)
-    return Target(node, True, zone, (fix.x, fix.y), fix.floor, radius_m, fix.quality, now_s, patience_s)
+    return MapTarget(node, True, zone, (fix.x, fix.y), fix.floor, radius_m, fix.quality, now_s, stale_after_s)
 
 
-def _node_after(node: Node, subject: str, payload: bytes, now_s: float) -> Node | None:
+def _node_after(node: MapNode, subject: str, payload: bytes, now_s: float) -> MapNode | None:
     if not payload:
         return None
     if subject == "status":
         if payload not in (b"online", b"offline"):
             raise ValueError("not a status")
-        return replace(node, status=payload.decode(), figures="", faults=(), heard_s=None, patience_s=None)
+        return replace(node, status=payload.decode(), figures="", faults=(), heard_s=None, stale_after_s=None)
     if subject == "info":
-        info = _Info.model_validate_json(payload)
+        info = _AnyReleaseInfo.model_validate_json(payload)
         texts = {name: _short(getattr(info, name)) for name in ("role", "version", "site", "model")}
         return replace(node, **texts)  # type: ignore[arg-type]
     stats = Stats.model_validate_json(payload)
-    patience_s = node.heard_s and max(_SOONEST_STALE_S, _STALE_IN_USUAL_GAPS * (now_s - node.heard_s))
+    stale_after_s = node.heard_s and max(_SOONEST_STALE_S, _STALE_IN_USUAL_GAPS * (now_s - node.heard_s))
     faults = _faults(stats, node.role)
     return replace(
-        node, figures=_figures(stats, node.role), faults=faults, heard_s=now_s, patience_s=patience_s
+        node, figures=_figures(stats, node.role), faults=faults, heard_s=now_s, stale_after_s=stale_after_s
     )
 
 

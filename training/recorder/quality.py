@@ -14,9 +14,9 @@ from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import file_stamp
 from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
+from training.recorder.buffer import PacketKinds, SenderPackets, by_sender
 from training.recorder.route import Route
 from training.recorder.sheet import Entry
-from training.recorder.take import Heard, Kinds, by_sender
 from training.survey.survey import find_file
 from training.survey.table import Row
 
@@ -31,7 +31,9 @@ _FASTEST_M_PER_S, _FEWEST_PACKETS_PER_M = 2.0, 2.0
 _MOST_NAMES = 3
 
 
-def expected_senders(route: Route, entries: Sequence[Entry], folder: Path, boards: bool) -> dict[str, Kinds]:
+def expected_senders(
+    route: Route, entries: Sequence[Entry], folder: Path, boards: bool
+) -> dict[str, PacketKinds]:
     """Those that were heard well in each of the nearest recordings, and the kinds of packet that they sent."""
     near = [entry for entry in entries if entry.floor == route.floor and not entry["warning"]]
     near = heapq.nsmallest(_NEIGHBOURS, near, key=lambda entry: route.distance_m(entry.route))
@@ -53,7 +55,7 @@ def expected_senders(route: Route, entries: Sequence[Entry], folder: Path, board
 
 
 @lru_cache(maxsize=256)
-def _well_heard(file: Path, _stamp: tuple[int, ...]) -> dict[str, Kinds]:
+def _well_heard(file: Path, _stamp: tuple[int, ...]) -> dict[str, PacketKinds]:
     """The stamp keeps the cache true: a capture gains a sender's packets when that becomes an anchor."""
     heard = by_sender(chain.from_iterable(islice(Capture(file, warns=False), _MOST_BATCHES_READ)))
     return {
@@ -64,7 +66,7 @@ def _well_heard(file: Path, _stamp: tuple[int, ...]) -> dict[str, Kinds]:
 
 
 def warnings(
-    route: Route, seconds: float, heard: Mapping[str, Heard], expected: Mapping[str, Kinds]
+    route: Route, seconds: float, heard: Mapping[str, SenderPackets], expected: Mapping[str, PacketKinds]
 ) -> list[str]:
     """heard: not empty. Each warning gives the fault and its remedy."""
     own_kind = _of_a_walk(route, seconds, heard) if route.is_walk else _of_a_point(heard)
@@ -80,7 +82,9 @@ def frozen_warnings(frozen: Mapping[str, int], sound: Mapping[str, int]) -> Iter
         yield f"Frozen CSI from {some(names, _MOST_NAMES)}: {FAULT_MEANINGS[FROZEN]}. Restart the receiver."
 
 
-def _of_senders(heard: Mapping[str, Heard], expected: Mapping[str, Kinds], is_walk: bool) -> Iterator[str]:
+def _of_senders(
+    heard: Mapping[str, SenderPackets], expected: Mapping[str, PacketKinds], is_walk: bool
+) -> Iterator[str]:
     fewest = 1 if is_walk else FEWEST_PACKETS  # a leg may be short
     if missing := [sender for sender in expected if len(heard.get(sender, ())) < fewest]:
         names = some(missing, _MOST_NAMES)
@@ -90,7 +94,7 @@ def _of_senders(heard: Mapping[str, Heard], expected: Mapping[str, Kinds], is_wa
         yield f"Packets from {some(changed, _MOST_NAMES)} have another channel or width than nearby. Set it back."
 
 
-def _of_silence(seconds: float, heard: Mapping[str, Heard]) -> Iterator[str]:
+def _of_silence(seconds: float, heard: Mapping[str, SenderPackets]) -> Iterator[str]:
     gaps_s = np.diff(np.sort(np.concatenate([own.time_s for own in heard.values()])))
     if len(gaps_s) >= ENOUGH_PACKETS:
         silence_s = max(gaps_s.max(), seconds - gaps_s.sum())
@@ -100,7 +104,7 @@ def _of_silence(seconds: float, heard: Mapping[str, Heard]) -> Iterator[str]:
             yield f"Nothing arrived for {silence_s:.1f} s. Check the device's cable and power."
 
 
-def _of_a_point(heard: Mapping[str, Heard]) -> Iterator[str]:
+def _of_a_point(heard: Mapping[str, SenderPackets]) -> Iterator[str]:
     steady = [own.rssi_dbm for own in heard.values() if len(own) >= ENOUGH_PACKETS]
     if not steady:
         most = max(map(len, heard.values()))
@@ -112,7 +116,7 @@ def _of_a_point(heard: Mapping[str, Heard]) -> Iterator[str]:
         yield f"Levels changed by up to {np.nanmax(shifts_db):.0f} dB. Hold still until the recording ends."
 
 
-def _of_a_walk(route: Route, seconds: float, heard: Mapping[str, Heard]) -> Iterator[str]:
+def _of_a_walk(route: Route, seconds: float, heard: Mapping[str, SenderPackets]) -> Iterator[str]:
     if route.length_m > _FASTEST_M_PER_S * seconds:
         yield f"That is {route.length_m / seconds:.1f} m/s. Walk slowly, and confirm each waypoint on reaching it."
     elif max(map(len, heard.values())) < _FEWEST_PACKETS_PER_M * route.length_m:

@@ -15,22 +15,22 @@ MAX_BYTES = 32 * 2**20  # of CSI; beyond it, packets are thinned at random
 _BYTES_PER_GROUP = 1000  # what Python needs to hold one
 
 
-Kinds = frozenset[tuple[Layout, float | None]]  # layouts and carriers
+PacketKinds = frozenset[tuple[Layout, float | None]]  # layouts and carriers
 
 
 @dataclass(frozen=True)
-class Heard:
+class SenderPackets:
     """One sender in one recording."""
 
     time_s: Floats  # [packet], ascending
     rssi_dbm: Floats  # [packet]
-    kinds: Kinds
+    kinds: PacketKinds
 
     def __len__(self) -> int:
         return len(self.time_s)
 
 
-def by_sender(groups: Iterable[Packets]) -> dict[str, Heard]:
+def by_sender(groups: Iterable[Packets]) -> dict[str, SenderPackets]:
     parts: dict[str, list[Packets]] = defaultdict(list)
     for packets in groups:
         for sender in np.unique(packets.sender).tolist():
@@ -41,11 +41,11 @@ def by_sender(groups: Iterable[Packets]) -> dict[str, Heard]:
         order = np.argsort(time_s, kind="stable")
         rssi_dbm = np.concatenate([packets.rssi_dbm for packets in own])
         kinds = frozenset((packets.layout, packets.carrier_hz) for packets in own)
-        heard[sender] = Heard(time_s[order], rssi_dbm[order], kinds)
+        heard[sender] = SenderPackets(time_s[order], rssi_dbm[order], kinds)
     return heard
 
 
-class Take:
+class RecordingBuffer:
     def __init__(self, started_s: float, is_on_own_clock: bool) -> None:
         """is_on_own_clock: whether the packets' times are already those of the monotonic clock."""
         self.started_s = started_s  # on the monotonic clock; what arrives earlier is left out

@@ -9,13 +9,13 @@ from firmware_bridge.capture import Capture
 from firmware_bridge.packets import Layout, Packets
 from firmware_bridge.sources import open_source
 from tests.commands import eventually
-from training.recorder import recorder, take
+from training.recorder import buffer, recorder
+from training.recorder.buffer import RecordingBuffer, by_sender
 from training.recorder.folder import SurveyFolder
+from training.recorder.quality import expected_senders, warnings
 from training.recorder.route import Route
-from training.recorder.saving import Labels, save_take
+from training.recorder.saving import Labels, save_recording
 from training.recorder.sheet import read_entries
-from training.recorder.take import Take, by_sender
-from training.recorder.verdict import expected_senders, warnings
 from training.survey.survey import read_survey
 
 LAYOUT = Layout(1, 1, tuple(range(52)))
@@ -69,9 +69,9 @@ def test_few_recordings_of_real_surveys_are_called_poor(shared, name):
     assert poor <= len(entries) / 30
 
 
-def test_a_long_take_is_thinned_evenly_within_its_memory(monkeypatch):
-    monkeypatch.setattr(take, "MAX_BYTES", 2**20)
-    long = Take(0, is_on_own_clock=False)
+def test_a_long_recording_is_thinned_evenly_within_its_memory(monkeypatch):
+    monkeypatch.setattr(buffer, "MAX_BYTES", 2**20)
+    long = RecordingBuffer(0, is_on_own_clock=False)
     for second in range(100):
         long.add([sent("a", 500 + second + np.arange(200) / 200)], second + 1.0 + 0.3 * (second % 7))
     assert long.counts == {"a": 20_000}
@@ -81,11 +81,11 @@ def test_a_long_take_is_thinned_evenly_within_its_memory(monkeypatch):
 
 
 def test_boards_late_packets_keep_their_own_times_on_a_walk(tmp_path):
-    leg = Take(100.0, is_on_own_clock=True)
+    leg = RecordingBuffer(100.0, is_on_own_clock=True)
     for time_s in 99.6 + STEADY:
         leg.add([sent(board, np.array([time_s + 0.01])) for board in ("hall", "lab")], time_s + 0.45)
     with closing(SurveyFolder(tmp_path)) as folder:
-        save_take(folder, leg, LEG, 103.0, {}, newcomers=None)
+        save_recording(folder, leg, LEG, 103.0, {}, newcomers=None)
     (walk,) = read_survey(tmp_path / "survey.csv").recordings
     time_s = np.concatenate([packets.time_s for batch in walk.open(None) for packets in batch])
     assert [each.board for each in walk.boards] == ["hall", "lab"]

@@ -15,7 +15,7 @@ _READ_S = 0.1
 
 
 @dataclass
-class Sender:
+class SenderActivity:
     layouts: Counter[Layout] = field(default_factory=Counter)  # packets in each
     levels_dbm: list[float] = field(default_factory=list)
 
@@ -29,9 +29,9 @@ class Sender:
 
 
 @dataclass
-class Hearing:
+class SourceActivity:
     seconds: float = 0.0  # that rates are taken over
-    senders: dict[str, Sender] = field(default_factory=lambda: defaultdict(Sender))
+    senders: dict[str, SenderActivity] = field(default_factory=lambda: defaultdict(SenderActivity))
     skipped: Counter[str] = field(default_factory=Counter)
     faults: dict[str, dict[str, int]] = field(default_factory=dict)  # packets left out, by reason and sender
     is_timed_by_host: bool = False
@@ -58,9 +58,9 @@ class Hearing:
                 del self.senders[name]
 
 
-def listen(source: Source, seconds: float, use: Callable[[Batch], None] | None) -> Hearing:
+def listen(source: Source, seconds: float, use: Callable[[Batch], None] | None) -> SourceActivity:
     """Waits `seconds` for the first packet, as a board may just have restarted, and as long again from then."""
-    hearing, started_s = Hearing(), time.monotonic()
+    activity, started_s = SourceActivity(), time.monotonic()
     first_s = None  # on the capture's clock
     while time.monotonic() < started_s + seconds and not source.finished:
         if isinstance(source, DeviceSource) and source.fault:
@@ -68,14 +68,14 @@ def listen(source: Source, seconds: float, use: Callable[[Batch], None] | None) 
         if batch := source.read(_READ_S):
             if first_s is None:
                 first_s, started_s = first_time_s(batch), time.monotonic()
-            hearing.seconds = last_time_s(batch) - first_s
-            hearing.add(batch)
+            activity.seconds = last_time_s(batch) - first_s
+            activity.add(batch)
             if use:
                 use(batch)
     if isinstance(source, DeviceSource):
-        hearing.seconds = time.monotonic() - started_s
-        hearing.is_timed_by_host = source.clock.is_stuck
+        activity.seconds = time.monotonic() - started_s
+        activity.is_timed_by_host = source.clock.is_stuck
     if source.screen:
-        hearing.add_faults(source.screen.senders_by_fault())
-    hearing.skipped += source.skipped
-    return hearing
+        activity.add_faults(source.screen.senders_by_fault())
+    activity.skipped += source.skipped
+    return activity
