@@ -7,29 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from firmware_bridge import foreign_files, generic
-from firmware_bridge.devices.atheros import AtherosDecoder
 from firmware_bridge.devices.decoder import Decoder
-from firmware_bridge.devices.esp32 import Esp32Decoder
-from firmware_bridge.devices.feitcsi import FeitCsiDecoder
-from firmware_bridge.devices.iax import IaxDecoder
-from firmware_bridge.devices.intel5300 import Intel5300Decoder
-from firmware_bridge.devices.nexmon import NexmonDecoder
-from firmware_bridge.devices.picoscenes import PicoScenesDecoder
 from firmware_bridge.errors import SettingsError, WavefixError
 from firmware_bridge.files import is_gzipped, open_decompressed, reading
 from firmware_bridge.packets import Batch
+from firmware_bridge.registry import DEVICES
 from firmware_bridge.screening import FAULT_REMEDIES, PacketScreen, describe_fault
 
-# PicoScenes and IAX come before the formats whose headers they embed.
-DECODERS: tuple[type[Decoder], ...] = (
-    NexmonDecoder,
-    PicoScenesDecoder,
-    AtherosDecoder,
-    Intel5300Decoder,
-    IaxDecoder,
-    FeitCsiDecoder,
-    Esp32Decoder,
-)
 _CUT_GZIP = "gzip file cut short"
 _HEAD_BYTES = (2**11, 2**18)  # the longer look is for a file that starts with damage or a long boot log
 SMALL_CHUNK_BYTES, _LARGE_CHUNK_BYTES = 2**17, 2**19  # large ones decode faster, and cost some 10 MiB more
@@ -37,17 +21,20 @@ _log = logging.getLogger(__name__)
 
 
 class Capture:
-    """A capture file, read a batch at a time. `records`, `skipped` and `screen` are of the latest reading."""
+    """A capture file. Iterating over it decodes the file from its start, one `Batch` of packets at a time.
+
+    `records`, `skipped` and `screen` describe the latest pass over the file.
+    """
 
     def __init__(self, path: Path, most_chunk_bytes: int = _LARGE_CHUNK_BYTES, *, warns: bool = True) -> None:
-        """warns: whether to log the senders whose packets the screen left out, passers-by among them."""
+        """warns: whether to log the senders whose packets were screened out, which may name passers-by."""
         self.path, self._most_chunk_bytes, self._warns = path, most_chunk_bytes, warns
         self.records = 0
         self.skipped: Counter[str] = Counter()
         self.screen = PacketScreen(self.skipped)
         self.why_no_level = ""  # as the decoder explains it
         with reading(path):
-            # One would never end, and neither can be read a second time.
+            # A device never ends, and neither a device nor a pipe can be read a second time.
             if path.is_char_device() or path.is_fifo():
                 raise SettingsError(
                     f"{path}: a device or a pipe, but a bare path means a capture file. Save the stream to a "
@@ -74,14 +61,14 @@ class Capture:
         if container := foreign_files.describe_container(head):
             raise WavefixError(f"{self.path}: this is {container}")
         for size in _HEAD_BYTES:
-            for decoder_type in DECODERS:
-                if decoder_type.recognises(head[:size]):
-                    return decoder_type
+            for device in DEVICES:
+                if device.decoder.recognises(head[:size]):
+                    return device.decoder
         if self.skipped[_CUT_GZIP]:
             raise WavefixError(f"{self.path}: the gzip file is cut short, and what is left holds no CSI.")
         if not head:
             raise WavefixError(f"{self.path}: the file is empty.")
-        known = ", ".join(sorted([decoder_type.format for decoder_type in DECODERS] + [generic.FORMAT]))
+        known = ", ".join(sorted([device.decoder.format for device in DEVICES] + [generic.FORMAT]))
         advice = foreign_files.describe_unrecognised(head)
         raise WavefixError(f"{self.path}: not a CSI capture in a known format ({known}). {advice}")
 
@@ -109,7 +96,7 @@ class Capture:
 
     def _decoded(self, decoder: Decoder) -> Iterator[Batch]:
         with open_decompressed(self.path, self._count_cut_gzip) as file:
-            chunk = file.read(SMALL_CHUNK_BYTES)  # for those who want only the start
+            chunk = file.read(SMALL_CHUNK_BYTES)  # small, for callers that want only the first packets
             while chunk:
                 following = file.read(self._most_chunk_bytes)
                 batch = decoder.feed(chunk, final=not following)
@@ -121,5 +108,5 @@ class Capture:
 
 @lru_cache(1024)
 def _warn_once(message: str) -> None:
-    """Training and evaluating read a file several times."""
+    """Log each message once, although training and evaluation read a file several times."""
     _log.warning("%s", message)

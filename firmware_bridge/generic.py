@@ -19,7 +19,7 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import is_gzipped, open_decompressed
 from firmware_bridge.foreign_files import HOW_TO_CONVERT, describe_zip
 from firmware_bridge.interleave import interleave
-from firmware_bridge.npy_stream import SPOOL_BYTES, ArrayReader, write_array
+from firmware_bridge.npy_stream import SPOOL_BYTES, ArrayReader, ArraySpool, write_array, write_whole_array
 from firmware_bridge.packets import WIFI_SPACING_HZ, Batch, Layout, Packets
 
 FORMAT = "npz"
@@ -56,11 +56,11 @@ def write_generic_layouts(file: BinaryIO, layouts: Sequence[Sequence[Packets]]) 
 def _write_layout(
     archive: ZipFile, folder: str, layout: Layout, count: int, parts: Iterable[Packets]
 ) -> None:
+    """CSI goes straight into the zip. The small arrays wait in spools until it is done."""
     carriers_hz: set[float | None] = set()
-    types = {"time_s": np.dtype(np.float64), "sender": np.dtype("U1")}  # and rssi_dbm, if any packet has one
+    written = ["time_s", "sender"]  # and rssi_dbm, if any packet has a level
     with ExitStack() as opened:
-        # A zip is written one member after another, so the small arrays wait their turn.
-        waiting = {name: opened.enter_context(SpooledTemporaryFile(SPOOL_BYTES)) for name in _PER_PACKET}
+        spools = {name: ArraySpool(opened) for name in _PER_PACKET}
 
         def csi_pieces() -> Iterator[NDArray[Any]]:
             left = count
@@ -68,35 +68,22 @@ def _write_layout(
                 part = whole_part[:left]
                 left -= len(part)
                 carriers_hz.add(part.carrier_hz)
-                types["sender"] = np.promote_types(types["sender"], part.sender.dtype)
-                if np.isfinite(part.rssi_dbm).any():
-                    types["rssi_dbm"] = np.dtype(np.float32)
-                for name, spool in waiting.items():
-                    np.save(spool, getattr(part, name))
+                if "rssi_dbm" not in written and np.isfinite(part.rssi_dbm).any():
+                    written.append("rssi_dbm")
+                spools["time_s"].append(part.time_s.astype(np.float64))
+                spools["sender"].append(part.sender)
+                spools["rssi_dbm"].append(part.rssi_dbm.astype(np.float32))
                 yield part.csi
             if left:
                 raise WavefixError("The capture became shorter while it was being read.")
 
-        def waiting_pieces(name: str) -> Iterator[NDArray[Any]]:
-            spool = waiting[name]
-            end = spool.tell()
-            spool.seek(0)
-            while spool.tell() < end:
-                yield np.load(spool)
-
-        csi_type = np.dtype(np.complex64 if layout.has_phase else np.float32)
-        write_array(archive, f"{folder}csi", (count, *layout.shape), csi_type, csi_pieces())
-        for name, dtype in types.items():
-            write_array(archive, folder + name, (count,), dtype, waiting_pieces(name))
-        constants = {
-            "subcarriers": layout.subcarriers,
-            "spacing_hz": layout.spacing_hz,
-            "carrier_hz": carriers_hz.pop() if len(carriers_hz) == 1 else None,
-        }
-        for name, value in constants.items():
-            if value is not None:
-                array = np.array(value)
-                write_array(archive, folder + name, array.shape, array.dtype, [array])
+        write_array(archive, f"{folder}csi", (count, *layout.shape), layout.dtype, csi_pieces())
+        for name in written:
+            spools[name].write(archive, folder + name)
+    write_whole_array(archive, f"{folder}subcarriers", np.array(layout.subcarriers))
+    write_whole_array(archive, f"{folder}spacing_hz", np.array(layout.spacing_hz))
+    if len(carriers_hz) == 1 and None not in carriers_hz:
+        write_whole_array(archive, f"{folder}carrier_hz", np.array(carriers_hz.pop()))
 
 
 def read_generic(path: Path, skipped: Counter[str]) -> Iterator[Batch]:
@@ -153,11 +140,7 @@ def _batches(arrays: dict[str, ArrayReader], skipped: Counter[str]) -> Iterator[
     for start in range(0, count, step):
         rows = np.arange(start, min(start + step, count)) if order is None else order[start : start + step]
         with np.errstate(over="ignore", invalid="ignore"):
-            values = (
-                csi.rows(rows)
-                .take(ascending, axis=-1)
-                .astype(np.complex64 if layout.has_phase else np.float32)
-            )
+            values = csi.rows(rows).take(ascending, axis=-1).astype(layout.dtype)
             rssi_dbm = arrays["rssi_dbm"].rows(rows) if "rssi_dbm" in arrays else np.full(len(rows), np.nan)
             rssi_dbm = rssi_dbm.astype(np.float32)
         rssi_dbm[np.isinf(rssi_dbm)] = np.nan
@@ -174,7 +157,7 @@ def _batches(arrays: dict[str, ArrayReader], skipped: Counter[str]) -> Iterator[
 
 
 def _layout(arrays: dict[str, ArrayReader]) -> tuple[Layout, NDArray[np.intp]]:
-    """Also the order of the columns of csi that makes the subcarriers ascend."""
+    """The layout, and the order of csi's columns that makes the subcarriers ascend."""
     for name, array in arrays.items():
         if name != "sender" and array.dtype.kind not in ("iufc" if name == "csi" else "iuf"):
             raise ValueError(f"{name} must hold numbers, not {array.dtype}")
@@ -182,18 +165,14 @@ def _layout(arrays: dict[str, ArrayReader]) -> tuple[Layout, NDArray[np.intp]]:
     if len(csi.shape) != 4 or 0 in csi.shape[1:]:
         raise ValueError(f"csi must be [packet, rx, tx, subcarrier], not of shape {csi.shape}")
     _, rx, tx, columns = csi.shape
-    bins = (
-        arrays["subcarriers"].whole().astype(float)
-        if arrays["subcarriers"].shape == (columns,)
-        else np.empty(0)
-    )
+    stored = arrays["subcarriers"]
+    bins = stored.whole().astype(float) if stored.shape == (columns,) else np.empty(0)
     if len(np.unique(bins[(np.abs(bins) < 2**31) & (bins == bins.round())])) != columns:
         raise ValueError(f"subcarriers must hold {columns} different whole numbers, one per column of csi")
     ascending = np.argsort(bins)
     spacing_hz = _frequency_hz(arrays, "spacing_hz") or WIFI_SPACING_HZ
-    return Layout(
-        rx, tx, tuple(bins[ascending].astype(int).tolist()), spacing_hz, csi.dtype.kind == "c"
-    ), ascending
+    subcarriers = tuple(bins[ascending].astype(int).tolist())
+    return Layout(rx, tx, subcarriers, spacing_hz, has_phase=csi.dtype.kind == "c"), ascending
 
 
 def _frequency_hz(arrays: dict[str, ArrayReader], name: str) -> float | None:

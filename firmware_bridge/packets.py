@@ -1,4 +1,4 @@
-"""What every device hands over."""
+"""Packets of CSI, in the one form that every device's decoder gives."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +23,10 @@ class Layout:
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.rx, self.tx, len(self.subcarriers)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.complex64 if self.has_phase else np.float32)
 
     def __str__(self) -> str:
         span_mhz = (self.subcarriers[-1] - self.subcarriers[0]) * self.spacing_hz / 1e6
@@ -58,8 +62,8 @@ class Packets:
         return Packets(self.layout, *columns, self.carrier_hz)
 
 
-# All that was heard over one stretch of time, grouped by layout. The groups interleave in time and none is
-# empty; the next batch starts no earlier than this one ends.
+# A batch holds the packets of one stretch of time, grouped by layout. The groups interleave in time and none
+# is empty; the next batch starts no earlier than this one ends.
 Batch = list[Packets]
 
 

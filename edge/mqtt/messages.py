@@ -1,8 +1,6 @@
 """The payloads on MQTT. `locate` prints the same position message."""
 
-import time
 from datetime import UTC, datetime
-from functools import lru_cache
 from importlib.metadata import version
 from typing import Literal
 
@@ -16,13 +14,7 @@ from edge.tracking.presence import EventType
 
 
 def wall_clock() -> str:
-    return _spelt(time.time_ns() // 10**6)
-
-
-@lru_cache(maxsize=1)  # a crowd's or a file's fixes come dozens to the millisecond
-def _spelt(epoch_ms: int) -> str:
-    moment = datetime.fromtimestamp(epoch_ms / 1000, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Message(BaseModel):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.arrays import Complexes, Floats, Indices
-from edge.separation.ofdm import fft_windows, mean_power, phasors, spectra
+from edge.separation.ofdm import mean_power, phasors, spectra
 from edge.separation.waveform import Waveform
 
 _MOST_WHOLE_BINS = 4  # of carrier offset, where guard bands show it
@@ -35,7 +35,9 @@ def take_aligned(samples: Complexes, waveform: Waveform) -> ResourceGrid:
 def acquire(samples: Complexes, waveform: Waveform) -> ResourceGrid:
     """For a block that starts anywhere. With a symbol's samples to spare, none of its symbols is lost."""
     start, offset_bins, prefix_noise = match_prefixes(samples, waveform)
-    windows = fft_windows(samples, start, waveform)
+    windows = sliding_window_view(samples, waveform.fft_size)[start :: waveform.symbol_samples][
+        : waveform.symbols
+    ]
     per_sample = -2 * np.pi * offset_bins / waveform.fft_size
     spectrum = spectra(windows * phasors(per_sample * np.arange(waveform.fft_size)))
     bins = waveform.subcarriers

@@ -5,7 +5,6 @@ which counts when the channel is a short filter. The evidence chooses the kind a
 """
 
 from dataclasses import dataclass
-from functools import partial
 from operator import itemgetter
 
 import numpy as np
@@ -139,10 +138,8 @@ class WindowChooser:
 
     def choose(self, channels: Complexes, variance: float) -> list[DelayWindow]:
         """For each transmitter of channels [subcarrier, transmitter], whose errors are white."""
-        return list(map(partial(self._likeliest, variance), channels.T, self.axis.centre(channels)))
-
-    def _likeliest(self, variance: float, channel: Complexes, centre: float) -> DelayWindow:
-        _, window = max(
-            (each.choose(channel, variance, centre) for each in self._families), key=itemgetter(0)
-        )
-        return window
+        windows = []
+        for channel, centre in zip(channels.T, self.axis.centre(channels), strict=True):
+            candidates = [family.choose(channel, variance, centre) for family in self._families]
+            windows.append(max(candidates, key=itemgetter(0))[1])
+        return windows

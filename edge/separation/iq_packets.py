@@ -4,7 +4,7 @@ No blind method knows which transmitter is which, so they are named by strength:
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,7 @@ from firmware_bridge.packets import Batch, Layout, Packets
 def as_packets(
     channels: Complexes, layout: Layout, time_s: float, carrier_hz: float | None = None
 ) -> Packets:
-    """One block's channels [transmitter, subcarrier]."""
+    """One packet for each transmitter of a block. channels: [transmitter, subcarrier]."""
     strongest_first = np.argsort(-np.linalg.norm(channels, axis=1))
     csi = channels[strongest_first].astype(np.complex64)[:, None, None]
     senders = np.array([f"iq{rank + 1}" for rank in range(len(csi))])
@@ -36,58 +36,42 @@ def layout_of(waveform: Waveform, rate_hz: float) -> Layout:
     return Layout(1, 1, tuple(waveform.subcarriers.tolist()), rate_hz / waveform.fft_size)
 
 
-class _PacketMaker:
-    def __init__(self, waveform: Waveform, rate_hz: float, skipped: Counter[str]) -> None:
-        self._separator, self._skipped = Separator(waveform), skipped
-        self._layout = layout_of(waveform, rate_hz)
+def _block_separator(
+    waveform: Waveform, rate_hz: float, skipped: Counter[str]
+) -> Callable[[SampleBlock], Batch]:
+    """A function from each block of one stream to its packets. Unreliable blocks are counted in `skipped`."""
+    separator, layout = Separator(waveform), layout_of(waveform, rate_hz)
 
-    def __call__(self, block: SampleBlock) -> Batch:
-        separation = self._separator.separate(block.samples)
+    def separate(block: SampleBlock) -> Batch:
+        separation = separator.separate(block.samples)
         if not separation.reliable:
-            self._skipped[f"unreliable: {separation.doubt}"] += 1
+            skipped[f"unreliable: {separation.doubt}"] += 1
             return []
-        return [as_packets(separation.channels, self._layout, block.time_s, block.carrier_hz)]
+        return [as_packets(separation.channels, layout, block.time_s, block.carrier_hz)]
+
+    return separate
 
 
 class IqCapture:
-    """A recording, read a block at a time. `skipped` counts the latest reading."""
+    """An IQ recording, separated a block at a time. `skipped` describes the latest pass over the file."""
 
-    def __init__(self, path: Path, waveform: Waveform) -> None:
-        self.path, self._waveform = path, waveform
+    def __init__(self, path: Path, waveform: Waveform, *, empty_batches: bool = False) -> None:
+        """empty_batches: yield one for each unreliable block, so that many of those do not hold up the reader."""
+        self.path, self._waveform, self._empty_batches = path, waveform, empty_batches
         self.skipped: Counter[str] = Counter()
         self._recording = IqRecording(path, waveform.assumed_rate_hz)
 
     def __iter__(self) -> Iterator[Batch]:
-        """An unreliable block gives no batch."""
-        return filter(None, self.every_block())
-
-    def every_block(self) -> Iterator[Batch]:
-        """An unreliable block gives an empty batch."""
         self.skipped = Counter()
-        make_packet = _PacketMaker(self._waveform, self._recording.rate_hz, self.skipped)
-        return map(make_packet, self._recording.blocks(self._waveform.block_shape, self.skipped))
-
-
-class _BlockByBlock:
-    """Lets a replay return between blocks, so that a long unreliable stretch does not hold up its reader."""
-
-    def __init__(self, capture: IqCapture) -> None:
-        self._capture = capture
-
-    @property
-    def skipped(self) -> Counter[str]:
-        return self._capture.skipped
-
-    def __iter__(self) -> Iterator[Batch]:
-        return self._capture.every_block()
+        separate = _block_separator(self._waveform, self._recording.rate_hz, self.skipped)
+        batches = map(separate, self._recording.blocks(self._waveform.block_shape, self.skipped))
+        return batches if self._empty_batches else filter(None, batches)
 
 
 def open_iq_source(source: str, waveform: Waveform, *, speed: float = 1.0, loop: bool = False) -> Source:
     """Open an iq+zmq:// or iq+udp:// URL, or a recording's path; `speed` and `loop` apply to recordings."""
     if "://" not in source:
-        return ReplaySource(_BlockByBlock(IqCapture(Path(source), waveform)), speed=speed, loop=loop)
+        return ReplaySource(IqCapture(Path(source), waveform, empty_batches=True), speed=speed, loop=loop)
     skipped: Counter[str] = Counter()
-    rate_hz = waveform.assumed_rate_hz
-    return open_stream(
-        source, waveform.block_shape, rate_hz, _PacketMaker(waveform, rate_hz, skipped), skipped
-    )
+    separate = _block_separator(waveform, waveform.assumed_rate_hz, skipped)
+    return open_stream(source, waveform.block_shape, waveform.assumed_rate_hz, separate, skipped)

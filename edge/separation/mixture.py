@@ -51,15 +51,6 @@ class EmStep:
         return np.log(self.totals).mean(axis=1) - np.log(self.area)
 
 
-def _mixed(channels: Complexes, symbols: Complexes) -> Complexes:
-    """[row, point], from symbols [row or 1, point, transmitter]."""
-    single = channels.astype(np.complex64)
-    centres = symbols[..., 0] * single[:, :1]
-    for index in range(1, channels.shape[1]):
-        centres += symbols[..., index] * single[:, index, None]
-    return centres
-
-
 def _closeness(centres: Complexes) -> Floats:
     """[row, point, 4], whose product with a sample's features is minus its squared distance from the centre."""
     linear = np.empty((*centres.shape, 4), np.float32)
@@ -102,7 +93,7 @@ class Mixture:
         rows, _, count = table.shape
         points = self._all_points if points is None else points
         symbols = self.symbols.take(points, axis=0)  # [row or 1, point, transmitter]
-        centres = _mixed(channels, symbols)
+        centres = (symbols @ channels.astype(np.complex64)[..., None])[..., 0]  # [row, point]
         linear = _closeness(centres)
         sums = np.empty_like(linear)  # of each point's share of the features
         totals = np.empty((rows, count), np.float32)

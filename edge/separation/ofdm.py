@@ -1,7 +1,6 @@
 """Between samples and the grid of symbols and subcarriers. The FFT is unitary."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.arrays import Complexes, Floats
 from edge.separation.waveform import Waveform
@@ -13,12 +12,6 @@ def modulate(grid: Complexes, waveform: Waveform) -> Complexes:
     spectrum[:, waveform.subcarriers] = grid
     bodies = np.fft.ifft(spectrum, norm="ortho").astype(np.complex64)
     return np.concatenate([bodies[:, -waveform.cp :], bodies], axis=1).ravel()
-
-
-def fft_windows(samples: Complexes, start: int, waveform: Waveform) -> Complexes:
-    """A view [symbol, fft_size] of up to a block's symbols, the first of which is at sample `start`."""
-    windows = sliding_window_view(samples, waveform.fft_size)
-    return windows[start :: waveform.symbol_samples][: waveform.symbols]
 
 
 def spectra(windows: Complexes) -> Complexes:

@@ -1,70 +1,54 @@
-"""The .npz file of a recording's separations, written in the same memory however many there are."""
+"""The .npz file that `separate` writes. Its memory does not grow with the number of blocks."""
 
+from collections import defaultdict
 from contextlib import ExitStack
-from tempfile import SpooledTemporaryFile
-from types import TracebackType
-from typing import IO, Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self
 from zipfile import ZipFile
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.arrays import Indices
 from edge.separation.separator import Separation
 from edge.separation.waveform import Waveform
-from firmware_bridge.npy_stream import SPOOL_BYTES, write_array
+from firmware_bridge.npy_stream import ArraySpool, write_whole_array
 
 NO_SYMBOL = -1
 
 
 class ResultFile:
-    """A zip is written one member after another, so each array waits in a temporary file until the end."""
+    """Collects one row for each block, and writes the file when its `with` block ends without an error."""
 
     def __init__(self, file: BinaryIO, waveform: Waveform, rate_hz: float) -> None:
-        self._file, self._waveform, self._spacing_hz = file, waveform, rate_hz / waveform.fft_size
         self._opened = ExitStack()
-        self._spools: dict[str, IO[bytes]] = {}
-        self._row: dict[str, NDArray[Any]] = {}  # the latest
-        self._blocks = 0
+        self._file, self._waveform, self._spacing_hz = file, waveform, rate_hz / waveform.fft_size
+        self._spools: dict[str, ArraySpool] = defaultdict(lambda: ArraySpool(self._opened))
 
     def __enter__(self) -> Self:
         return self
 
     def add(self, time_s: float, separation: Separation, decided: Indices | None) -> None:
         """decided: [transmitter, symbol, subcarrier], for every block or for none."""
-        self._row = {
+        row: dict[str, Any] = {
             "channels": separation.channels.astype(np.complex64),
-            "reliable": np.array(separation.reliable),
-            "time_s": np.array(time_s, float),
-            "carrier_offset_hz": np.array(separation.offset_bins * self._spacing_hz, float),
-            "noise_power": np.array(separation.noise_power, float),
+            "reliable": separation.reliable,
+            "time_s": float(time_s),
+            "carrier_offset_hz": float(separation.offset_bins * self._spacing_hz),
+            "noise_power": float(separation.noise_power),
         }
         if decided is not None:
             missing = ((0, 0), (0, self._waveform.symbols - decided.shape[1]), (0, 0))
-            self._row["symbols"] = np.pad(decided.astype(np.int8), missing, constant_values=NO_SYMBOL)
-        for name, value in self._row.items():
-            if name not in self._spools:
-                self._spools[name] = self._opened.enter_context(SpooledTemporaryFile(SPOOL_BYTES))  # noqa: SIM115
-            self._spools[name].write(value.tobytes())
-        self._blocks += 1
+            row["symbols"] = np.pad(decided.astype(np.int8), missing, constant_values=NO_SYMBOL)
+        for name, value in row.items():
+            self._spools[name].append(np.array([value]))
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: Any) -> None:
         with self._opened:
-            if error is None:
+            if exception[0] is None:
                 self._write()
 
     def _write(self) -> None:
         with ZipFile(self._file, "w") as archive:
-            for name, like in self._row.items():
-                spool = self._spools[name]
-                spool.seek(0)
-                rows = (np.frombuffer(spool.read(like.nbytes), like.dtype) for _ in range(self._blocks))
-                write_array(archive, name, (self._blocks, *like.shape), like.dtype, rows)
-            constants = {
-                "subcarriers": self._waveform.subcarriers,
-                "constellation": self._waveform.constellation,
-            }
-            for name, array in constants.items():
-                write_array(archive, name, array.shape, array.dtype, [array])
+            for name, spool in self._spools.items():
+                spool.write(archive, name)
+            write_whole_array(archive, "subcarriers", self._waveform.subcarriers)
+            write_whole_array(archive, "constellation", self._waveform.constellation)

@@ -1,4 +1,4 @@
-"""What a receiver has to be told about the signal."""
+"""The OFDM waveform: the parameters that blind separation must be told."""
 
 import math
 import re
@@ -27,6 +27,11 @@ class WaveformError(WavefixError, ValueError):
     """Also a ValueError, so that pydantic reports it with the setting's place."""
 
 
+def _check_range(name: str, value: int, least: int, most: int) -> None:
+    if not least <= value <= most:
+        raise WaveformError(f"{name} must be from {least} to {most}, not {value}.")
+
+
 @dataclass(frozen=True)
 class Waveform:
     """OFDM with random symbols from each transmitter, all on one clock."""
@@ -42,18 +47,11 @@ class Waveform:
     def __post_init__(self) -> None:
         if self.modulation not in _LEVELS:
             raise WaveformError(f"modulation must be one of {', '.join(_LEVELS)}, not {self.modulation!r}.")
-        for name, value, (least, most) in (
-            (
-                f"transmitters of {self.modulation}",
-                self.transmitters,
-                (1, _MOST_TRANSMITTERS[self.modulation]),
-            ),
-            ("the FFT size", self.fft_size, _FFT_SIZES),
-            ("cp", self.cp, (4, min(_LONGEST_CP, self.fft_size // 2))),
-            ("symbols", self.symbols, _SYMBOLS),
-        ):
-            if not least <= value <= most:
-                raise WaveformError(f"{name} must be from {least} to {most}, not {value}.")
+        most_transmitters = _MOST_TRANSMITTERS[self.modulation]
+        _check_range(f"transmitters of {self.modulation}", self.transmitters, 1, most_transmitters)
+        _check_range("the FFT size", self.fft_size, *_FFT_SIZES)
+        _check_range("cp", self.cp, 4, min(_LONGEST_CP, self.fft_size // 2))
+        _check_range("symbols", self.symbols, *_SYMBOLS)
         if self.sample_rate_hz is not None and not 1 <= self.sample_rate_hz < math.inf:
             raise WaveformError(f"the sample rate must be at least 1 Hz, not {self.sample_rate_hz:g}.")
         if len(self.subcarriers) < _FEWEST_SUBCARRIERS:

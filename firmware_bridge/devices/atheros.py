@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import tones
-from firmware_bridge.devices.decoder import DecodedCsi, Decoder, rows_by_kind, to_batch
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, rows_by_kind, to_batch, transmitters
 from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
-from firmware_bridge.devices.senders import transmitters
 from firmware_bridge.devices.tones import Phy
 from firmware_bridge.packets import Batch, Layout
 

@@ -8,7 +8,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.packets import Batch, Layout, Packets
+from firmware_bridge.devices.framing import Records
+from firmware_bridge.packets import UNNAMED_SENDER, Batch, Layout, Packets
+
+_TRANSMITTER_OFFSET, _ADDRESS_BYTES = 10, 6  # in an 802.11 frame
+
+
+class UnusableRecordError(Exception):
+    """A record cannot be decoded. The message is the reason under which it is counted as skipped."""
 
 
 class Decoder(ABC):
@@ -83,3 +90,17 @@ def total_level_db(chain_db: NDArray[Any], present: NDArray[np.bool_]) -> NDArra
     """[packet, chain] levels to [packet], as the sum of their powers; NaN where no chain is present."""
     power = (np.exp(chain_db * (np.log(10) / 10)) * present).sum(axis=1, dtype=np.float64)
     return 10 * np.log10(np.where(power > 0, power, np.nan))
+
+
+def mac_addresses(octets: NDArray[np.uint8]) -> NDArray[np.str_]:
+    """[record, 6] to [record] text."""
+    text = (octets.tobytes().hex(":") + ":").encode("utf-32-le")
+    return np.frombuffer(text, "<U18", len(octets)).astype("U17")
+
+
+def transmitters(frames: Records) -> NDArray[np.str_]:
+    """[record]: who sent each 802.11 frame. An acknowledgement is too short to say."""
+    addresses = frames.after(_TRANSMITTER_OFFSET)
+    senders = mac_addresses(addresses.leading(_ADDRESS_BYTES))
+    senders[addresses.sizes < _ADDRESS_BYTES] = UNNAMED_SENDER
+    return senders

@@ -4,20 +4,13 @@ import re
 from collections import defaultdict
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import esp32_fields
-from firmware_bridge.devices.decoder import DecodedCsi, Decoder, to_batch
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, UnusableRecordError, to_batch
 from firmware_bridge.devices.esp32_columns import HEADER_TELLTALE, Columns, read_header
-from firmware_bridge.devices.esp32_lines import (
-    MARKER,
-    TORN,
-    CsiLine,
-    RadioSetting,
-    UnusableLineError,
-    parse_line,
-    parse_values,
-)
+from firmware_bridge.devices.esp32_lines import MARKER, TORN, CsiLine, RadioSetting, parse_line, parse_values
 from firmware_bridge.packets import Batch
 
 MAX_LINE_BYTES = 8192
@@ -82,7 +75,7 @@ class Esp32Decoder(Decoder):
                 continue
             try:
                 lines.append(parse_line(rest, self._header))
-            except UnusableLineError as reason:
+            except UnusableRecordError as reason:
                 self.skipped[str(reason)] += 1
         return lines
 
@@ -99,11 +92,7 @@ class Esp32Decoder(Decoder):
         parts: list[DecodedCsi] = []
         for (setting, count), listed in kinds.items():
             rows = np.array(listed)
-            # Row i of this view is the `count` values from i on, so picking rows copies whole lines.
-            windows = np.ndarray(
-                (len(values) - count + 1, count), values.dtype, values, strides=values.strides * 2
-            )
-            parts += esp32_fields.read_lines(windows[bounds[rows]], rows, setting)
+            parts += esp32_fields.read_lines(sliding_window_view(values, count)[bounds[rows]], rows, setting)
         if left_out := sum(map(len, kinds.values())) - sum(len(part.rows) for part in parts):
             self.skipped[esp32_fields.SCALED_BYTES] += left_out
         return parts

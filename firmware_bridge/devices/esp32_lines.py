@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from firmware_bridge.devices.decoder import UnusableRecordError
 from firmware_bridge.devices.esp32_columns import Columns, possible_readings
 
 MARKER = b"CSI_DATA"
@@ -41,10 +42,6 @@ class CsiLine(NamedTuple):
     values: bytes  # decimal, as text
 
 
-class UnusableLineError(Exception):
-    """The message is the reason, in a few words."""
-
-
 def parse_line(text: bytes, header: Columns | None) -> CsiLine:
     """Read what follows the marker. `header` is what the log's header line says, if it has one."""
     head, bracket, array = text.partition(b"[")
@@ -53,25 +50,25 @@ def parse_line(text: bytes, header: Columns | None) -> CsiLine:
         return _parse_without_brackets(fields, header)
     values, closed, _ = (array if bracket else _from_base64(fields[-1])).partition(b"]")
     if not closed:
-        raise UnusableLineError(TORN)
+        raise UnusableRecordError(TORN)
     fields[-1] = b""  # the array's place
     for columns, kept in possible_readings(fields, header):
         if len(kept) == columns.array + 1 and (line := _read_columns(columns, kept, values)):
             return line
-    raise UnusableLineError(_UNKNOWN_COLUMNS)
+    raise UnusableRecordError(_UNKNOWN_COLUMNS)
 
 
 def _parse_without_brackets(fields: list[bytes], header: Columns | None) -> CsiLine:
     """Nothing marks where the array starts, so take the reading whose length column counts its values."""
     for columns, kept in possible_readings(fields, header):
         values = b" ".join(kept[columns.array : len(kept) - columns.after_array])
-        with suppress(UnusableLineError):
+        with suppress(UnusableRecordError):
             line = _read_columns(columns, kept, values) if values else None
             if line and len(values.replace(b",", b" ").split()) in line.value_counts:
                 return line
     if len(b" ".join(fields).replace(b",", b" ").split()) < _FEWEST_VALUES:
-        raise UnusableLineError(TORN)
-    raise UnusableLineError("no brackets around the values, and values are lost or columns added")
+        raise UnusableRecordError(TORN)
+    raise UnusableRecordError("no brackets around the values, and values are lost or columns added")
 
 
 def _read_columns(columns: Columns, fields: list[bytes], values: bytes) -> CsiLine | None:
@@ -79,13 +76,13 @@ def _read_columns(columns: Columns, fields: list[bytes], values: bytes) -> CsiLi
     sender = fields[columns.sender].strip().lower()
     try:
         length = _integer(fields[columns.length])
-    except UnusableLineError:
+    except UnusableRecordError:
         return None
     if length < _FEWEST_VALUES or not _MAC_ADDRESS.fullmatch(sender):
         return None
     rssi_dbm, time_us = _integer(fields[columns.rssi]), _integer(fields[columns.time])
     if not (-128 <= rssi_dbm < 128 and -(2**31) <= time_us < 2**32):
-        raise UnusableLineError(TORN)
+        raise UnusableRecordError(TORN)
     setting = RadioSetting(
         columns.bandwidth is not None,
         columns.bandwidth is not None and _integer(fields[columns.bandwidth]) == 1,
@@ -114,7 +111,7 @@ def _integer(field: bytes) -> int:
     except ValueError:
         if whole := _WHOLE_DECIMAL.fullmatch(field):
             return int(whole[1])
-        raise UnusableLineError("a column is not a plain whole number") from None
+        raise UnusableRecordError("a column is not a plain whole number") from None
 
 
 def parse_values(arrays: list[bytes]) -> tuple[NDArray[np.int32], NDArray[np.intp], NDArray[np.bool_]]:

@@ -8,9 +8,15 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import ax200
-from firmware_bridge.devices.decoder import DecodedCsi, Decoder, rows_by_kind, to_batch, total_level_db
+from firmware_bridge.devices.decoder import (
+    DecodedCsi,
+    Decoder,
+    mac_addresses,
+    rows_by_kind,
+    to_batch,
+    total_level_db,
+)
 from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
-from firmware_bridge.devices.senders import mac_addresses
 from firmware_bridge.packets import Batch
 
 HEADER = header_type(

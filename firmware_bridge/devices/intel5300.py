@@ -16,9 +16,16 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import tones
-from firmware_bridge.devices.decoder import DecodedCsi, Decoder, rows_by_kind, to_batch, total_level_db
+from firmware_bridge.devices.decoder import (
+    DecodedCsi,
+    Decoder,
+    mac_addresses,
+    rows_by_kind,
+    to_batch,
+    total_level_db,
+    transmitters,
+)
 from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
-from firmware_bridge.devices.senders import mac_addresses, transmitters
 from firmware_bridge.packets import UNNAMED_SENDER, Batch, Layout
 
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import pcap, tones
-from firmware_bridge.devices.decoder import DecodedCsi, Decoder, rows_by_kind, to_batch
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, mac_addresses, rows_by_kind, to_batch
 from firmware_bridge.devices.framing import Records
-from firmware_bridge.devices.senders import mac_addresses
 from firmware_bridge.devices.tones import BLOCK_BINS, Phy
 from firmware_bridge.packets import Batch, Layout
 
@@ -42,8 +41,6 @@ _FLOAT_BITS = {
     **dict.fromkeys((0x0003, 0xDEAD), (5, 8)),  # 4358
     **dict.fromkeys((0x006A, 0xE834), (6, 11)),  # 4366c0
 }
-_KNOWN_CHIP = np.zeros(2**16, bool)
-_KNOWN_CHIP[list(_FLOAT_BITS)] = True
 _BLOCKS_BY_WIDTH_CODE = np.array([0, 0, 1, 2, 4, 0, 0, 0])
 # Every kind of frame fills these bins of each block that it occupies, and no status word lands on them.
 _BLOCK_TONES = np.array(tones.subcarriers(Phy.LEGACY, 20))
@@ -128,7 +125,7 @@ class NexmonDecoder(Decoder):
         return self.passing(
             {
                 "not a Nexmon datagram": (headers["magic"] == _MAGIC) & (datagrams.sizes >= HEADER.itemsize),
-                "unknown chip or firmware": _KNOWN_CHIP[headers["chip"]],
+                "unknown chip or firmware": (headers["chip"][:, None] == list(_FLOAT_BITS)).any(axis=1),
                 "length does not match the channel": (blocks > 0) & (spare_bytes >= 0) & (spare_bytes <= 4),
             }
         )

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from firmware_bridge.clock import SteadyClock
 from firmware_bridge.devices import atheros, ax200, intel5300
 from firmware_bridge.devices import picoscenes_frames as frames
-from firmware_bridge.devices.decoder import DecodedCsi, Decoder, to_batch
+from firmware_bridge.devices.decoder import DecodedCsi, Decoder, UnusableRecordError, to_batch, transmitters
 from firmware_bridge.devices.framing import Framer, Framing, Records, header_type
-from firmware_bridge.devices.picoscenes_frames import MatrixHeader, UnusableFrameError
-from firmware_bridge.devices.senders import transmitters
+from firmware_bridge.devices.picoscenes_frames import MatrixHeader
 from firmware_bridge.packets import Batch, Layout
 
 MAX_RECORD_BYTES = 2**24  # a software radio's frame can hold its baseband samples
@@ -54,7 +53,7 @@ class PicoScenesDecoder(Decoder):
             alike, matrix = records[rows], structure.matrix
             try:
                 layout, csi = _read_matrices(alike.after(structure.matrix_start), matrix, structure.preamble)
-            except UnusableFrameError as reason:
+            except UnusableRecordError as reason:
                 self.skipped[str(reason)] += len(rows)
                 continue
             times_us[rows], rssi_dbm[rows] = structure.times_us(alike), structure.rssi_dbm(alike)
@@ -84,7 +83,7 @@ def _read_matrices(
 ) -> tuple[Layout, NDArray[np.complex64]]:
     rx, tx, wide = matrix.rx, matrix.tx + matrix.extra_streams, matrix.width_mhz == 40
     if not rx or not tx:
-        raise UnusableFrameError(_MISMATCH)
+        raise UnusableRecordError(_MISMATCH)
     if matrix.device == frames.INTEL_5300:
         # The card sounds as many streams as its matrix has room for, whatever the frame was sent with.
         for tx in (1, 2, 3):
@@ -97,12 +96,12 @@ def _read_matrices(
             return atheros.read_matrices(records, rx, tx, wide=wide)
     elif matrix.device in (frames.AX200, frames.AX210):
         if (matrix.is_he, matrix.tones) not in ax200.SIGNALS:
-            raise UnusableFrameError("unknown number of subcarriers")
+            raise UnusableRecordError("unknown number of subcarriers")
         if matrix.size == 4 * rx * matrix.tx * matrix.tones > 0:
             return ax200.read_matrices(records, rx, matrix.tx, matrix.tones, is_he=matrix.is_he)
     else:
         return _read_radio_matrices(records, matrix, preamble)
-    raise UnusableFrameError(_MISMATCH)
+    raise UnusableRecordError(_MISMATCH)
 
 
 def _read_radio_matrices(
@@ -112,14 +111,14 @@ def _read_radio_matrices(
     bins = np.frombuffer(preamble, "<i2", matrix.tones).astype(int)
     value_type = _ARRAY_TYPES.get(preamble[-4:])
     if value_type is None or not matrix.spacing_hz or not len(bins) or (np.diff(bins) <= 0).any():
-        raise UnusableFrameError("unknown kind of matrix")
+        raise UnusableRecordError("unknown kind of matrix")
     tx = matrix.tx + matrix.extra_streams
     layout = Layout(matrix.rx, tx, tuple(bins.tolist()), float(matrix.spacing_hz))
     size = (
         math.prod(layout.shape) * np.dtype(value_type).itemsize
     )  # of the first estimate, if there are several
     if len(preamble) + size > matrix.size:
-        raise UnusableFrameError(_MISMATCH)
+        raise UnusableRecordError(_MISMATCH)
     values = records.after(len(preamble)).leading(size).view(value_type)
     with np.errstate(over="ignore", invalid="ignore"):
         return layout, values.astype(np.complex64).reshape(-1, *layout.shape)

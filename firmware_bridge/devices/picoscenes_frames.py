@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.devices import ax200
+from firmware_bridge.devices.decoder import UnusableRecordError
 from firmware_bridge.devices.framing import Records, header_type
 
 INTEL_5300, ATHEROS_9300, AX200, AX210 = 0x5300, 0x9300, 0x2000, 0x2100
@@ -54,10 +55,6 @@ class MatrixHeader(NamedTuple):
         return _FIRST_HE_FORMAT <= self.frame_format <= _LAST_HE_FORMAT
 
 
-class UnusableFrameError(Exception):
-    """The message is the reason, in a few words."""
-
-
 class _FrameSegment(NamedTuple):
     version: int
     start: int  # of the body
@@ -65,22 +62,22 @@ class _FrameSegment(NamedTuple):
 
 
 class FrameStructure:
-    """Where things are in `frame`. Raises UnusableFrameError, or struct.error if it ends too soon."""
+    """Where things are in `frame`. Raises UnusableRecordError, or struct.error if it ends too soon."""
 
     def __init__(self, frame: bytes) -> None:
         self.telling_bytes = list(range(_U32.size, _FRAME.size))  # frames that agree in these are alike
         segments, self.mpdu_start = self._find_segments(frame)
         if b"CSI" not in segments or b"RxSBasic" not in segments:
-            raise UnusableFrameError("no CSI in the record")
+            raise UnusableRecordError("no CSI in the record")
         csi, self._basic = segments[b"CSI"], segments[b"RxSBasic"]
         self._card_header = segments.get(b"MVMExtra")
         if csi.version not in _CSI_HEADERS or self._basic.version not in _LEVELS_FROM_END:
-            raise UnusableFrameError("unknown version of a segment")
+            raise UnusableRecordError("unknown version of a segment")
         header = _CSI_HEADERS[csi.version]
         self.matrix = matrix = MatrixHeader(*header.unpack_from(frame, csi.start))
         self.matrix_start = start = csi.start + header.size
         if start + matrix.size > csi.end or self._basic.end - self._basic.start < _CLOCKS.itemsize:
-            raise UnusableFrameError("damaged")
+            raise UnusableRecordError("damaged")
         self.preamble = b""  # what a software radio puts before its values
         if matrix.device not in _CARDS:
             self.preamble = _preamble(frame[start : start + matrix.size], matrix.tones)
@@ -96,7 +93,7 @@ class FrameStructure:
             name_end = at + _SEGMENT.size + name_bytes
             body, end = name_end + _U16.size, at + _U32.size + length
             if not body <= end <= len(frame):
-                raise UnusableFrameError("damaged")
+                raise UnusableRecordError("damaged")
             name = frame[at + _SEGMENT.size : name_end].rstrip(b"\0")
             segments[name] = _FrameSegment(_U16.unpack_from(frame, name_end)[0], body, end)
             self.telling_bytes += range(at, body)
@@ -128,7 +125,7 @@ def _preamble(data: bytes, tones: int) -> bytes:
     """The bins, then the array's tag, sizes and type, which is how a software radio's data starts."""
     tag, axes = struct.unpack_from("4sB", data[2 * tones :].ljust(5))
     if tag not in _ARRAY_SIZE_BYTES:
-        raise UnusableFrameError("unknown device")
+        raise UnusableRecordError("unknown device")
     return data[: 2 * tones + 5 + axes * _ARRAY_SIZE_BYTES[tag] + 4]
 
 
@@ -141,8 +138,8 @@ def by_structure(frames: Records, skipped: Counter[str]) -> Iterator[tuple[Frame
             continue
         try:
             structure = FrameStructure(frames[first : first + 1].to_list()[0])
-        except (UnusableFrameError, struct.error) as error:
-            skipped[str(error) if isinstance(error, UnusableFrameError) else "damaged"] += 1
+        except (UnusableRecordError, struct.error) as error:
+            skipped[str(error) if isinstance(error, UnusableRecordError) else "damaged"] += 1
             waiting[first] = False
             continue
         rows = np.flatnonzero(waiting & (frames.sizes >= structure.segments_end))

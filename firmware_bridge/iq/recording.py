@@ -8,8 +8,7 @@ from pathlib import Path
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import is_gzipped, reading
 from firmware_bridge.iq.blocks import BlockShape, SampleBlock
-from firmware_bridge.iq.dataset import CaptureSegment, Dataset
-from firmware_bridge.iq.samples import SampleType
+from firmware_bridge.iq.samples import CaptureSegment, Dataset, SampleType
 from firmware_bridge.iq.sigmf_files import ARCHIVE, DATA, META, read_sigmf
 
 _SIGMF_SUFFIXES = (META, DATA, ARCHIVE)

@@ -1,6 +1,8 @@
-"""Bytes to complex samples, for the types that SigMF names."""
+"""How IQ samples are stored: the types that SigMF names, and where a recording's samples lie in its file."""
 
 import re
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,3 +33,22 @@ class SampleType:
         if self._part.kind != "f":
             parts /= self._full_scale
         return parts.view(np.complex64)
+
+
+@dataclass(frozen=True)
+class CaptureSegment:
+    """Samples that were taken without a break."""
+
+    first_byte: int
+    samples: int
+    time_s: float = 0.0
+    carrier_hz: float | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    file: Path
+    sample_type: SampleType
+    rate_hz: float
+    segments: list[CaptureSegment]
+    channels: int = 1  # interleaved

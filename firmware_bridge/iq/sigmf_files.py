@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import write_whole
-from firmware_bridge.iq.dataset import CaptureSegment, Dataset
-from firmware_bridge.iq.samples import SampleType
+from firmware_bridge.iq.samples import CaptureSegment, Dataset, SampleType
 
 META, DATA, ARCHIVE = ".sigmf-meta", ".sigmf-data", ".sigmf"
 MAX_META_BYTES = 2**24

@@ -3,8 +3,7 @@
 import time
 
 from firmware_bridge.iq.stream import LONGEST_DRAIN_S, StreamDecoder
-from firmware_bridge.live.datagrams import OVERFLOW
-from firmware_bridge.live.listener import ListeningSource
+from firmware_bridge.live.datagrams import OVERFLOW, ListeningSource
 from firmware_bridge.packets import Batch
 
 HEADER_BYTES = {"none": 0, "seq": 8, "seq-size": 16}  # both kinds start with a 64-bit sequence number

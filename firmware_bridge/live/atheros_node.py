@@ -8,9 +8,11 @@ import stat
 import threading
 import time
 from contextlib import ExitStack, suppress
+from urllib.parse import SplitResult
 
 from firmware_bridge.devices.atheros import MAX_RECORD_BYTES, AtherosDecoder
 from firmware_bridge.live.device import DeviceSource
+from firmware_bridge.live.urls import url_device_path, url_options
 from firmware_bridge.packets import Batch
 
 DEFAULT_PATH = "/dev/CSI_dev"
@@ -20,7 +22,7 @@ _IDLE_S = 0.05
 
 
 class _NodeReader(threading.Thread):
-    """Puts what it reads in `arrivals`, and last the error that ended it."""
+    """A thread that queues each read in `arrivals`. If an error ends it, that is queued last."""
 
     def __init__(self, path: str) -> None:
         super().__init__(name="atheros-reader", daemon=True)
@@ -85,9 +87,10 @@ class _NodeReader(threading.Thread):
 
 
 class AtherosSource(DeviceSource):
-    def __init__(self, path: str) -> None:
-        self._path = path
-        super().__init__(f"atheros://{path}", AtherosDecoder(length_last=True))
+    def __init__(self, url: SplitResult) -> None:
+        url_options(url, {})
+        self._path = url_device_path(url, DEFAULT_PATH)
+        super().__init__(f"atheros://{self._path}", AtherosDecoder(length_last=True))
 
     def _open(self, opened: ExitStack) -> None:
         self._reader, self._dropped = _NodeReader(self._path), 0

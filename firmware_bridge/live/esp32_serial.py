@@ -6,11 +6,13 @@ import os
 import select
 import termios
 from contextlib import ExitStack, suppress
+from urllib.parse import SplitResult
 
 import serial
 
 from firmware_bridge.devices.esp32 import Esp32Decoder
 from firmware_bridge.live.device import DeviceSource
+from firmware_bridge.live.urls import WHOLE_NUMBER, url_device_path, url_options
 from firmware_bridge.packets import Batch
 
 DEFAULT_BAUD = 921_600
@@ -19,10 +21,11 @@ _REMEMBERED_BYTES = 2048
 
 
 class Esp32Source(DeviceSource):
-    def __init__(self, path: str, baud: int) -> None:
-        self.path, self.baud = path, baud
+    def __init__(self, url: SplitResult) -> None:
+        self.baud = int(url_options(url, {"baud": WHOLE_NUMBER}).get("baud", DEFAULT_BAUD))
+        self.path = url_device_path(url)
         self.bytes_read, self.latest_bytes = 0, b""  # these tell a silent board from a garbled one
-        super().__init__(f"esp32://{path}", Esp32Decoder())
+        super().__init__(f"esp32://{self.path}", Esp32Decoder())
 
     def _open(self, opened: ExitStack) -> None:
         try:
@@ -41,7 +44,7 @@ class Esp32Source(DeviceSource):
             fcntl.ioctl(self._port, termios.TIOCNXCL)
 
     def switch_baud(self, baud: int) -> bool:
-        """Whether the port took the rate. It stays open, since opening it can restart the board."""
+        """Change the rate without reopening the port, which can restart the board. Returns whether that worked."""
         try:
             self._port.baudrate = baud
             self._port.reset_input_buffer()

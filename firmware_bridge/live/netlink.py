@@ -4,10 +4,12 @@ import errno
 import socket
 import struct
 from contextlib import ExitStack
+from urllib.parse import SplitResult
 
 from firmware_bridge.devices.intel5300 import Intel5300Decoder
 from firmware_bridge.live.datagrams import DatagramReader
 from firmware_bridge.live.device import DeviceSource
+from firmware_bridge.live.urls import WHOLE_NUMBER, url_options
 from firmware_bridge.packets import Batch
 
 DEFAULT_GROUP = 26  # CN_NETLINK_USERS + 15 in the kernels that the CSI Tool supports
@@ -26,7 +28,7 @@ def open_connector(group: int) -> socket.socket:
 
 
 class NetlinkSource(DeviceSource):
-    """Reads `connector`; or, without one, the kernel's, which it opens as often as it has to."""
+    """Reads the socket `connector`. If that is None, it opens the kernel's connector, and reopens it after a fault."""
 
     def __init__(self, connector: socket.socket | None, group: int) -> None:
         self._given_connector, self._group = connector, group
@@ -51,3 +53,9 @@ class NetlinkSource(DeviceSource):
             else:
                 self.skipped["not a whole datagram from the card"] += 1
         return self.decoder.feed(b"".join(records), final=True)
+
+
+def open_netlink(url: SplitResult) -> NetlinkSource:
+    if url.netloc or url.path.strip("/"):
+        raise ValueError("this source takes no host or path")
+    return NetlinkSource(None, int(url_options(url, {"group": WHOLE_NUMBER}).get("group", DEFAULT_GROUP)))

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 
 from firmware_bridge.errors import SettingsError, WavefixError
-from firmware_bridge.live.datagrams import is_host
+from firmware_bridge.live.urls import is_host
 
 MAX_RATE_HZ = 1000.0
 _MIN_RATE_HZ = 0.01

@@ -1,6 +1,7 @@
 import pytest
 
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.registry import DEVICES
 from firmware_bridge.sources import open_source
 
 
@@ -28,3 +29,11 @@ def test_a_malformed_source_is_refused_with_its_cause(source, message):
     with pytest.raises(WavefixError, match=message) as refusal:
         open_source(source)
     assert str(refusal.value).startswith(source)
+
+
+@pytest.mark.parametrize("example", [device.example_url for device in DEVICES if device.live_source])
+def test_each_registered_example_reaches_its_live_source(example):
+    """Only the source itself knows its options, and it checks them before it opens anything."""
+    with pytest.raises(WavefixError, match="unknown option 'colour'") as refusal:
+        open_source(example + ("&" if "?" in example else "?") + "colour=red")
+    assert str(refusal.value).endswith(f"For example: {example}")
