@@ -13,11 +13,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from edge.locating import NoFitError, locate_capture
+from edge.pipeline import Pipeline
 
 from benchmarks.commands import train, wavefix
 from benchmarks.tables import print_header, print_row
-from edge.locator import Locator
-from edge.model.file import Model, load_model
+from edge.loading import load_model
+from edge.model.file import Model
 from firmware_bridge.capture import Capture
 from firmware_bridge.packets import Packets
 from training.survey.survey import Recording, read_survey
@@ -49,9 +51,9 @@ def _write_survey(path: Path, rows: list[tuple[object, ...]]) -> Path:
 def _under(model: Model, recordings: list[Recording], mishap: Mishap) -> list[str]:
     outcomes = []
     for recording in recordings:
-        locator = Locator(model, track=False)
-        fixes = [fix for batch in Capture(recording.file) for fix in locator.add(list(map(mishap, batch)))]
-        for fix in fixes + locator.flush():
+        pipeline = Pipeline(model, track=False)
+        fixes = [fix for batch in Capture(recording.file) for fix in pipeline.add(list(map(mishap, batch))).fixes]
+        for fix in fixes + pipeline.add([], flush=True).fixes:
             error_m = float(np.linalg.norm(np.subtract((fix.x_m, fix.y_m), recording.place)))
             outcomes.append(
                 (error_m, fix.quality == "unfamiliar", fix.quality == "good" and error_m > fix.radius_m)

@@ -15,7 +15,7 @@ from benchmarks.bench import Bench
 from benchmarks.commands import memory_mib, processor_s, started
 from benchmarks.tables import print_header, print_row
 from edge.fix import Fix
-from edge.model.file import load_model
+from edge.loading import load_model
 from edge.mqtt.connection import Connection
 from edge.mqtt.messages import position_of
 from edge.settings import BrokerSettings

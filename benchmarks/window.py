@@ -1,4 +1,4 @@
-"""From one full window's packets to a position, beside the paper's network alone."""
+"""From one full window's packets to a fix, beside the paper's network alone."""
 
 import time
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from edge.pipeline import Pipeline
 
 from benchmarks import paper_network
 from benchmarks.bench import Bench
@@ -14,8 +15,8 @@ from benchmarks.commands import on_cores
 from benchmarks.tables import print_header, print_row
 from edge.arrays import Floats
 from edge.features.windows import IndependentWindower
-from edge.locator import Locator
-from edge.model.file import Model, load_model
+from edge.loading import load_model
+from edge.model.file import Model
 from firmware_bridge.capture import Capture
 from firmware_bridge.packets import Batch
 
@@ -30,7 +31,7 @@ def _windows(model: Model, captures: list[Path]) -> list[Batch]:
     windows = []
     for capture in captures:
         batch = next(iter(Capture(capture)))
-        if closed := IndependentWindower(model.preprocessor()).add(batch):
+        if closed := Pipeline(model, track=False).add(batch).windows:
             for start_s, end_s in pairwise([-np.inf, *closed.end_s]):
                 cut = [packets[(packets.time_s > start_s) & (packets.time_s <= end_s)] for packets in batch]
                 windows.append(list(filter(len, cut)))
@@ -45,24 +46,14 @@ def _seconds(calls: list[Callable[[], object]]) -> list[float]:
     return np.diff(marks_s).tolist()
 
 
-def _measure(model: Model, windows: list[Batch], paper: Callable[[], None]) -> tuple[Floats, Floats, Floats]:
-    """Seconds [round, call] of the paper's network, to a position, and to a fix."""
-    windower, estimator, locator = (
-        IndependentWindower(model.preprocessor()),
-        model.estimator(),
-        Locator(model, track=False),
-    )
-
-    def to_position(window: Batch) -> None:
-        (_,) = estimator.each(windower.add(window).moments)
+def _measure(model: Model, windows: list[Batch], paper: Callable[[], None]) -> tuple[Floats, Floats]:
+    """Seconds [round, call] of the paper's network, and of a fix."""
+    pipeline = Pipeline(model, track=False)
 
     def to_fix(window: Batch) -> None:
-        (_,) = locator.add(window)
+        (_,) = pipeline.add(window).fixes
 
-    works = [
-        [paper] * _PAPER_RUNS,
-        *([partial(work, each) for each in windows] for work in (to_position, to_fix)),
-    ]
+    works = [[paper] * _PAPER_RUNS, [partial(to_fix, each) for each in windows]]
     rounds = [[_seconds(calls) for calls in works] for _ in range(_ROUNDS)]
     return tuple(map(np.array, zip(*rounds, strict=True)))
 
@@ -72,11 +63,9 @@ def run(bench: Bench) -> None:
         ["Model"],
         "Windows",
         "Paper's network",
-        "To a position: mean",
+        "A fix: mean",
         "p50",
         "p99",
-        "Times faster",
-        "To a fix: mean",
         "Times faster",
     )
     paper = paper_network.load()
@@ -84,20 +73,13 @@ def run(bench: Bench) -> None:
         model = load_model(bench.model(name, frontend))
         windows = _windows(model, bench.test_captures(name))
         with on_cores(slice(1)):
-            paper_s, position_s, fix_s = _measure(model, windows, paper)
+            paper_s, fix_s = _measure(model, windows, paper)
         # Each round is a ratio of its own, so that both sides meet the same moods of the machine.
-        ratios = [
-            np.median(np.median(paper_s, axis=1) / ours_s.mean(axis=1)) for ours_s in (position_s, fix_s)
-        ]
+        ratio = np.median(np.median(paper_s, axis=1) / fix_s.mean(axis=1))
         print_row(
             name + f", `{frontend}`" * (frontend != "csi"),
             len(windows),
             f"{np.median(paper_s) * 1e3:.1f} ms",
-            *(
-                f"{each * 1e3:.3f} ms"
-                for each in (np.median(position_s.mean(axis=1)), *np.quantile(position_s, [0.5, 0.99]))
-            ),
-            f"**{ratios[0]:.1f}**",
-            f"{np.median(fix_s.mean(axis=1)) * 1e3:.3f} ms",
-            f"{ratios[1]:.1f}",
+            *(f"{each * 1e3:.3f} ms" for each in (np.median(fix_s.mean(axis=1)), *np.quantile(fix_s, [0.5, 0.99]))),
+            f"**{ratio:.1f}**",
         )

@@ -1,9 +1,9 @@
-"""Short names for array types, and a lean median."""
+"""Short names for array types, and means over groups."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
 Complexes = NDArray[np.complexfloating[Any, Any]]
@@ -15,3 +15,9 @@ def median(values: Floats) -> float:
     """numpy's own, like its set functions, imports masked arrays: 1.4 MiB of a board's memory."""
     ordered = np.sort(values)
     return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+
+
+def averaging(group: ArrayLike, dtype: type = np.float32) -> NDArray[Any]:
+    """[value, group]: `values @` it is the mean of each group, given the number [value] of each value's group."""
+    members = np.reshape(group, (-1, 1)) == np.arange(np.max(group, initial=-1) + 1)
+    return (members / members.sum(axis=0)).astype(dtype)

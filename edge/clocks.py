@@ -1,4 +1,4 @@
-"""Noticing what comes late, although it is timed by another clock."""
+"""Measuring how late a message or packet is, although it is timed by another clock."""
 
 import math
 from functools import lru_cache
@@ -11,7 +11,7 @@ _DRIFT = 1e-3
 
 
 class ForeignClock:
-    """Whatever came quickest is taken to have come at once."""
+    """Another machine's clock. The smallest delay seen so far is treated as zero."""
 
     def __init__(self) -> None:
         self._least_offset_s = math.inf  # of our clock over the other
@@ -26,7 +26,7 @@ class ForeignClock:
 
 
 class BoardClocks:
-    """Boards' clocks need not agree with each other, or with ours."""
+    """One `ForeignClock` for each boot of each board, so that their clocks need not agree."""
 
     def __init__(self) -> None:
         self._clock_of = lru_cache(_MOST_CLOCKS)(lambda board, boot: ForeignClock())
@@ -37,7 +37,7 @@ class BoardClocks:
 
 
 class Backlog:
-    """A full socket drops the newest packets and keeps the stale ones; shedding the stale ones turns that round."""
+    """How long packets have queued. A full socket drops the newest ones, so the daemon drops stale ones first."""
 
     def __init__(self) -> None:
         self._clock = ForeignClock()

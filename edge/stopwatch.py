@@ -2,9 +2,9 @@
 
 from array import array
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from time import perf_counter
-from typing import Literal, get_args
+from typing import Any, Literal, Protocol, TypeVar, cast, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -14,29 +14,47 @@ Record = Sequence[float]  # [stage], seconds a fix
 MOST_RECORDS = 5000
 
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Timed(Protocol):
+    """Wraps a function so that its time counts towards a stage."""
+
+    def __call__(self, stage: Stage, function: _Function) -> _Function: ...
+
+
+def untimed(stage: Stage, function: _Function) -> _Function:
+    return function
+
+
 class Stopwatch:
     def __init__(self) -> None:
         self._spent_s = dict.fromkeys(STAGES, 0.0)
-        self._marked_s = perf_counter()
+        self._nested_s = 0.0  # spent in timed functions that the running one has called
         self._records: deque[Record] = deque(maxlen=MOST_RECORDS)
 
     @property
     def records(self) -> int:
         return len(self._records)
 
-    def resume(self, decoding_s: float) -> None:
-        """After a read, of which this much was work. The rest was waiting, and belongs to no stage."""
-        self._spent_s["decoding"] += decoding_s
-        self._marked_s = perf_counter()
+    def timed(self, stage: Stage, function: _Function) -> _Function:
+        """Time that one timed function spends in another counts only towards the inner one's stage."""
 
-    def lap(self, stage: Stage) -> None:
-        """What was done since the last lap belongs to this stage."""
-        now_s = perf_counter()
-        self._spent_s[stage] += now_s - self._marked_s
-        self._marked_s = now_s
+        def run(*arguments: Any) -> Any:
+            outer_s, self._nested_s, started_s = self._nested_s, 0.0, perf_counter()
+            result = function(*arguments)
+            elapsed_s = perf_counter() - started_s
+            self.add(stage, elapsed_s - self._nested_s)
+            self._nested_s = outer_s + elapsed_s
+            return result
+
+        return cast(_Function, run)
+
+    def add(self, stage: Stage, seconds: float) -> None:
+        self._spent_s[stage] += seconds
 
     def record(self, fixes: int) -> None:
-        """The laps since the last record gave this many fixes, which share their time."""
+        """Share the time since the last record among this many fixes; with none, discard it."""
         spent_s, self._spent_s = self._spent_s, dict.fromkeys(STAGES, 0.0)
         if fixes:
             self._records.append(array("f", [each / fixes for each in spent_s.values()]))

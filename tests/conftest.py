@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from edge.model.file import load_model
+from edge.loading import load_model
 from tests.commands import wavefix
 from tests.mosquitto import Mosquitto
 

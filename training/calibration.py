@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.arrays import Flags, Floats
-from edge.estimator import Estimates, Estimator
 from edge.model.manifest import Calibration
+from edge.pipeline import Estimator
 from training.survey.visits import RUN_PACKETS, Visits
 
 RADIUS_COVERAGE = 0.9
@@ -20,13 +20,18 @@ _RUNS = np.flatnonzero(RUN_PACKETS >= 2)[::2]  # windows of 2 to 10 packets
 
 @dataclass(frozen=True)
 class Trial:
-    estimates: Estimates
+    """Each array is [window], unless it says otherwise."""
+
+    xy: Floats  # [window, 2]
+    spread_m: Floats
+    novelty: Floats
+    off_map: Floats
     true_xy: Floats  # [window, 2]
     floor_right: Flags  # [window]
 
     @property
     def errors_m(self) -> Floats:
-        return np.linalg.norm(self.estimates.xy - self.true_xy, axis=1)
+        return np.linalg.norm(self.xy - self.true_xy, axis=1)
 
 
 def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
@@ -34,21 +39,29 @@ def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
     some = np.arange(len(visits))[:: -(-len(visits) // _MOST_VISITS)]
     visit = some.repeat(len(_RUNS))
     moments = visits.windows(visit, np.tile(_RUNS, len(some)))
-    answerable = estimator.front_end.answerable(moments)
+    answerable = estimator.answerable(moments)
     if not answerable.any():
         return None
-    estimates, visit = estimator(moments[answerable]), visit[answerable]
-    return Trial(estimates, visits.xy[visit], estimates.floor == visits.floor[visit])
+    x_m, y_m, spread_m, novelty, off_map, _, floor, _ = np.array(estimator(moments[answerable])).T
+    visit = visit[answerable]
+    return Trial(
+        np.column_stack([x_m, y_m]),
+        spread_m,
+        novelty,
+        off_map,
+        visits.xy[visit],
+        floor == visits.floor[visit],
+    )
 
 
 def calibrate(trials: list[Trial]) -> Calibration:
     def quantile(values: list[Floats], share: float) -> float:
         return float(np.quantile(np.concatenate(values), share))
 
-    ratio = quantile([trial.errors_m / trial.estimates.spread_m for trial in trials], RADIUS_COVERAGE)
-    elsewhere = quantile([trial.estimates.elsewhere for trial in trials], 1 - _FALSE_ALARMS_ELSEWHERE)
+    ratio = quantile([trial.errors_m / trial.spread_m for trial in trials], RADIUS_COVERAGE)
+    elsewhere = quantile([trial.off_map for trial in trials], 1 - _FALSE_ALARMS_ELSEWHERE)
     return Calibration(
         radius_per_spread=max(_GAUSSIAN_RATIO, ratio),
-        unfamiliar_misfit=quantile([trial.estimates.misfit for trial in trials], 1 - _FALSE_ALARMS_MISFIT),
-        unfamiliar_elsewhere=max(0.0, elsewhere),  # never while the surveyed floor is the likelier
+        most_novelty=quantile([trial.novelty for trial in trials], 1 - _FALSE_ALARMS_MISFIT),
+        most_off_map=max(0.0, elsewhere),  # never while the surveyed floor is the likelier
     )

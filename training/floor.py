@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from edge.arrays import Floats, Indices
+from edge.model.grid import Grid
 
 MAX_CELLS = 4096  # on all floors together
 FLOORS_APART_M = 1e6
@@ -18,10 +19,7 @@ _NEIGHBOURS = 16
 
 
 @dataclass(frozen=True)
-class Floor:
-    cells: Floats  # [cell, 2], centres in metres
-    cell_floor: Indices  # [cell]
-    cell_m: float
+class Floor(Grid):
     spacing_m: float  # the usual distance between surveyed points
 
 

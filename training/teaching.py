@@ -10,8 +10,7 @@ from rich.progress import Progress
 
 from converter.int8 import to_int8
 from converter.tflite import to_float
-from edge.estimator import Estimator
-from edge.model.manifest import FrontEndName, NetworkName
+from edge.pipeline import Estimator
 from training.calibration import Trial, try_on
 from training.floor import Floor
 from training.folds import Fold
@@ -27,7 +26,7 @@ _FOLD_SHARE_OF_STEPS = 0.45
 _EXAMPLES_FOR_RANGES = 512
 
 
-def steps_for(frontend: FrontEndName, floor: Floor, epochs: int | None) -> int:
+def steps_for(frontend: str, floor: Floor, epochs: int | None) -> int:
     usual = _PAIR_EPOCHS if frontend == "pair" else _EPOCHS
     return _STEPS_PER_EPOCH * (epochs or round(usual * max(1, len(floor.cells) / _CELLS_FOR_EPOCHS)))
 
@@ -40,7 +39,7 @@ def convert(trainee: Trainee | LstmTrainee, lessons: Lessons) -> bytes:
 
 def train_side_by_side(
     lessons_type: type[Lessons],
-    network: NetworkName,
+    network: str,
     visits: Visits,
     floor: Floor,
     folds: list[Fold],
@@ -77,7 +76,7 @@ def train_side_by_side(
     def cross_validate(index: int, advance: Callable[[int], None]) -> Trial | None:
         lessons, trainee = teach(visits[folds[index].learn], fold_steps, 1 + index, advance)
         return try_on(
-            Estimator(lessons.front_end, trainee, floor.cells, floor.cell_floor, floor.cell_m),
+            Estimator(lessons.front_end, trainee, floor),
             visits[folds[index].test],
         )
 

@@ -8,11 +8,13 @@ from threadpoolctl import threadpool_limits
 
 from converter.check import check_int8
 from edge.arrays import Floats
-from edge.estimator import Estimator
 from edge.features.preprocessor import Preprocessor
 from edge.features.windows import INDEPENDENT_PACKETS
-from edge.model.file import FRONT_ENDS, Model, open_network
-from edge.model.manifest import FrontEndName, Manifest, Measurements, NetworkName, Zone
+from edge.loading import locate_samples
+from edge.model.file import Model
+from edge.model.manifest import Manifest, Measurements, Zone
+from edge.pipeline import Estimator
+from edge.registry import front_end_type, network_type
 from edge.separation.waveform import Waveform
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
@@ -46,8 +48,8 @@ _LESSONS: dict[str, type[Lessons]] = {
 # Without a position head every fix is the middle of the floor, and nobody should act on it. Without a channel
 # head there is no misfit to judge by.
 _FIXED_CALIBRATION = {
-    "lstm-channel": {"unfamiliar_misfit": -1e9},
-    "lstm-position": {"unfamiliar_misfit": 1e9},
+    "lstm-channel": {"most_novelty": -1e9},
+    "lstm-position": {"most_novelty": 1e9},
 }
 
 
@@ -55,8 +57,8 @@ def train_model(
     survey: Survey,
     progress: Progress,
     *,
-    frontend: FrontEndName = "csi",
-    network: NetworkName = "dense",
+    frontend: str = "csi",
+    network: str = "dense",
     zones: list[Zone] | None = None,
     waveform: Waveform | None = None,
     epochs: int | None = None,
@@ -77,14 +79,14 @@ def train_model(
         progress.stop()
         tflite, tables = convert(trainee, lessons), lessons.front_end.tables
         # A fresh front end each, so that both networks get the same inputs from one that draws noise.
-        front_ends = [FRONT_ENDS[frontend](visits.links, tables) for _ in range(2)]
+        front_ends = [front_end_type(frontend)(visits.links, tables) for _ in range(2)]
         in_keras, in_int8 = (
-            try_on(Estimator(front_end, answer, floor.cells, floor.cell_floor, floor.cell_m), visits)
-            for front_end, answer in zip(front_ends, (trainee, open_network(network, tflite)), strict=True)
+            try_on(Estimator(front_end, answer, floor), visits)
+            for front_end, answer in zip(front_ends, (trainee, network_type(network)(tflite)), strict=True)
         )
     if not (trials and in_keras and in_int8):
         raise WavefixError(f"{survey.path}: too few points hear the model's senders to measure its error.")
-    shift_m = check_int8(in_keras.estimates.xy, in_int8.estimates.xy, in_int8.true_xy, floor.cell_m)
+    shift_m = check_int8(in_keras.xy, in_int8.xy, in_int8.true_xy, floor.cell_m)
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
     manifest = Manifest(
         format_version=3 if frontend == "pair" else 2,
@@ -103,12 +105,11 @@ def train_model(
     )
     covered = chance_of_hearing(visits, floor.cells, floor.cell_floor, floor.spacing_m) > _COVERED
     model = Model(manifest, tflite, tables, floor.cells, floor.cell_floor, covered, samples, np.zeros(2))
-    return replace(model, sample_xy=model.locate_samples()[0])
+    fix = locate_samples(model)
+    return replace(model, sample_xy=np.array([fix.x_m, fix.y_m]))
 
 
-def _front_end_for(
-    survey: Survey, asked: FrontEndName, network: NetworkName, waveform: Waveform | None
-) -> FrontEndName:
+def _front_end_for(survey: Survey, asked: str, network: str, waveform: Waveform | None) -> str:
     """Refuses settings that do not suit the survey."""
     if survey.has_boards and (asked != "csi" or waveform):
         raise WavefixError(
@@ -120,11 +121,13 @@ def _front_end_for(
 
 
 def _read(
-    survey: Survey, frontend: FrontEndName, waveform: Waveform | None, progress: Progress
+    survey: Survey, frontend: str, waveform: Waveform | None, progress: Progress
 ) -> tuple[Survey, Visits, Batch]:
     """The survey without the rows left out, its visits, and sample packets. The other packets are freed."""
     captures = SurveyCaptures(waveform)
-    screened = screen_survey(survey, captures, _LESSONS[frontend], FRONT_ENDS[frontend].moments_for, progress)
+    screened = screen_survey(
+        survey, captures, _LESSONS[frontend], front_end_type(frontend).moments_for, progress
+    )
     return screened.survey, screened.visits, _sample_packets(screened.survey, captures, screened.preprocessor)
 
 
@@ -160,7 +163,9 @@ def _sample_packets(survey: Survey, captures: SurveyCaptures, preprocessor: Prep
     """About one window, a group per link, from whichever of a few captures hears the most links."""
     best: Batch = []
     for recording in survey.train[:: -(-len(survey.train) // 8)]:
-        groups = next(filter(None, map(preprocessor.select, captures.open(recording))), [])
+        groups = next(
+            filter(None, (preprocessor.select(batch).groups for batch in captures.open(recording))), []
+        )
         samples = [
             heard.packets[np.flatnonzero(np.equal(heard.link, link))[:INDEPENDENT_PACKETS]]
             for heard in groups

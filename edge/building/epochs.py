@@ -43,7 +43,7 @@ class TagEpochs:
         self._tick_s = -math.inf  # of the last epoch
 
     def add(self, window: BoardWindow) -> str | None:
-        """Why it is of no use, if so."""
+        """Take a board's window. Returns the reason for ignoring it, or None."""
         message, newest = window.message, self._newest.get(window.link)
         if newest and newest.message.boot == message.boot and message.clock_s <= newest.message.clock_s:
             return "sent twice, or out of order"

@@ -12,14 +12,15 @@ from edge.building.inbox import Arrival
 from edge.building.messages import board_and_tag, sent_moments, shard_of
 from edge.building.validation import WindowValidator
 from edge.features.moments import Moments
+from edge.features.windows import Windows
 from edge.fix import Fix
-from edge.fixer import Fixer
 from edge.model.file import Model
 from edge.names import topic_level
+from edge.pipeline import Pipeline
 from edge.settings import MAX_TAGS, Settings
-from edge.stopwatch import Stopwatch
+from edge.stopwatch import Timed, untimed
+from edge.target import Target
 from edge.tracking.rhythm import Rhythm
-from edge.tracking.target_tracker import TargetTracker
 
 _EPOCHS_PER_PASS = 64
 
@@ -27,15 +28,13 @@ _EPOCHS_PER_PASS = 64
 @dataclass(frozen=True)
 class _Tag:
     epochs: TagEpochs
-    rhythm: Rhythm
-    follower: TargetTracker
+    target: Target
 
 
 class MultiTargetLocator:
-    def __init__(
-        self, settings: Settings, model: Model, drops: Counter[str], stopwatch: Stopwatch | None = None
-    ) -> None:
-        self._settings, self._model, self._fixer = settings, model, Fixer(model, stopwatch)
+    def __init__(self, settings: Settings, model: Model, drops: Counter[str], timed: Timed = untimed) -> None:
+        self._settings, self._model = settings, model
+        self._pipeline = Pipeline(model, track=settings.track, timed=timed)
         self._validator = WindowValidator(model.manifest.links, settings.aliases, drops)
         self._width = max(sent_moments(link.layout) for link in model.manifest.links)
         self._listed = set(settings.tags.values())
@@ -67,33 +66,30 @@ class MultiTargetLocator:
         return closed
 
     def fixes(self, closed: list[tuple[str, Epoch]]) -> Iterator[list[tuple[str, Fix]]]:
-        """A pass at a time: the network and numpy cost far less for many tags together."""
+        """The fixes with their tags' names, a few dozen at a time: numpy costs far less for many together."""
         for start in range(0, len(closed), _EPOCHS_PER_PASS):
             names, epochs = zip(*closed[start : start + _EPOCHS_PER_PASS], strict=True)
-            end_s, track = np.array([each.end_s for each in epochs]), self._settings.track
-            answered, fixes = self._fixer(self._moments(epochs), end_s, with_zones=not track)
-            yield [
-                (names[row], self._follow(self._tags[names[row]], fix, epochs[row].age_s))
-                for row, fix in zip(answered.tolist(), fixes, strict=True)
-            ]
-
-    def _follow(self, tag: _Tag, fix: Fix, age_s: float) -> Fix:
-        if self._settings.track:
-            return tag.follower.follow(fix, age_s)
-        tag.rhythm.note(fix.time_s)
-        return fix
+            windows = Windows(
+                self._moments(epochs),
+                np.array([each.end_s for each in epochs]),
+                [each.age_s for each in epochs],
+            )
+            fixes = self._pipeline.locate(windows, [self._tags[name].target for name in names])
+            yield [(names[row], fix) for row, fix in fixes.items()]
 
     @property
     def has_sleeping_tags(self) -> bool:
-        return any(tag.rhythm.sleeps for tag in self._tags.values())
+        return any(tag.target.rhythm.sleeps for tag in self._tags.values())
 
     def forget_silent(self, now_s: float) -> list[str]:
-        """Their names."""
+        """Stop following the tags that have been silent for too long, and return their names."""
         silent = [
-            name for name, tag in self._tags.items() if now_s - tag.epochs.heard_s > tag.rhythm.lost_after_s
+            name
+            for name, tag in self._tags.items()
+            if now_s - tag.epochs.heard_s > tag.target.rhythm.lost_after_s
         ]
         for name in silent:
-            self._lost[name] = self._tags.pop(name).rhythm
+            self._lost[name] = self._tags.pop(name).target.rhythm
             self._deadlines_s.pop(name, None)
         return silent
 
@@ -104,7 +100,7 @@ class MultiTargetLocator:
 
     def take_over(self, earlier: "MultiTargetLocator") -> None:
         """After a change of model: tags that are never heard again must still be lost."""
-        self._lost = earlier._lost | {name: tag.rhythm for name, tag in earlier._tags.items()}
+        self._lost = earlier._lost | {name: tag.target.rhythm for name, tag in earlier._tags.items()}
         for name, tag in earlier._tags.items():
             self._admit(name)
             self._tags[name].epochs.heard_s = tag.epochs.heard_s
@@ -115,7 +111,7 @@ class MultiTargetLocator:
         return counts
 
     def _admit(self, name: str) -> str | None:
-        """Why the tag is not followed, if so."""
+        """Start to follow a tag. Returns the reason for ignoring it, or None."""
         if name in self._tags:
             return None
         try:
@@ -133,7 +129,7 @@ class MultiTargetLocator:
             self._evicted.append(next(iter(self._lost)))
             del self._lost[self._evicted[-1]]
         epochs = TagEpochs(self._model.manifest.hold_s, len(self._counts), self._settings.interval_s)
-        self._tags[name] = _Tag(epochs, rhythm, TargetTracker(self._model.zones, rhythm))
+        self._tags[name] = _Tag(epochs, self._pipeline.new_target(rhythm))
         return None
 
     def _new_rhythm(self) -> Rhythm:

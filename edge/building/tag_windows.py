@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.features.csi_moments import csi_moments
 from edge.features.links import Link
-from edge.features.preprocessor import Preprocessor
+from edge.features.preprocessor import LinkPackets, Preprocessor
 from edge.features.windows import TrackedWindower, Windows
 from firmware_bridge.packets import Batch, Packets
 
@@ -27,7 +27,7 @@ def allowed_packets(batch: Batch, tags: Mapping[str, str]) -> Iterator[tuple[str
 
 
 @dataclass
-class _Open:
+class _OpenWindow:
     tag: str
     windower: TrackedWindower
     end_s: float = math.inf  # on the capture's clock
@@ -38,7 +38,7 @@ class TagWindows:
 
     def __init__(self, interval_s: float) -> None:
         self._interval_s = interval_s
-        self._open: dict[Link, _Open] = {}
+        self._open: dict[Link, _OpenWindow] = {}
 
     @property
     def next_end_s(self) -> float:
@@ -51,10 +51,10 @@ class TagWindows:
             str(packets.sender[0]), packets.layout, bool(np.isfinite(packets.rssi_dbm[0])), carriers_hz
         )
         if link not in self._open:
-            windower = TrackedWindower(Preprocessor([link], csi_moments), np.zeros(1), self._interval_s)
-            self._open[link] = _Open(tag, windower)
+            preprocessor = Preprocessor([link], csi_moments)
+            self._open[link] = _OpenWindow(tag, TrackedWindower(preprocessor, np.zeros(1), self._interval_s))
         own = self._open[link]
-        closed = own.windower.add([packets])
+        closed = own.windower.add([LinkPackets(packets, [0] * len(packets))])
         own.end_s = float(packets.time_s[-1]) + (own.windower.closes_in_s or 0)
         if closed:
             yield tag, link, closed
@@ -62,5 +62,5 @@ class TagWindows:
     def close_before(self, time_s: float) -> Iterator[tuple[str, Link, Windows]]:
         for link in [link for link, own in self._open.items() if own.end_s <= time_s]:
             own = self._open.pop(link)
-            if closed := own.windower.flush():
+            if closed := own.windower.add([], flush=True):
                 yield own.tag, link, closed

@@ -26,7 +26,6 @@ class Health:
 
     def note(self, fixes: list[Fix], latency_s: float) -> None:
         """latency_s: from reading the packets that closed these windows to handing over their positions."""
-        self.stopwatch.lap("publishing")
         self.stopwatch.record(len(fixes))
         self.fixes += len(fixes)
         self._latencies_s.append(latency_s)

@@ -7,40 +7,40 @@ import time
 from edge.clocks import MAX_LAG_S, Backlog
 from edge.daemon.fault_log import FaultLog
 from edge.daemon.health import Health
-from edge.daemon.pacing import Pacing
 from edge.settings import Settings
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch, last_time_s
 
 LATE_PACKETS_S = 0.05  # a window that no later packet has closed waits this long past its end
-_ALERT_S = 0.0035  # before a window's last packet can be due; from then on, each packet is read as it comes
 _FAULT_LOOK_S = 0.5  # between looks at what the source has left out
+_LONGEST_GATHERING_S = 0.04
+_VALUES_PER_READ = 7168  # of CSI; the datagrams that carry them fit a socket's default buffer
 
 
 class Intake:
     def __init__(self, settings: Settings, source: Source, health: Health) -> None:
         self.source, self._health = source, health
-        self._is_live = not settings.is_replay
-        self._backlog, self._pacing = Backlog(), Pacing()
-        self._lag_s = 0.0  # of the newest packet, when it was read
+        self._is_live, self._backlog = not settings.is_replay, Backlog()
         self.pace = 1.0 if self._is_live else settings.speed
         self.fault_log, self._fault_look_s = FaultLog(settings.tags), 0.0
+        self._newest_s = -math.inf  # on the device's clock
+        self._read_s = self._next_read_s = -math.inf  # on the monotonic clock
 
-    def read(self, flush_s: float, longest_wait_s: float, packets_to_go: int | None = None) -> Batch:
-        """flush_s: on the monotonic clock, when the patience for the open window ends.
-
-        packets_to_go: how many more may close it, if a count is what closes it.
-        """
+    def read(self, flush_s: float, longest_wait_s: float) -> Batch:
+        """flush_s: on the monotonic clock, when the wait for the open window's last packets ends."""
         deadline_s = min(flush_s, time.monotonic() + longest_wait_s)
-        alert_s = flush_s - LATE_PACKETS_S - self._lag_s - self._pacing.gap_s - _ALERT_S
-        nap_s = min(self._pacing.next_read_s(packets_to_go), deadline_s, alert_s) - time.monotonic()
-        if nap_s > 0:
+        # Packets do not gather past the window's end, since the next one closes it.
+        if (nap_s := min(self._next_read_s, deadline_s, flush_s - LATE_PACKETS_S) - time.monotonic()) > 0:
             time.sleep(nap_s)
         started_work_s, timeout_s = time.thread_time(), max(deadline_s - time.monotonic(), 0)
         batch = self._read_fresh(timeout_s) if self._is_live else self.source.read(timeout_s)
-        self._health.stopwatch.resume(time.thread_time() - started_work_s)
+        self._health.stopwatch.add("decoding", time.thread_time() - started_work_s)
         self._log_faults()
         return batch
+
+    def patience_s(self, closes_in_s: float | None) -> float:
+        """Real time to wait for a window that ends so much capture time from now, if time is what ends it."""
+        return math.inf if closes_in_s is None or not self.pace else closes_in_s / self.pace + LATE_PACKETS_S
 
     def _log_faults(self) -> None:
         now_s = time.monotonic()
@@ -55,20 +55,23 @@ class Intake:
         now_s, newest_s = time.monotonic(), last_time_s(batch)
         # Time that another process took from this one is no sign of an empty queue.
         waited_s = now_s - started_s - (time.thread_time() - started_work_s) if _sleeps() > sleeps else 0
-        self._lag_s = self._backlog.lag_s(newest_s, now_s, waited_s)
-        self._pacing.note(batch, newest_s, now_s, self._lag_s)
-        if self._lag_s > MAX_LAG_S:
+        lag_s = self._backlog.lag_s(newest_s, now_s, waited_s)
+        # Counted from the packet's arrival, so that a read which left some waiting is followed at once.
+        self._next_read_s = (
+            now_s - lag_s + gathering_s(batch, min(newest_s - self._newest_s, now_s - self._read_s))
+        )
+        self._newest_s, self._read_s = newest_s, now_s
+        if lag_s > MAX_LAG_S:
             self._health.drops["overload"] += sum(map(len, batch))
             return []
         return batch
 
-    def has_had_its_last(self, closes_in_s: float | None) -> bool:
-        """Whether a window that ends so much capture time from now need not wait for another packet."""
-        return self._is_live and closes_in_s is not None and self._pacing.expects_none_within(closes_in_s)
 
-    def patience_s(self, closes_in_s: float | None) -> float:
-        """Real time to wait for a window that ends so much capture time from now, if time is what ends it."""
-        return math.inf if closes_in_s is None or not self.pace else closes_in_s / self.pace + LATE_PACKETS_S
+def gathering_s(batch: Batch, took_s: float) -> float:
+    """How long to let packets gather, after a batch that took so long to come. Forty decode nearly as fast as one."""
+    if took_s / sum(map(len, batch)) > _LONGEST_GATHERING_S / 2:  # too slow for two packets to gather
+        return 0.0
+    return min(took_s * _VALUES_PER_READ / sum(packets.csi.size for packets in batch), _LONGEST_GATHERING_S)
 
 
 def _sleeps() -> int:

@@ -21,9 +21,10 @@ class LocatingNode(Node, Generic[PipelineT]):
     def __init__(self, settings: Settings, models: ModelKeeper, stop: Event) -> None:
         super().__init__(settings, models.model, stop)
         self._models, self._publisher = models, Publisher(settings, models.model, self._broker)
+        self._send_fixes = self._health.stopwatch.timed("publishing", self._publisher.send_fixes)
         self._pipeline = self._new_pipeline(None)
         self._rival, self._rejected = models.rival, models.rejected
-        self._rival_pipeline = self._rival and self._new_rival_pipeline(self._rival)
+        self._rival_pipeline = self._rival and self._pipeline_for(self._rival)
         self._send_info(models.model, models.rejected)
 
     @abstractmethod
@@ -31,15 +32,15 @@ class LocatingNode(Node, Generic[PipelineT]):
         """For the model in use. earlier: the pipeline that it replaces."""
 
     @abstractmethod
-    def _new_rival_pipeline(self, model: Model) -> PipelineT:
-        """One that leaves no trace in the node's stats."""
+    def _pipeline_for(self, model: Model) -> PipelineT:
+        """A pipeline that leaves no trace in the node's stats."""
 
     def _update_models(self, fixes: Sequence[Fix], rivals_fixes: Sequence[Fix]) -> None:
         models = self._models
         models.update(fixes, rivals_fixes)
         if models.rival is not self._rival:
             self._rival = models.rival
-            self._rival_pipeline = self._rival and self._new_rival_pipeline(self._rival)
+            self._rival_pipeline = self._rival and self._pipeline_for(self._rival)
         is_new = models.model is not self._publisher.model
         if is_new:
             self._publisher.model, self._pipeline = models.model, self._new_pipeline(self._pipeline)

@@ -3,7 +3,6 @@
 import math
 import time
 from collections import Counter
-from pathlib import Path
 from threading import Event
 
 from edge.building.inbox import Inbox
@@ -13,22 +12,12 @@ from edge.clocks import MAX_LAG_S
 from edge.daemon.locating_node import LocatingNode
 from edge.daemon.model_keeper import ModelKeeper
 from edge.fix import Fix
-from edge.model.file import Model, load_model
+from edge.model.file import Model
 from edge.mqtt.messages import Stats
 from edge.settings import SHARDS, Settings
-from firmware_bridge.errors import WavefixError
 
 _PASS_S = 0.02  # at least, from one pass to the next, so that a crowd's fixes are made many at a time
 _SWEEP_S = 0.5
-
-
-def load_model_for_boards(path: Path) -> Model:
-    model = load_model(path)
-    if model.manifest.frontend not in ("tags", "csi") or model.manifest.waveform:
-        raise WavefixError(
-            f"{path}: boards send the moments of a card's CSI. Train on a survey that they recorded."
-        )
-    return model
 
 
 class LocatorNode(LocatingNode[MultiTargetLocator]):
@@ -42,30 +31,27 @@ class LocatorNode(LocatingNode[MultiTargetLocator]):
 
     def _new_pipeline(self, earlier: MultiTargetLocator | None) -> MultiTargetLocator:
         crowd = MultiTargetLocator(
-            self._settings, self._models.model, self._health.drops, self._health.stopwatch
+            self._settings, self._models.model, self._health.drops, self._health.stopwatch.timed
         )
         if earlier:
             crowd.take_over(earlier)
         return crowd
 
-    def _new_rival_pipeline(self, model: Model) -> MultiTargetLocator:
+    def _pipeline_for(self, model: Model) -> MultiTargetLocator:
         return MultiTargetLocator(self._settings, model, Counter())
 
     def _step(self, longest_wait_s: float) -> bool:
         time.sleep(max(self._passed_s + _PASS_S - time.monotonic(), 0))
         arrivals = self._inbox.take(min(self._pipeline.next_deadline_s - time.monotonic(), longest_wait_s))
         self._passed_s = now_s = time.monotonic()
-        self._health.stopwatch.resume(0)
         fresh = [arrival for arrival in arrivals if now_s - arrival[2] <= MAX_LAG_S]
         self._health.drops["overload"] += len(arrivals) - len(fresh)
-        closed = self._pipeline.add(fresh, now_s)
-        self._health.stopwatch.lap("decoding")
+        closed = self._health.stopwatch.timed("decoding", self._pipeline.add)(fresh, now_s)
         self._publisher.forget(self._pipeline.take_evicted())
         published: list[Fix] = []
         first_arrival_s = min((each.arrived_s for _, each in closed), default=now_s)
         for named in self._pipeline.fixes(closed):
-            self._health.stopwatch.lap("tracking")
-            self._publisher.send_fixes(named)
+            self._send_fixes(named)
             fixes = [fix for _, fix in named]
             self._health.note(fixes, time.monotonic() - first_arrival_s)
             self._missing.update(board for fix in fixes for board in fix.missing)

@@ -16,7 +16,8 @@ from threading import Event
 
 from edge.daemon.file_watch import FileWatch
 from edge.fix import Fix
-from edge.model.file import Model, load_model
+from edge.loading import load_model
+from edge.model.file import Model
 from edge.mqtt.event_store import store_path
 from edge.mqtt.messages import RejectedModel
 from edge.settings import Settings

@@ -8,7 +8,8 @@ from threading import Event
 from edge.daemon.model_keeper import ModelKeeper
 from edge.daemon.receiver import ReceiverNode
 from edge.inputs import open_input
-from edge.locator import Locator, NoFitError
+from edge.loading import load_model_for_boards
+from edge.locating import NoFitError, locate_capture
 from edge.model.file import Model
 from edge.settings import Settings
 from firmware_bridge.live.ping import Pinger
@@ -27,7 +28,7 @@ def run_node(settings: Settings, stop: Event, reload: Event) -> None:
         with opened_source(settings, None) as source:
             BoardNode(settings, source, stop).run()
     elif settings.role == "locator":
-        from edge.daemon.locator import LocatorNode, load_model_for_boards
+        from edge.daemon.locator import LocatorNode
 
         LocatorNode(settings, ModelKeeper(settings, reload, load_model_for_boards), stop).run()
     else:
@@ -41,11 +42,11 @@ def opened_source(settings: Settings, model: Model | None, fallback: Model | Non
     """With its pings, if any. A capture that does not fit is refused now, not after playing it."""
     if model and settings.is_replay:
         try:
-            Locator(model, aliases=settings.aliases).check_fit(Path(settings.source))
+            next(locate_capture(model, Path(settings.source), aliases=settings.aliases))
         except NoFitError:
             if not fallback:
                 raise
-            Locator(fallback, aliases=settings.aliases).check_fit(Path(settings.source))
+            next(locate_capture(fallback, Path(settings.source), aliases=settings.aliases))
     source = (
         open_input(settings.source, model.manifest.waveform, speed=settings.speed, loop=settings.loop)
         if model

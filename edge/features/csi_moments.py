@@ -1,4 +1,4 @@
-"""What one packet says about where it was heard, whatever its random phase, timing and gain.
+"""The moments of one packet: figures that depend on where it was heard, but not on its random phase, timing or gain.
 
 Stored models index these columns, so their order and meaning belong to the model format.
 """
@@ -8,9 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats, Indices
+from edge.arrays import Complexes, Floats, Indices, averaging
 from edge.features.delay import delay_axis
-from edge.features.operands import averaging, scalar
 from edge.features.phase_moments import (
     BANDS,
     FILTERS,
@@ -22,17 +21,14 @@ from edge.features.phase_moments import (
 )
 from firmware_bridge.packets import Layout
 
-_POWER_FLOOR = scalar(1e-3)  # of the packet's mean power; deeper fades are mostly quantisation noise
-_DB_PER_LOG = scalar(10 / np.log(10))
+_POWER_FLOOR = np.float32(1e-3)  # of the packet's mean power; deeper fades are mostly quantisation noise
+_DB_PER_LOG = np.float32(10 / np.log(10))
 _SHAPE_TERMS = 10
 _FEWEST_TONES_FOR_PHASE = 12
 
 
 def _decibels(relative_power: Floats) -> Floats:
-    decibels = relative_power + _POWER_FLOOR
-    np.log(decibels, decibels)
-    decibels *= _DB_PER_LOG
-    return decibels
+    return _DB_PER_LOG * np.log(relative_power + _POWER_FLOOR)
 
 
 class CsiMoments:
@@ -41,16 +37,14 @@ class CsiMoments:
     level: the received level, dBm (dB of the raw CSI where the device reports none).
     shape: [chain, term], the first cosine terms of each chain's amplitude response, dB.
     delay: the power at fixed delays after the first arrival, and of that arrival itself, dB.
-    bearing: [view, rx pair], complex; the antenna covariance over the whole band, then of the first arrival.
-    twist: [pair, other antenna, band], complex; how the phase between two antennas varies about its mean.
-        Unlike the bearing, it survives the phase offsets that a card picks at each reset.
+    covariance: [view, rx pair], complex; the antenna covariance over the whole band, then of the first arrival.
+    phase_difference: [pair, other antenna, band], complex; how the phase between two antennas varies about its mean.
+        Unlike the covariance, it survives the phase offsets that a card picks at each reset.
     energy: the sum of the shape terms' squares, from which follows how much a window's packets differ.
     amplitude: [chain, subcarrier], dB relative to the level.
-
-    With `needed`, which names groups, the others may be zero or, at the end, left off.
     """
 
-    def __init__(self, layout: Layout, needed: frozenset[str] | None = None) -> None:
+    def __init__(self, layout: Layout) -> None:
         self._layout = layout
         rx, tx, tones = layout.shape
         terms = np.arange(min(_SHAPE_TERMS, tones))
@@ -59,7 +53,6 @@ class CsiMoments:
         self.shape_basis = (cosines / np.sqrt(np.mean(cosines**2, axis=1, keepdims=True))).astype(np.float32)
         self._to_shape = np.ascontiguousarray(self.shape_basis.T / np.float32(tones))
         self._over_all_tones = averaging(np.zeros(rx * tx * tones))
-        self._sum_of_terms = np.ones((rx * tx * len(terms), 1), np.float32)
         self._uses_phase = layout.has_phase and tones >= _FEWEST_TONES_FOR_PHASE
         self.rx_pairs = antenna_pairs(rx) if self._uses_phase else []
         self._tx_pairs = antenna_pairs(tx) if self._uses_phase else []
@@ -67,23 +60,18 @@ class CsiMoments:
             "level": 1,
             "shape": rx * tx * len(terms),
             "delay": TAPS * self._uses_phase,
-            "bearing": 2 * (1 + FILTERS) * len(self.rx_pairs),
-            "twist": 2 * BANDS * (len(self.rx_pairs) * tx + len(self._tx_pairs) * rx),
+            "covariance": 2 * (1 + FILTERS) * len(self.rx_pairs),
+            "phase_difference": 2 * BANDS * (len(self.rx_pairs) * tx + len(self._tx_pairs) * rx),
             "energy": 1,
             "amplitude": rx * tx * tones,
         }
         edges = np.cumsum([0, *sizes.values()]).tolist()
         self.groups = {name: slice(*span) for name, span in zip(sizes, pairwise(edges), strict=True)}
-        self._with_shape, self._with_twist, self._with_rest = (
-            needed is None or not needed.isdisjoint([name, "energy", "amplitude"])
-            for name in ("shape", "twist", "energy")
-        )
-        last = "amplitude" if self._with_rest else "twist" if self._with_twist else "bearing"
-        self.width: int = self.groups[last].stop
+        self.width: int = edges[-1]
         if self._uses_phase:
             self._axis = delay_axis(layout)
             self._arrival_taps = ArrivalTaps(layout)
-            self._antenna_moments = AntennaMoments(layout, self._with_twist) if rx * tx > 1 else None
+            self._antenna_moments = AntennaMoments(layout) if rx * tx > 1 else None
 
     def scatter(self, means: Floats, packets: Floats | Indices) -> Floats:
         """[...] variance of the shape between a window's packets, dB^2, from its means [..., moment]."""
@@ -108,9 +96,11 @@ class CsiMoments:
         mirrored = [self.rx_pairs.index((rx - 1 - second, rx - 1 - first)) for first, second in self.rx_pairs]
         for group in (self.groups["shape"], self.groups["amplitude"]):
             reorder(group.start, (1, rx, (group.stop - group.start) // rx), backwards)
-        reorder(self.groups["bearing"].start, (1 + FILTERS, pairs, 2), mirrored, True)
-        tx_twist = reorder(self.groups["twist"].start, (1, pairs, 2 * tx * BANDS), mirrored, True)
-        reorder(tx_twist, (len(self._tx_pairs), rx, 2 * BANDS), backwards)
+        reorder(self.groups["covariance"].start, (1 + FILTERS, pairs, 2), mirrored, True)
+        tx_differences = reorder(
+            self.groups["phase_difference"].start, (1, pairs, 2 * tx * BANDS), mirrored, True
+        )
+        reorder(tx_differences, (len(self._tx_pairs), rx, 2 * BANDS), backwards)
         return column, sign
 
     def __call__(self, csi: Complexes, rssi_dbm: Floats | None) -> Floats:
@@ -120,11 +110,8 @@ class CsiMoments:
         tone_power = power(values)
         mean_power = tone_power.dot(self._over_all_tones)
         level = _DB_PER_LOG * np.log(mean_power) if rssi_dbm is None else rssi_dbm[:, None]
-        if self._with_shape:
-            amplitude = _decibels(tone_power / mean_power)
-            shape = amplitude.reshape(-1, tones).dot(self._to_shape).reshape(packets, -1)
-        else:
-            shape = np.zeros((packets, len(self._sum_of_terms)), np.float32)
+        amplitude = _decibels(tone_power / mean_power)
+        shape = amplitude.reshape(-1, tones).dot(self._to_shape).reshape(packets, -1)
         parts = [level, shape]
         if self._uses_phase:
             chains = values.reshape(packets, rx * tx, tones)[..., self._axis.tones]
@@ -134,11 +121,9 @@ class CsiMoments:
             parts.append(_decibels(tap_power))
             if self._antenna_moments:
                 parts += self._antenna_moments(unit, taps, tap_power)
-        if self._with_rest:
-            parts += [(shape * shape).dot(self._sum_of_terms), amplitude]
-        return np.concatenate(parts, 1)
+        return np.concatenate([*parts, np.square(shape).sum(axis=1, keepdims=True), amplitude], axis=1)
 
 
 @lru_cache(maxsize=16)
-def csi_moments(layout: Layout, needed: frozenset[str] | None = None) -> CsiMoments:
-    return CsiMoments(layout, needed)
+def csi_moments(layout: Layout) -> CsiMoments:
+    return CsiMoments(layout)

@@ -10,7 +10,7 @@ from edge.arrays import Flags, Floats, Indices
 
 @dataclass(slots=True)
 class Moments:
-    """They add and scale, so a sliding or fading window costs no more than its newest packets.
+    """Each link's packet count and summed moments. They add and scale, so a fading window is cheap.
 
     count: [..., link], packets, fractional once faded.
     sums: [..., link, moment]; a link with fewer moments than the widest is padded with zeros.
@@ -22,7 +22,7 @@ class Moments:
     def __add__(self, other: Self) -> "Moments":
         return Moments(self.count + other.count, self.sums + other.sums)
 
-    def __getitem__(self, windows: int | slice | Indices | Flags) -> "Moments":
+    def __getitem__(self, windows: int | slice | list[int] | Indices | Flags) -> "Moments":
         return Moments(self.count[windows], self.sums[windows])
 
     def weighted(self, weight: Floats) -> "Moments":
@@ -36,4 +36,4 @@ class Moments:
     @property
     def means(self) -> Floats:
         """[..., link, moment], zero for a link that was not heard."""
-        return self.sums / np.where(self.heard, self.count, 1)[..., None]
+        return self.sums / np.maximum(self.count, np.float32(1e-30))[..., None]

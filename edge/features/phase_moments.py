@@ -1,12 +1,11 @@
-"""The moments that need a packet's phase: its delays, bearings and twists."""
+"""The moments that need a packet's phase: its delay profile, antenna covariances and phase differences."""
 
 from itertools import combinations, pairwise
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats, Indices
+from edge.arrays import Complexes, Floats, Indices, averaging
 from edge.features.delay import STEPS_PER_TAP, DelayAxis, delay_axis
-from edge.features.operands import averaging, scalar
 from firmware_bridge.packets import Layout
 
 BANDS = 6
@@ -21,7 +20,7 @@ FILTERS = len(_FIRST_ARRIVAL_FILTERS)
 TAPS = len(_PROFILE_TAPS) + FILTERS
 # Of the search's strongest term. An exact search finds another step in about one packet of a thousand.
 _SEARCH_PRECISION = 1e-3
-_TINY = scalar(1e-9)
+_TINY = np.float32(1e-9)
 
 
 def antenna_pairs(antennas: int) -> list[tuple[int, int]]:
@@ -29,9 +28,7 @@ def antenna_pairs(antennas: int) -> list[tuple[int, int]]:
 
 
 def power(values: Complexes) -> Floats:
-    magnitude = np.abs(values)
-    magnitude *= magnitude
-    return magnitude
+    return np.square(np.abs(values))
 
 
 class ArrivalTaps:
@@ -46,7 +43,7 @@ class ArrivalTaps:
         self._to_basis, self._to_steps = _thin_factors(filters[0] * axis.steering(searched_taps))
         self._sum_of_parts = np.ones(2 * chains, np.float32)
         self._ramps = axis.ramps(searched_taps)
-        self._arrived = scalar(chains * _ARRIVAL_POWER)
+        self._arrived = np.float32(chains * _ARRIVAL_POWER)
         taper = np.sqrt(np.hamming(tones))[:, None]
         readings = [
             weights * axis.steering(np.array([taps]))
@@ -73,8 +70,7 @@ class ArrivalTaps:
 class AntennaMoments:
     """How pairs of antennas differ, for a layout with more than one chain."""
 
-    def __init__(self, layout: Layout, with_twist: bool) -> None:
-        self._with_twist = with_twist
+    def __init__(self, layout: Layout) -> None:
         rx, tx, tones = layout.rx, layout.tx, len(delay_axis(layout).bins)
         chain = np.arange(rx * tx).reshape(rx, tx)
         # For each pair of antennas, [side, other antenna]: the chains that are compared.
@@ -90,28 +86,24 @@ class AntennaMoments:
         rx_chains = np.hstack(pairs)[:, None, : len(rx_pairs) * tx]
         self._taps = tuple((rx_chains * TAPS + filter_taps[:, None]).reshape(2, -1))
         self._over_tx = averaging(np.arange(FILTERS * len(rx_pairs)).repeat(tx), np.complex64)
-        self._tap_of_bearing = filter_taps.repeat(2 * len(rx_pairs))
+        self._tap_of_covariance = filter_taps.repeat(2 * len(rx_pairs))
 
     def __call__(self, unit: Complexes, taps: Complexes, tap_power: Floats) -> list[Floats]:
-        """The whole band's bearings, the first arrival's, and the twists, each as [packet, real column]."""
+        """The whole band's covariances, the first arrival's, and the phase differences: each [packet, column]."""
         packets, _, tones = unit.shape
         bands = _products(unit, *self._chains).reshape(-1, tones).dot(self._to_bands).reshape(packets, -1)
         mean = bands.dot(self._over_bands)
         early = _products(taps, *self._taps).dot(self._over_tx).view(np.float32)
-        parts = [
+        bands *= (mean.conj() / (np.abs(mean) + _TINY)).take(self._pair_of_band, 1)
+        return [
             mean.view(np.float32)[:, : 2 * self._rx_pairs],
-            early / (tap_power.take(self._tap_of_bearing, 1) + _TINY),
+            early / (tap_power.take(self._tap_of_covariance, 1) + _TINY),
+            bands.view(np.float32),
         ]
-        if self._with_twist:
-            bands *= (mean.conj() / (np.abs(mean) + _TINY)).take(self._pair_of_band, 1)
-            parts.append(bands.view(np.float32))
-        return parts
 
 
 def _products(values: Complexes, first: Indices, second: Indices) -> Complexes:
-    products, others = values.take(first, 1), values.take(second, 1)
-    products *= np.conjugate(others, others)
-    return products
+    return values.take(first, axis=1) * values.take(second, axis=1).conj()
 
 
 def _thin_factors(matrix: Complexes) -> tuple[Floats, Floats]:

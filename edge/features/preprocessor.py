@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import compress
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from edge.arrays import Complexes, Floats
-from edge.features.links import Link, LinkTable
+from edge.features.links import Link, LinkTable, Unmatched
 from edge.features.moments import Moments
-from edge.features.operands import filled
 from firmware_bridge.packets import Batch, Layout, Packets
 
 _VALUES_PER_PASS = 2**15  # keeps the temporary arrays in a small processor's cache
@@ -28,77 +26,81 @@ class PacketMoments(Protocol):
 MomentsFor = Callable[[Layout], PacketMoments]
 
 
-@dataclass(slots=True)
-class Heard:
-    """Usable packets whose links have one kind of moments, with the link [packet] of each."""
+class LinkPackets(NamedTuple):
+    """Packets whose links all have one kind of moments."""
 
     packets: Packets
-    link: list[int]
+    link: list[int]  # [packet]
 
-    def __getitem__(self, rows: list[bool]) -> "Heard":
-        return Heard(self.packets[rows], list(compress(self.link, rows)))
+
+class Selection(NamedTuple):
+    groups: list[LinkPackets]
+    unmatched: Unmatched
 
 
 class Preprocessor:
     def __init__(
         self, links: Sequence[Link], moments_for: MomentsFor, aliases: Mapping[str, str] | None = None
     ) -> None:
-        self.table = LinkTable(links, aliases)
+        self.links, self._table = tuple(links), LinkTable(links, aliases)
         self._moments = [moments_for(link.layout) for link in links]
         # Links of one kind have the same moments. A kind is numbered as its first link.
         kinds = [(link.layout, link.has_rssi) for link in links]
         self._kind = [kinds.index(kind) for kind in kinds]
         self.width = max(moments.width for moments in self._moments)
 
-    def select(self, batch: Batch) -> list[Heard]:
-        groups = []
+    def select(self, batch: Batch) -> Selection:
+        """Sort a batch's packets to the links."""
+        selection = Selection([], [])
         for packets in batch:
-            heard = Heard(*self.table.match(packets))
-            if len(kinds := set(map(self._kind.__getitem__, heard.link))) == 1:
-                groups.append(heard)
-            else:
-                groups += [heard[[self._kind[link] == kind for link in heard.link]] for kind in kinds]
-        return groups
+            packets, links, unmatched = self._table.match(packets)
+            selection.unmatched.extend(unmatched)
+            kinds = [self._kind[link] for link in links]
+            for kind in set(kinds):
+                own = [each == kind for each in kinds]
+                selection.groups.append(
+                    LinkPackets(packets if all(own) else packets[own], list(compress(links, own)))
+                )
+        return selection
 
-    def packet_moments(self, groups: Sequence[Heard]) -> Floats:
+    def packet_moments(self, groups: Sequence[LinkPackets]) -> Floats:
         """[packet, moment] for the groups' packets, one group after another."""
-        rows = [self._moments_of([heard]) for heard in groups]
+        rows = [self._moments_of([group]) for group in groups]
         return np.concatenate([np.pad(some, ((0, 0), (0, self.width - some.shape[1]))) for some in rows])
 
-    def sum_windows(self, groups: Sequence[Heard], window: Iterable[int], windows: int) -> Moments:
+    def sum_windows(self, groups: Sequence[LinkPackets], window: Iterable[int], windows: int) -> Moments:
         """Moments [window, link], given the window [packet] of the groups' packets, one after another."""
         # A live source leaves many small groups; joined by kind, they cost one pass.
-        kinds: dict[int, tuple[list[Heard], list[tuple[int, int]]]] = {}
+        groups_of_kind: dict[int, list[LinkPackets]] = defaultdict(list)
+        slots_of_kind: dict[int, list[tuple[int, int]]] = defaultdict(list)  # each packet's link and window
         window = iter(window)
-        for heard in groups:
-            alike, slots = kinds.setdefault(self._kind[heard.link[0]], ([], []))
-            alike.append(heard)
-            slots += zip(heard.link, window, strict=False)
-        count = np.zeros((windows, len(self._kind)), np.float32)
-        sums = np.zeros((windows, len(self._kind), self.width), np.float32)
-        for alike, slots in kinds.values():
-            moments, members = self._moments_of(alike), defaultdict(list)
+        for group in groups:
+            groups_of_kind[kind := self._kind[group.link[0]]].append(group)
+            slots_of_kind[kind].extend(zip(group.link, window, strict=False))
+        count = np.zeros((windows, len(self.links)), np.float32)
+        sums = np.zeros((windows, len(self.links), self.width), np.float32)
+        for kind, slots in slots_of_kind.items():
+            moments, packets_of_slot = self._moments_of(groups_of_kind[kind]), defaultdict(list)
             for packet, slot in enumerate(slots):
-                members[slot].append(packet)
-            for (link, index), packets in members.items():
+                packets_of_slot[slot].append(packet)
+            for (link, index), packets in packets_of_slot.items():
                 count[index, link] = len(packets)
-                filled(len(packets), 1).dot(moments.take(packets, 0), sums[index, link, : moments.shape[1]])
+                sums[index, link, : moments.shape[1]] = moments.take(packets, axis=0).sum(axis=0)
         return Moments(count, sums)
 
-    def _moments_of(self, alike: Sequence[Heard]) -> Floats:
+    def _moments_of(self, alike: Sequence[LinkPackets]) -> Floats:
         """[packet, moment] of groups of one kind."""
         link, csi, rssi_dbm = alike[0].link[0], alike[0].packets.csi, alike[0].packets.rssi_dbm
         if len(alike) > 1:
-            csi = np.concatenate([heard.packets.csi for heard in alike])
-            rssi_dbm = np.concatenate([heard.packets.rssi_dbm for heard in alike])
-        return _in_passes(self._moments[link], csi, rssi_dbm if self.table.links[link].has_rssi else None)
-
-
-def _in_passes(moments: PacketMoments, csi: Complexes, rssi_dbm: Floats | None) -> Floats:
-    if csi.size <= _VALUES_PER_PASS:
-        return moments(csi, rssi_dbm)
-    step = max(1, _VALUES_PER_PASS // csi[0].size)
-    passes = [slice(start, start + step) for start in range(0, len(csi), step)]
-    return np.concatenate(
-        [moments(csi[some], None if rssi_dbm is None else rssi_dbm[some]) for some in passes]
-    )
+            csi = np.concatenate([group.packets.csi for group in alike])
+            rssi_dbm = np.concatenate([group.packets.rssi_dbm for group in alike])
+        moments, has_rssi, step = (
+            self._moments[link],
+            self.links[link].has_rssi,
+            1 + _VALUES_PER_PASS // csi[0].size,
+        )
+        passes = [
+            moments(csi[start : start + step], rssi_dbm[start : start + step] if has_rssi else None)
+            for start in range(0, len(csi), step)
+        ]
+        return np.concatenate(passes)

@@ -1,8 +1,10 @@
-"""What every front end offers."""
+"""The values that pass between moments and a belief, and what every front end offers.
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+A front end turns a window's moments into the network's inputs, and reads its outputs. It never runs the network.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -10,34 +12,31 @@ from edge.arrays import Flags, Floats
 from edge.features.links import Link
 from edge.features.moments import Moments
 from edge.features.preprocessor import PacketMoments
+from edge.model.file import Tables
 from firmware_bridge.packets import Layout
 
 Tensors = dict[str, Floats]  # by name, each [window, n]
-Network = Callable[[Tensors], Tensors]  # Keras while training, int8 TFLite on a board
-Tables = Mapping[str, NDArray[Any]]  # a front end's part of the model file
+Network = Callable[[Tensors], Tensors]  # Keras while training, TFLite on a board
 LinkAmplitudes = tuple[str, list[int], Floats]  # sender, subcarriers, and dB [rx, tx, subcarrier]
 
-CHANNEL_HEAD = ("channel", "noise")  # an input and an output that `read` has no use for
-INPUT_LIMIT = 4.0  # inputs are clipped to this, which fixes the size of an int8 step
+INPUT_LIMIT = 4.0  # inputs are clipped to this many standard deviations, which fixes the size of an int8 step
 
 
-@dataclass(slots=True)
-class Reading:
-    logits: Floats  # [window, cell + 1]; the last is for being off the surveyed floor
-    misfit: list[float]  # [window], from the channel head: larger is less like the survey
+class Features(NamedTuple):
+    moments: Moments  # [window, link], from which they were made
+    values: NDArray[Any]  # [window, ...], in the front end's own terms
+    inputs: Tensors
+    has_covariance: bool = True  # false where the antennas' covariance was withheld from the network
 
 
-@dataclass(frozen=True)
-class Channels:
-    """What the channel head is given and what it makes of it, in the front end's own terms: [window, n]."""
-
-    given: NDArray[Any]
-    cleaned: NDArray[Any]
+class Prediction(NamedTuple):
+    logits: Floats  # [window, cell + 1]; the last is for being off the map
+    expected: Floats  # [window, n]: the inputs that the survey would expect at that place
+    novelty: Floats  # [window]: how far the inputs are from those; larger is less like the survey
 
 
 class FrontEnd(Protocol):
     name: ClassVar[str]
-    channel_unit: ClassVar[str]  # of `channel_error`, for people
     links: tuple[Link, ...]
     tables: Tables
 
@@ -46,18 +45,30 @@ class FrontEnd(Protocol):
     @staticmethod
     def moments_for(layout: Layout) -> PacketMoments: ...
 
-    def moments_to_read(self, layout: Layout) -> PacketMoments:
-        """As `moments_for`, but it may leave out what `read` does without."""
-
     def answerable(self, moments: Moments) -> Flags:
         """[window]: whether enough links were heard to give any position."""
 
-    def read(self, moments: Moments, network: Network) -> Reading: ...
+    def features(self, moments: Moments) -> Features: ...
 
-    def channels(self, moments: Moments, network: Network) -> Channels: ...
+    def prediction(self, features: Features, outputs: Tensors) -> Prediction: ...
 
-    def amplitudes(self, moments: Moments, network: Network) -> list[LinkAmplitudes]:
-        """The cleaned channel of each link heard in the one window of `moments`."""
 
-    def channel_error(self, channels: NDArray[Any], truth: Moments) -> Floats:
-        """[window] mean squared error of `channels` [window, n] against the channel of `truth` [1, link]."""
+class ChannelPair(NamedTuple):
+    """The channel before and after the channel head, each [window, ...] in the head's own terms."""
+
+    given: NDArray[Any]
+    cleaned: NDArray[Any]
+
+
+class ChannelHead(Protocol):
+    """Reads a clean channel from the network's outputs."""
+
+    unit: ClassVar[str]  # of `error`, for people
+
+    def channels(self, features: Features, outputs: Tensors) -> ChannelPair: ...
+
+    def amplitudes(self, channel: NDArray[Any], heard: Flags) -> list[LinkAmplitudes]:
+        """One window's channel, for each link that was heard [link]."""
+
+    def error(self, channels: NDArray[Any], truth: Moments) -> Floats:
+        """[window]: the mean squared error of `channels` against the channel of `truth` [1, link]."""

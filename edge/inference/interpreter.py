@@ -1,13 +1,9 @@
 """Running a fully int8 TFLite network on float arrays."""
 
-from collections.abc import Collection
 from importlib.util import find_spec
-from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 
-from edge.features.operands import row, scalar
 from edge.inference.front_end import Tensors
 from edge.quiet import silenced
 
@@ -22,24 +18,9 @@ else:  # 32-bit ARM
     RUNTIME = "tflite-runtime"
     _KERNELS = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES  # some of XNNPACK's kernels crash a Cortex-A9
 
-_LOWEST, _HIGHEST = scalar(-128), scalar(127)
-
-
-class _SideBySide:
-    """Tensors as the columns of one array, which is quantised at a stroke."""
-
-    def __init__(self, tensors: dict[str, dict[str, Any]]) -> None:
-        widths = [int(tensor["shape"][1]) for tensor in tensors.values()]
-        spans = [slice(*span) for span in pairwise(accumulate(widths, initial=0))]
-        self.columns = dict(zip(tensors, spans, strict=True))
-        self.indices = {tensor["index"]: self.columns[name] for name, tensor in tensors.items()}
-        quantisation = [tensor["quantization"] for tensor in tensors.values()]
-        self.scale, self.zero = map(row, np.repeat(quantisation, widths, axis=0).T)
-
 
 class Int8Network:
-    def __init__(self, tflite: bytes, ignored: Collection[str] = ()) -> None:
-        """ignored: outputs that are not wanted, and inputs that only they depend on."""
+    def __init__(self, tflite: bytes) -> None:
         self._interpreter = Interpreter(
             model_content=tflite, num_threads=1, experimental_op_resolver_type=_KERNELS
         )
@@ -47,28 +28,29 @@ class Int8Network:
             self._interpreter.allocate_tensors()
         # Only the signature keeps Keras's names; the plain lists of tensors come in any order.
         signature = self._interpreter.get_signature_runner()
-        inputs, outputs = signature.get_input_details(), signature.get_output_details()
+        self._inputs, self._outputs = signature.get_input_details(), signature.get_output_details()
         del signature  # the interpreter refuses to run while anything refers into it
-        self._inputs, self._outputs = (
-            _SideBySide({name: tensor for name, tensor in side.items() if name not in ignored})
-            for side in (inputs, outputs)
-        )
 
     @property
     def tensor_types(self) -> set[type]:
         return {tensor["dtype"] for tensor in self._interpreter.get_tensor_details()}
 
     def __call__(self, inputs: Tensors) -> Tensors:
-        interpreter, given, taken = self._interpreter, self._inputs, self._outputs
-        steps = np.concatenate(list(map(inputs.__getitem__, given.columns)), 1) / given.scale + given.zero
-        steps = np.minimum(np.maximum(np.rint(steps), _LOWEST), _HIGHEST).astype(np.int8)
-        results: list[Any] = []
-        for window in range(len(steps)):
-            for index, columns in given.indices.items():
-                interpreter.set_tensor(index, steps[window : window + 1, columns])
+        interpreter, quantised = self._interpreter, {}
+        for name, tensor in self._inputs.items():
+            scale, zero = tensor["quantization"]
+            quantised[tensor["index"]] = np.rint(inputs[name] / scale + zero).clip(-128, 127).astype(np.int8)
+        windows = len(inputs[name])
+        outputs = {
+            name: np.empty((windows, each["shape"][1]), np.float32) for name, each in self._outputs.items()
+        }
+        for window in range(windows):  # the network was converted for one at a time
+            for index, steps in quantised.items():
+                interpreter.set_tensor(index, steps[window, None])
             interpreter.invoke()
-            results += map(interpreter.get_tensor, taken.indices)
-        values = (
-            np.concatenate(results, 1).reshape(len(steps), -1).astype(np.float32) - taken.zero
-        ) * taken.scale
-        return {name: values[:, columns] for name, columns in taken.columns.items()}
+            for name, tensor in self._outputs.items():
+                outputs[name][window] = interpreter.get_tensor(tensor["index"])
+        for name, tensor in self._outputs.items():
+            scale, zero = tensor["quantization"]
+            outputs[name] = (outputs[name] - zero) * scale
+        return outputs

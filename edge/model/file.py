@@ -5,29 +5,22 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from edge.arrays import Flags, Floats, Indices
-from edge.estimator import Estimator
-from edge.features.preprocessor import Preprocessor
-from edge.features.windows import IndependentWindower
-from edge.inference.csi import CsiFrontEnd
-from edge.inference.front_end import CHANNEL_HEAD, FrontEnd, Network, Tables
-from edge.inference.interpreter import Int8Network
-from edge.inference.tags import TagsFrontEnd
-from edge.model.manifest import NEWEST_FORMAT, Manifest, NetworkName
-from edge.paper.blind import BlindFrontEnd
-from edge.paper.float_network import FloatNetwork
-from edge.paper.pair import PairFrontEnd
-from edge.tracking.zones import BuildingZones
+from edge.model.grid import Grid
+from edge.model.manifest import NEWEST_FORMAT, Manifest
+from edge.model.zones import BuildingZones
 from edge.wording import first_fault
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import reading, write_whole
@@ -36,14 +29,8 @@ from firmware_bridge.packets import Batch, Packets
 MAX_UNPACKED_BYTES = 256 * 2**20
 _ATTACHMENTS = "attachments/"
 _ID_MEMBER, _ID_DIGITS = "id.txt", 8
-FRONT_ENDS: dict[str, type[FrontEnd]] = {
-    "csi": CsiFrontEnd,
-    "tags": TagsFrontEnd,
-    "blind": BlindFrontEnd,
-    "pair": PairFrontEnd,
-}
-# Processors round int8 arithmetic differently by a step, which moves a fix by a small part of its radius.
-_SELF_TEST_SHARE_OF_RADIUS = 0.5
+
+Tables = Mapping[str, NDArray[Any]]  # a front end's part of the file
 
 
 @dataclass(frozen=True)
@@ -74,48 +61,16 @@ class Model:
         return _digest(_to_members(self))
 
     @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.cells, self.cell_floor, self.manifest.cell_m)
+
+    @property
     def floors(self) -> list[int]:
-        return sorted(set(self.cell_floor.tolist()))
+        return self.grid.floors
 
     @cached_property
     def zones(self) -> BuildingZones:
         return BuildingZones(self.manifest.zones, self.floors)
-
-    @cached_property
-    def network(self) -> Network:
-        return open_network(self.manifest.network, self.tflite)
-
-    @cached_property
-    def _position_network(self) -> Network:
-        return open_network(self.manifest.network, self.tflite, CHANNEL_HEAD)
-
-    def front_end(self) -> FrontEnd:
-        return FRONT_ENDS[self.manifest.frontend](self.manifest.links, self.tables)
-
-    def preprocessor(
-        self, aliases: Mapping[str, str] | None = None, *, for_channels: bool = False
-    ) -> Preprocessor:
-        """Positions need fewer moments than the channel head does."""
-        front_end = self.front_end()
-        moments_for = front_end.moments_for if for_channels else front_end.moments_to_read
-        return Preprocessor(self.manifest.links, moments_for, aliases)
-
-    def estimator(self) -> Estimator:
-        return Estimator(
-            self.front_end(), self._position_network, self.cells, self.cell_floor, self.manifest.cell_m
-        )
-
-    def locate_samples(self) -> tuple[Floats, float]:
-        """The position and radius, in metres, that the sample packets give on this machine."""
-        windows = next(IndependentWindower(self.preprocessor()).cut([self.samples]), None)
-        if windows is None:
-            raise ValueError("its sample packets do not fit it")
-        estimates = self.estimator()(windows.moments)
-        return estimates.xy[0], float(estimates.spread_m[0]) * self.manifest.calibration.radius_per_spread
-
-
-def open_network(name: NetworkName, tflite: bytes, ignored: Collection[str] = ()) -> Network:
-    return Int8Network(tflite, ignored) if name == "dense" else FloatNetwork(tflite)
 
 
 def _digest(members: Mapping[str, bytes]) -> str:
@@ -141,7 +96,7 @@ def _to_members(model: Model) -> dict[str, bytes]:
         folder = f"samples/{links.index((packets.sender[0], packets.layout))}"
         arrays |= {f"{folder}/{name}": getattr(packets, name) for name in ("csi", "time_s", "rssi_dbm")}
     members = {
-        "manifest.json": model.manifest.model_dump_json(indent=1).encode(),
+        "manifest.json": model.manifest.model_dump_json(indent=1, by_alias=True).encode(),
         "model.tflite": model.tflite,
     }
     for name, array in arrays.items():
@@ -164,28 +119,21 @@ def save_model(model: Model, path: Path, attachments: Mapping[str, bytes] | None
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
-def load_model(path: Path) -> Model:
-    """Open a model, and check that it answers here as it did where it was trained."""
-    with _opening(path):
-        model = _from_members(_read_members(path, attachments=False), path)
-        xy, radius_m = model.locate_samples()
-        shift_m = float(np.linalg.norm(xy - model.sample_xy))
-    if not shift_m <= _SELF_TEST_SHARE_OF_RADIUS * radius_m:
-        raise WavefixError(
-            f"{path}: fails its self-test: its sample packets are placed {shift_m:.2f} m from where they were "
-            "in training. The file was altered, or this machine's TFLite runtime computes it wrongly."
-        )
-    return model
+def read_model(path: Path) -> Model:
+    """Without the self-test, which `edge.loading` adds."""
+    with refusing_damage(path):
+        return _from_members(_read_members(path, attachments=False), path)
 
 
 def read_attachments(path: Path) -> dict[str, bytes]:
-    with _opening(path):
+    with refusing_damage(path):
         members = _read_members(path, attachments=True)
     return {name.removeprefix(_ATTACHMENTS): content for name, content in members.items()}
 
 
 @contextmanager
-def _opening(path: Path) -> Iterator[None]:
+def refusing_damage(path: Path) -> Iterator[None]:
+    """The errors that a damaged model raises in the block become one message."""
     try:
         with reading(path):
             yield

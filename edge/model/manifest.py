@@ -9,16 +9,14 @@ from edge.separation.waveform import Waveform
 
 NEWEST_FORMAT = 3
 
-FrontEndName = Literal["csi", "tags", "blind", "pair"]
-NetworkName = Literal["dense", "lstm", "lstm-position", "lstm-channel"]  # the LSTMs are float
 Point = tuple[float, float]  # x, y in metres
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, populate_by_name=True)
 
 
-class Zone(_Record):
+class Zone(_Stored):
     """A named place: its outline where one was drawn, otherwise the surveyed points that carry its name."""
 
     name: str | None  # None for the surveyed points that are in no zone
@@ -27,22 +25,25 @@ class Zone(_Record):
     floor: int | None = None  # None for every floor
 
 
-class Errors(_Record):
+class Errors(_Stored):
     fixes: int
     mean_m: float
     median_m: float
     p90_m: float
 
 
-class Calibration(_Record):
+class Calibration(_Stored):
     """Measured on points or days that the network had not seen."""
 
     radius_per_spread: float = Field(gt=0)
-    unfamiliar_misfit: float
-    unfamiliar_elsewhere: float  # log odds
+    # Above either of these, a fix is unfamiliar.
+    most_novelty: float = Field(validation_alias="unfamiliar_misfit", serialization_alias="unfamiliar_misfit")
+    most_off_map: float = Field(
+        validation_alias="unfamiliar_elsewhere", serialization_alias="unfamiliar_elsewhere"
+    )
 
 
-class Measurements(_Record):
+class Measurements(_Stored):
     held_out: Errors  # cross-validated on the training rows
     held_out_by: str
     centre: Errors  # of always answering the survey's centre, on the same windows
@@ -50,11 +51,11 @@ class Measurements(_Record):
     int8_shift_m: float  # mean distance between the int8 and the Keras answers
 
 
-class Manifest(_Record):
+class Manifest(_Stored):
     format_version: Literal[2, 3]  # 3 only for `pair`, so that boards which read 2 take every other model
     site: str
-    frontend: FrontEndName  # for `tags`, each link's "sender" is a board that hears them
-    network: NetworkName = "dense"
+    frontend: str  # as `edge.registry` names it; for `tags`, each link's "sender" is a board that hears them
+    network: str = "dense"
     waveform: Waveform | None  # of the IQ samples that it takes; None if it takes a card's CSI
     links: list[Link] = Field(min_length=1)
     hold_s: list[float]  # per link: how long its last packets stand in for new ones
@@ -64,3 +65,8 @@ class Manifest(_Record):
     zones: list[Zone]
     calibration: Calibration
     measured: Measurements
+
+    @property
+    def is_for_tags(self) -> bool:
+        """Whether its links are fixed boards that hear a tag, and not senders that a receiver hears."""
+        return self.frontend == "tags"

@@ -13,7 +13,8 @@ from edge.arrays import Complexes, Flags, Floats
 from edge.features.delay import delay_axis
 from edge.features.links import Link
 from edge.features.moments import Moments
-from edge.inference.front_end import INPUT_LIMIT, Channels, LinkAmplitudes, Network, Reading, Tables
+from edge.inference.front_end import INPUT_LIMIT, ChannelPair, Features, LinkAmplitudes, Prediction, Tensors
+from edge.model.file import Tables
 from edge.paper.mixing import mix
 from edge.separation.roots import moment_roots, sort_roots
 from firmware_bridge.packets import Layout
@@ -46,13 +47,10 @@ class BlindFrontEnd:
     """Takes both channels from its one link, or one from each of its two. It has no tables."""
 
     name: ClassVar[str] = "blind"
-    channel_unit: ClassVar[str] = "H^4 and G^4, rms error over rms value"
 
     @staticmethod
     def moments_for(layout: Layout) -> AlignedChannels:
         return AlignedChannels(layout)
-
-    moments_to_read = moments_for
 
     def __init__(self, links: Sequence[Link], tables: Tables) -> None:
         self.links, self.tables = tuple(links), tables
@@ -68,33 +66,40 @@ class BlindFrontEnd:
         chains = chains.reshape(*moments.count.shape, -1, self._tones)
         return _unit_power(chains[:, 0] if len(self.links) == 1 else chains[:, :, 0])
 
-    def read(self, moments: Moments, network: Network) -> Reading:
-        roots = encode(self._roots(moments))
-        answer = network({"fingerprint": roots})
-        distance = np.mean(np.square(roots - answer["expected"]), axis=1)
-        return Reading(answer["position"], np.log(distance + 1e-6).tolist())
+    def features(self, moments: Moments) -> Features:
+        """The values are the sorted roots [window, 2, subcarrier]."""
+        # A window at a time, so that its symbols do not depend on how the packets were batched.
+        mixed = [mix(pair, SNR_DB, self._rng) for pair in self.channel_pair(moments)]
+        roots = sort_roots(np.stack([moment_roots(received) for received in mixed]))
+        return Features(moments, roots, {"fingerprint": encode(roots)})
 
-    def channels(self, moments: Moments, network: Network) -> Channels:
-        """H^4 and G^4 [window, 2, subcarrier]."""
-        roots = self._roots(moments)
-        return Channels(roots, decode(network({"fingerprint": encode(roots)})["expected"]))
+    def prediction(self, features: Features, outputs: Tensors) -> Prediction:
+        distance = np.mean(np.square(features.inputs["fingerprint"] - outputs["expected"]), axis=1)
+        return Prediction(outputs["position"], outputs["expected"], np.log(distance + 1e-6))
 
-    def amplitudes(self, moments: Moments, network: Network) -> list[LinkAmplitudes]:
+
+class BlindChannelHead:
+    """A channel is H^4 and G^4 [2, subcarrier]."""
+
+    unit: ClassVar[str] = "H^4 and G^4, rms error over rms value"
+
+    def __init__(self, front_end: BlindFrontEnd) -> None:
+        self._front_end = front_end
+
+    def channels(self, features: Features, outputs: Tensors) -> ChannelPair:
+        return ChannelPair(features.values, decode(outputs["expected"]))
+
+    def amplitudes(self, channel: Complexes, heard: Flags) -> list[LinkAmplitudes]:
         """One entry for the mixture, with the two channels as its transmitters, in no particular order."""
-        fourth = self.channels(moments, network).cleaned
-        senders, bins = "+".join(link.sender for link in self.links), delay_axis(self.links[0].layout).bins
-        return [(senders, bins.tolist(), 5 * np.log10(np.abs(fourth) + 1e-9))]
+        links = self._front_end.links
+        senders, bins = "+".join(link.sender for link in links), delay_axis(links[0].layout).bins
+        return [(senders, bins.tolist(), 5 * np.log10(np.abs(channel[None]) + 1e-9))]
 
-    def channel_error(self, channels: Complexes, truth: Moments) -> Floats:
+    def error(self, channels: Complexes, truth: Moments) -> Floats:
         """In the better of the two orders, since no blind method can tell the senders apart."""
-        fourth = self.channel_pair(truth) ** 4
+        fourth = self._front_end.channel_pair(truth) ** 4
         errors = [np.mean(np.abs(each - fourth) ** 2, axis=(1, 2)) for each in (channels, channels[:, ::-1])]
         return np.minimum(*errors) / np.mean(np.abs(fourth) ** 2)
-
-    def _roots(self, moments: Moments) -> Complexes:
-        # A window at a time, so that its symbols do not depend on how the packets were batched.
-        roots = [moment_roots(mix(pair, SNR_DB, self._rng)) for pair in self.channel_pair(moments)]
-        return sort_roots(np.stack(roots))
 
 
 def encode(fourth_powers: Complexes) -> Floats:

@@ -7,11 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from edge.arrays import Complexes, Flags, Floats
+from edge.arrays import Complexes, Flags, Floats, averaging
 from edge.features.links import Link
 from edge.features.moments import Moments
-from edge.features.operands import averaging
-from edge.inference.front_end import INPUT_LIMIT, Channels, LinkAmplitudes, Network, Reading, Tables
+from edge.inference.channel_head import CsiChannelHead
+from edge.inference.front_end import INPUT_LIMIT, ChannelPair, Features, Prediction, Tensors
+from edge.model.file import Tables
 from edge.paper.decay import Decay
 from edge.separation.ofdm import phasors
 from firmware_bridge.packets import Layout
@@ -97,17 +98,13 @@ class PairFrontEnd:
     """
 
     name: ClassVar[str] = "pair"
-    channel_unit: ClassVar[str] = "amplitude response, dB rms"
 
     @staticmethod
     def moments_for(layout: Layout) -> ShapeMoments:
         return shape_moments(layout)
 
-    moments_to_read = moments_for
-
     def __init__(self, links: Sequence[Link], tables: Tables) -> None:
         self.links, self.tables = tuple(links), tables
-        self._groups = shape_moments(links[0].layout).groups
 
     def answerable(self, moments: Moments) -> Flags:
         return moments.count.min(axis=-1) > 0
@@ -117,34 +114,27 @@ class PairFrontEnd:
         centre, scale = self.tables["centre"], self.tables["scale"]
         return np.clip((moments.means[..., : len(centre)] - centre) / scale, -INPUT_LIMIT, INPUT_LIMIT)
 
-    def read(self, moments: Moments, network: Network) -> Reading:
-        features = self.standardised(moments)
-        windows = len(features)
-        both_orders = np.concatenate([features, features[:, ::-1]]).reshape(2 * windows, -1)
-        answer = network({"fingerprint": both_orders})
-        distance = np.mean(np.square(both_orders - answer["expected"]), axis=1).reshape(2, windows)
-        return Reading(
-            answer["position"].reshape(2, windows, -1).mean(axis=0),
-            np.log(distance.mean(axis=0) + 1e-6).tolist(),
+    def features(self, moments: Moments) -> Features:
+        """The network is given all the windows in one order of their links, and then all in the other."""
+        values = self.standardised(moments)
+        both_orders = np.concatenate([values, values[:, ::-1]]).reshape(2 * len(values), -1)
+        return Features(moments, values, {"fingerprint": both_orders})
+
+    def prediction(self, features: Features, outputs: Tensors) -> Prediction:
+        windows, expected = len(features.values), outputs["expected"]
+        distance = (
+            np.square(features.inputs["fingerprint"] - expected).reshape(2, windows, -1).mean(axis=(0, 2))
         )
+        logits = outputs["position"].reshape(2, windows, -1).mean(axis=0)
+        return Prediction(logits, expected[:windows], np.log(distance + 1e-6))
 
-    def channels(self, moments: Moments, network: Network) -> Channels:
-        """Amplitude responses in dB, link after link. Separation has left no noise for a network to remove."""
-        given = self._amplitudes_db(moments)
-        return Channels(given, given)
 
-    def amplitudes(self, moments: Moments, network: Network) -> list[LinkAmplitudes]:
-        responses = self._amplitudes_db(moments).reshape(2, 1, 1, -1)
-        return [
-            (link.sender, list(link.layout.subcarriers), response)
-            for link, response in zip(self.links, responses, strict=True)
-        ]
+class PairChannelHead(CsiChannelHead):
+    def channels(self, features: Features, outputs: Tensors) -> ChannelPair:
+        """Separation has left no noise for a network to remove."""
+        given = self._amplitudes_dbm(features.moments)
+        return ChannelPair(given, given)
 
-    def channel_error(self, channels: Floats, truth: Moments) -> Floats:
-        return np.mean(np.square(channels - self._amplitudes_db(truth)), axis=1)
-
-    def _amplitudes_db(self, moments: Moments) -> Floats:
-        means = moments.means
-        return (means[..., self._groups["level"]] + means[..., self._groups["amplitude"]]).reshape(
-            len(means), -1
-        )
+    def _amplitudes_dbm(self, moments: Moments) -> Floats:
+        means, groups = moments.means, shape_moments(self._links[0].layout).groups
+        return (means[..., groups["level"]] + means[..., groups["amplitude"]]).reshape(len(means), -1)

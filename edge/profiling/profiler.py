@@ -45,13 +45,13 @@ class _Run(NamedTuple):
 class _ReplayIntake(Intake):
     source: TimedReplay
 
-    def read(self, flush_s: float, longest_wait_s: float, packets_to_go: int | None = None) -> Batch:
+    def read(self, flush_s: float, longest_wait_s: float) -> Batch:
         batch = self.source.read(0)
-        self._health.stopwatch.resume(self.source.decoding_s)
+        self._health.stopwatch.add("decoding", self.source.decoding_s)
         return batch
 
 
-class _TimedService(ReceiverNode):
+class _TimedNode(ReceiverNode):
     """It never connects, so each message is made and then dropped."""
 
     def __init__(self, settings: Settings, models: ModelKeeper, source: Source, stop: Event) -> None:
@@ -62,7 +62,7 @@ class _TimedService(ReceiverNode):
 
     def run_for(self, seconds: float) -> _Run:
         """Longer if it takes that to get a fix from stored packets; shorter once the stopwatch is full."""
-        end_s, health, table = time.monotonic() + seconds, self._health, self._pipeline.table
+        end_s, health = time.monotonic() + seconds, self._health
         try:
             while not self._stop.is_set() and health.stopwatch.records < MOST_RECORDS:
                 self._step(_LONGEST_WAIT_S)
@@ -70,16 +70,18 @@ class _TimedService(ReceiverNode):
                     break
             if not health.fixes:
                 raise WavefixError(f"{self._settings.source}: gave no fix to time: {self._why_no_fix()}.")
-            return _Run(health.stopwatch.take_records(), health.fixes, table.used, resident_mib())
+            return _Run(
+                health.stopwatch.take_records(), health.fixes, self._tally.used.total(), resident_mib()
+            )
         finally:
             self._publisher.close()
 
     def _why_no_fix(self) -> str:
-        table, skipped = self._pipeline.table, self._intake.source.skipped
-        if table.used:
+        tally, skipped = self._tally, self._intake.source.skipped
+        if tally.used:
             return "too few packets came. Give more --seconds"
-        if table.unused or skipped:
-            return self._pipeline.why_no_fix(skipped)
+        if tally.unused or skipped:
+            return tally.why_no_fix(skipped)
         return "no packet came. `wavefix doctor` says why"
 
 
@@ -102,11 +104,11 @@ def take_profile(given: PartialSettings, model_file: Path, seconds: float, stop:
                 source = opened.enter_context(opened_source(settings, model))
                 if settings.is_replay:
                     source = TimedReplay(window_by_window(source, settings.interval_s))
-            service = _TimedService(settings, models, source, stop)
+            service = _TimedNode(settings, models, source, stop)
             run = service.run_for(seconds)
         flooding = TimedReplay(flood(model.samples, settings.interval_s))
         on_samples = settings.model_copy(update={"source": _SAMPLES})
-        flooded = _TimedService(on_samples, models, flooding, Event()).run_for(min(seconds, _FLOOD_S))
+        flooded = _TimedNode(on_samples, models, flooding, Event()).run_for(min(seconds, _FLOOD_S))
     packets_per_s = 1 / (run.packet_s(_DECODING) + flooded.packet_s())
     return Profile(
         model=str(model_file),

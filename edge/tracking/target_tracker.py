@@ -3,10 +3,9 @@
 import math
 
 from edge.fix import Fix
+from edge.model.zones import BuildingZones
 from edge.tracking.imm_filter import FRESH_START_AFTER_S, ImmFilter
-from edge.tracking.rhythm import Rhythm
 from edge.tracking.zone_keeper import ZoneKeeper
-from edge.tracking.zones import BuildingZones
 
 _JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to the next
 # A moving target crosses many fades a second, so its track averages out errors that a still one keeps.
@@ -19,35 +18,34 @@ _FRESH_S, _WALK_M_PER_S = 0.25, 1.5
 
 
 class TargetTracker:
-    def __init__(self, zones: BuildingZones, rhythm: Rhythm) -> None:
-        self._zones, self._rhythm = zones, rhythm
+    def __init__(self, zones: BuildingZones) -> None:
+        self._zones = zones
         self._last_s = self._sure_s = -math.inf
         self._floor: int | None = None
-        self._newcomer: Fix | None = None  # the first of a run of fixes on another floor
+        self._first_elsewhere: Fix | None = None  # the first of a run of fixes on another floor
         self._floor_was_sure = False
 
-    def follow(self, fix: Fix, age_s: float) -> Fix:
-        """`fix`, of packets that came `age_s` before its time, in the light of the earlier ones."""
+    def follow(self, fix: Fix, age_s: float, was_lost: bool = False) -> Fix:
+        """The tracked fix. age_s: how long before the fix's time its packets came."""
         gap_s, self._last_s = fix.time_s - self._last_s, fix.time_s
-        lost = self._rhythm.note(fix.time_s)
         # Time steps back when boards begin another replay.
-        if self._floor is None or lost or gap_s < 0 or self._has_changed_floor(fix, gap_s):
-            self._floor, self._newcomer, self._floor_was_sure = fix.floor, None, False
-            self._tracker, self._zone_keeper = ImmFilter(), ZoneKeeper(self._zones.on(fix.floor))
+        if self._floor is None or was_lost or gap_s < 0 or self._has_changed_floor(fix, gap_s):
+            self._floor, self._first_elsewhere, self._floor_was_sure = fix.floor, None, False
+            self._filter, self._zone_keeper = ImmFilter(), ZoneKeeper(self._zones.on(fix.floor))
         doubted = fix.quality == "unfamiliar" or fix.floor != self._floor
         deviation_m = _JITTER_PER_RADIUS * fix.radius_m * (_UNFAMILIAR_DOUBT if doubted else 1)
         heard, radius_m = complex(fix.x_m, fix.y_m), fix.radius_m
-        position = self._tracker.update(heard, deviation_m, fix.time_s, age_s)
+        position = self._filter.update(heard, deviation_m, fix.time_s, age_s)
         if not doubted:
             if abs(position - heard) > radius_m and fix.time_s - self._sure_s > _STALE_AFTER_S:
-                self._tracker = ImmFilter()
-                position = self._tracker.update(heard, deviation_m, fix.time_s, age_s)
+                self._filter = ImmFilter()
+                position = self._filter.update(heard, deviation_m, fix.time_s, age_s)
             self._floor_was_sure, self._sure_s = True, fix.time_s
             self._zone_keeper.update(position.real, position.imag, radius_m, fix.time_s)
             if (apart_m := abs(position - heard)) > radius_m:
                 radius_m += apart_m  # either may be right
             else:
-                radius_m *= 1 - _WALKING_GAIN * self._tracker.walking
+                radius_m *= 1 - _WALKING_GAIN * self._filter.walking
         return Fix(
             fix.time_s,
             position.real,
@@ -57,18 +55,18 @@ class TargetTracker:
             self._zone_keeper.zone,
             "unfamiliar" if doubted else fix.quality,
             fix.missing,
-            lost,
+            was_lost,
         )
 
     def _has_changed_floor(self, fix: Fix, gap_s: float) -> bool:
         """One stray fix must not move a target upstairs, unless it was silent long enough to go there."""
         if fix.floor == self._floor:
-            self._newcomer = None
+            self._first_elsewhere = None
             return False
         if not self._floor_was_sure:
             return True
         if fix.quality == "unfamiliar":
             return False
-        if self._newcomer is None or self._newcomer.floor != fix.floor:
-            self._newcomer = fix
-        return gap_s > FRESH_START_AFTER_S or fix.time_s - self._newcomer.time_s >= _FLOOR_CHANGE_S
+        if self._first_elsewhere is None or self._first_elsewhere.floor != fix.floor:
+            self._first_elsewhere = fix
+        return gap_s > FRESH_START_AFTER_S or fix.time_s - self._first_elsewhere.time_s >= _FLOOR_CHANGE_S

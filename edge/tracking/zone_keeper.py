@@ -3,7 +3,7 @@
 import cmath
 import math
 
-from edge.tracking.zones import ZoneMap
+from edge.model.zones import ZoneMap
 
 _MARGIN_SHARE_OF_RADIUS, _WIDEST_MARGIN_M = 0.3, 1.0
 _CLEAR_EXIT_S = 0.35  # beyond the margin for this long, the target has left

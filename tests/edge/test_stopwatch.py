@@ -5,13 +5,11 @@ from edge import stopwatch
 from edge.stopwatch import stage_times, times_of
 
 
-def test_fixes_share_the_laps_since_the_last_fix_and_waiting_is_left_out(monkeypatch):
-    monkeypatch.setattr(stopwatch, "perf_counter", iter([0, 10, 10.002, 20, 20.004, 20.005]).__next__)
+def test_fixes_share_the_time_of_each_stage_and_an_inner_stage_is_not_counted_twice(monkeypatch):
+    monkeypatch.setattr(stopwatch, "perf_counter", iter([10, 10.002, 10.003, 10.007]).__next__)
     watch = stopwatch.Stopwatch()
-    for _ in range(2):
-        watch.resume(0.001)
-        watch.lap("moments")
-    watch.lap("network")
+    watch.add("decoding", 0.002)
+    assert watch.timed("moments", watch.timed("network", abs))(-1) == 1
     watch.record(2)
     stages = {name: times.p50_ms for name, times in stage_times(watch.take_records()).items()}
     assert stages == pytest.approx({"decoding": 1, "moments": 3, "network": 0.5})

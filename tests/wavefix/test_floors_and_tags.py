@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from edge.locating import NoFitError, locate_capture
+from edge.pipeline import Pipeline
 
-from edge.locator import Locator
-from edge.model.file import load_model
+from edge.loading import load_model
 from tests.commands import wavefix
 from training.simulator.surveyor import board_name
 from training.survey.survey import Walk, read_survey
@@ -47,8 +48,8 @@ def test_boards_that_come_up_with_new_antenna_phases_mislead_nobody(building):
                 [replace(each, csi=each.csi * turns[each.sender[0]]) for each in batch]
                 for batch in recording.open(None)
             ]
-            locator = Locator(model, track=False)
-            for fix in [fix for batch in turned for fix in locator.add(batch)] + locator.flush():
+            pipeline = Pipeline(model, track=False)
+            for fix in [fix for batch in turned for fix in pipeline.add(batch)] + pipeline.flush():
                 holds = np.hypot(fix.x_m - recording.place[0], fix.y_m - recording.place[1]) < fix.radius_m
                 outcomes.append((fix.quality != "unfamiliar", holds and fix.floor == recording.floor))
     trusted, right = np.transpose(outcomes)
@@ -65,6 +66,6 @@ def test_tags_do_not_change_floor_when_a_floors_boards_all_fail(building, dark_f
     )
     for recording in read_survey(building / "site/survey.csv").test:
         left = replace(recording, boards=tuple(each for each in recording.boards if each.board not in dark))
-        for fix in Locator(model, track=False).locate_capture(left.open(None), left.file):
+        for fix in Pipeline(model, track=False).locate_capture(left.open(None), left.file):
             wrong.append(fix.quality != "unfamiliar" and fix.floor != recording.floor)
     assert np.mean(wrong) < 0.03

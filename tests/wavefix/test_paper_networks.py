@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from rich.progress import Progress
 
-from edge.model.file import load_model, save_model
+from edge.loading import load_model
+from edge.model.file import save_model
 from firmware_bridge.errors import WavefixError
 from tests.commands import eventually, json_lines, refusal, wavefix
 from training.survey.survey import read_survey

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from edge.model.file import load_model
+from edge.loading import load_model
 from tests.commands import eventually, wavefix
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edge.model.file import load_model
+from edge.loading import load_model
 from tests.commands import json_lines, wavefix
 
 BINS, PACKETS = np.arange(-32, 32), 120

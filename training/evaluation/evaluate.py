@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from edge.arrays import Floats
 from edge.fix import Fix, Quality
-from edge.locator import Locator, NoFitError
+from edge.locating import NoFitError, locate_capture
 from edge.model.file import Model
 from edge.model.manifest import Errors
 from firmware_bridge.errors import WavefixError
@@ -139,8 +139,7 @@ def _far_off_the_floor(model: Model, recordings: list[Recording]) -> dict[Record
 
 
 def _locate(model: Model, recording: Recording, capture: Playable) -> Located:
-    locator = Locator(model, track=isinstance(recording.place, Walk))
-    fixes = list(locator.locate_capture(capture, recording.file))
+    fixes = list(locate_capture(model, recording.file, capture, track=isinstance(recording.place, Walk)))
     time_s = np.array([fix.time_s for fix in fixes])
     recording.check_clock(time_s)
     kept, true_xy = recording.truth(time_s)

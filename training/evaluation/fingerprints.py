@@ -41,7 +41,7 @@ class Fingerprinter:
         self._manifest = manifest
         self._preprocessor = Preprocessor(manifest.links, csi_moments)
         self._amplitudes = [csi_moments(link.layout).groups["amplitude"] for link in manifest.links]
-        self.senders = self._preprocessor.table.senders
+        self.senders = tuple(dict.fromkeys(link.sender for link in manifest.links))
         self.receptions: list[Reception] = []
 
     def read(self, recording: Recording, capture: Iterable[Batch]) -> Iterator[Fingerprints]:
@@ -52,7 +52,7 @@ class Fingerprinter:
             else IndependentWindower(self._preprocessor)
         )
         times_s, levels_db = [], []
-        for windows in windower.cut(capture):
+        for windows in windower.windows_of(capture):
             kept, true_xy = recording.truth(windows.end_s)
             moments = windows.moments[kept]
             means = moments.means
@@ -72,7 +72,7 @@ class Fingerprinter:
 
     def _note(self, recording: Recording, xy: Floats, level_db: Floats) -> None:
         """level_db: [window, link]"""
-        sender = self._preprocessor.table.sender_of_link
+        sender = [self.senders.index(link.sender) for link in self._manifest.links]
         windows = np.bincount(sender, np.isfinite(level_db).sum(axis=0))
         mean_db = np.bincount(sender, np.nansum(level_db, axis=0)) / np.where(windows, windows, np.nan)
         self.receptions.append(Reception(recording.floor, xy, recording.is_test, mean_db))

@@ -13,7 +13,9 @@ from scipy.spatial import KDTree
 from edge.arrays import Flags, Floats, Indices
 from edge.features.csi_moments import csi_moments
 from edge.features.links import Link
-from edge.inference.csi import CsiFrontEnd, shortness
+from edge.inference.csi import CsiFrontEnd
+from edge.inference.front_end import INPUT_LIMIT
+from edge.inference.novelty import extra_noise
 from training.floor import Floor, apart_by_floor, unsurveyed_places
 from training.lessons.base import Examples
 from training.lessons.coverage import chance_of_hearing
@@ -105,7 +107,7 @@ class CsiLessons:
         centre, scale = _mean_and_deviation(raw.features, heard)
         amplitude_centre, amplitude_scale = _mean_and_deviation(raw.amplitudes, term_heard)
         _, one_packet = _mean_and_deviation(raw.noise * np.sqrt(raw.packets[:, term_link]), term_heard)
-        residual, short = (raw.features - raw.expected) / scale, shortness(raw.packets)
+        residual, short = (raw.features - raw.expected) / scale, extra_noise(raw.packets)
         unexplained = _mean_and_deviation(residual, heard & (short[:, link] == 0))[1] ** 2
         in_one_packet = _mean_and_deviation(residual, heard & (short[:, link] == 1))[1] ** 2
         # A moment that hardly depends on the place says little about whether the place is familiar.
@@ -133,13 +135,15 @@ class CsiLessons:
         self._add_mishaps(raw)
         packets = raw.packets[:, tables["amplitude_link"]]
         return Examples(
-            front_end.inputs(raw.features, raw.amplitudes, heard, ~self._some(count, _BEARINGS_UNKNOWN)),
+            front_end.inputs(
+                np.hstack([raw.features, raw.amplitudes]), heard, ~self._some(count, _BEARINGS_UNKNOWN)
+            ),
             raw.xy,
             raw.floor,
             raw.elsewhere,
             # The head answers for one packet and the edge divides by their number; the weight does the same.
             {
-                "expected": front_end.standardised(raw.expected),
+                "expected": front_end.standardised(raw.expected).clip(-INPUT_LIMIT, INPUT_LIMIT),
                 "noise": raw.noise * packets / tables["amplitude_noise"],
             },
             {

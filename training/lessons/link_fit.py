@@ -77,7 +77,7 @@ def choose_moments(fits: Sequence[LinkFit]) -> list[Flags]:
         shown |= fit.revisited.mean() > _MOSTLY_REVISITED
         groups = csi_moments(fit.layout).groups
         # A bearing is turned as a complex number, so both of its parts are shown or neither.
-        shown[groups["bearing"]] = shown[groups["bearing"]].reshape(-1, 2).any(axis=1).repeat(2)
+        shown[groups["covariance"]] = shown[groups["covariance"]].reshape(-1, 2).any(axis=1).repeat(2)
         shown[groups["level"]], shown[groups["energy"]] = True, False
         chosen.append(shown)
     return chosen

@@ -8,7 +8,6 @@ from itertools import count
 from typing import Any
 
 from converter.tensorflow_import import keras, tf
-from edge.model.manifest import NetworkName
 
 UNITS, LAYERS, DROPOUT = 32, 4, 0.2
 _POSITION_UNITS = (128, 64)
@@ -17,7 +16,7 @@ _DENSE_UNITS = (512, 256)
 _FIRST_GAIN, _GAIN = 8.0, 2.0
 
 
-def build(architecture: NetworkName, subcarriers: int, seed: int, *, unroll: bool = False) -> keras.Model:
+def build(architecture: str, subcarriers: int, seed: int, *, unroll: bool = False) -> keras.Model:
     """Without dropout, which `run_fused` adds. unroll: TFLite runs that fastest, but it takes minutes to convert."""
     seeds = count(1000 * seed)
     roots = keras.Input((subcarriers, 4), name="roots")

@@ -6,7 +6,6 @@ import numpy as np
 
 from converter.tensorflow_import import keras, tf
 from edge.inference.front_end import Tensors
-from edge.model.manifest import NetworkName
 from edge.paper.blind import as_sequence
 from training.floor import Floor
 from training.lessons.base import Lessons
@@ -22,9 +21,7 @@ _NEVER = -1e9  # a logit
 class LstmTrainee:
     """`model` has the inputs and outputs of wavefix's own network, so that the rest of the path is the same."""
 
-    def __init__(
-        self, architecture: NetworkName, lessons: Lessons, floor: Floor, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, architecture: str, lessons: Lessons, floor: Floor, rng: np.random.Generator) -> None:
         self._lessons, self._scale = lessons, PositionScale.of(floor.cells)
         subcarriers = self._draw_batch()["roots"].shape[1]
         with keras_lock:

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from edge.arrays import Complexes
-from edge.model.manifest import NetworkName
 from training.paper.detection import labelled_like, labelled_on_each_subcarrier, symbol_error_rate
 from training.paper.initial_solution import initial_solution
 from training.paper.pilots import Pilots
@@ -29,9 +28,7 @@ class Experiment:
         self._scenario, self._plan, self._work, self._report = scenario, plan, work, report
         self._is_main = scenario.taps == MAIN_TAPS
         self._methods = methods = Methods(scenario, plan, work, report)
-        names: list[NetworkName] = (
-            ["lstm", "lstm-position", "lstm-channel", "dense"] if self._is_main else ["lstm"]
-        )
+        names: list[str] = ["lstm", "lstm-position", "lstm-channel", "dense"] if self._is_main else ["lstm"]
         self._networks = {name: methods.network(name) for name in names}
         self._locators: dict[str, Locate] = {
             name: network.locate for name, network in self._networks.items() if name != "lstm-channel"

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from edge.arrays import Complexes
-from edge.model.manifest import NetworkName
 from edge.paper.blind import as_sequence, encode
 from edge.paper.mixing import mix_and_tell
 from edge.separation.roots import moment_roots, sort_roots
@@ -21,12 +20,12 @@ from training.timing import processor_ms
 
 
 def time_systems(
-    blocks: Blocks, scenario: Scenario, networks: Mapping[NetworkName, TrainedNetwork], locate: BlockLocator
+    blocks: Blocks, scenario: Scenario, networks: Mapping[str, TrainedNetwork], locate: BlockLocator
 ) -> dict[str, float]:
     """The median for each, as they take turns. The paper's systems start after the FFT, and wavefix before it."""
     separator, rng = Separator(scenario.waveform, aligned=True), np.random.default_rng(0)
 
-    def run_networks(received: Complexes, *names: NetworkName) -> None:
+    def run_networks(received: Complexes, *names: str) -> None:
         roots = as_sequence(encode(sort_roots(moment_roots(received))[None]))
         for name in names:
             networks[name].run(roots)

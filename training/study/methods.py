@@ -8,7 +8,6 @@ import numpy as np
 from converter.tensorflow_import import keras, tf
 from edge.arrays import Complexes, Floats
 from edge.inference.front_end import Tensors
-from edge.model.manifest import NetworkName
 from edge.paper.blind import as_sequence, decode, encode, from_sequence
 from edge.separation.roots import fourth_root
 from training.paper import ipos
@@ -59,7 +58,7 @@ class Methods:
         )
         return roots["train"], roots["validation"]
 
-    def network(self, name: NetworkName) -> TrainedNetwork:
+    def network(self, name: str) -> TrainedNetwork:
         train, validation = (
             {
                 "roots": as_sequence(encode(roots)),

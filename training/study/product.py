@@ -5,12 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from edge.arrays import Complexes, Flags, Floats
-from edge.estimator import Estimator
 from edge.features.links import Link
 from edge.features.moments import Moments
 from edge.features.preprocessor import Preprocessor
 from edge.inference.interpreter import Int8Network
+from edge.model.grid import Grid
 from edge.paper.pair import PairFrontEnd
+from edge.pipeline import Estimator
 from edge.separation.iq_packets import as_packets, layout_of
 from edge.separation.separator import Separator
 from edge.separation.waveform import Waveform
@@ -45,7 +46,7 @@ class _Windows:
         self._preprocessor = Preprocessor(self.links, PairFrontEnd.moments_for)
 
     def __call__(self, channels: Complexes) -> Moments:
-        groups = self._preprocessor.select([as_packets(each, self._layout, 0.0) for each in channels])
+        groups = self._preprocessor.select([as_packets(each, self._layout, 0.0) for each in channels]).groups
         return self._preprocessor.sum_windows(groups, np.arange(len(channels)).repeat(2), len(channels))
 
 
@@ -92,12 +93,12 @@ class BlockLocator:
         )
         cells = trained["cells"]
         self._estimator = Estimator(
-            front_end, network, cells, np.zeros(len(cells), np.intp), float(trained["cell_m"])
+            front_end, network, Grid(cells, np.zeros(len(cells), np.intp), float(trained["cell_m"]))
         )
 
     def __call__(self, channels: Complexes, reliable: Flags) -> Floats:
         """[block, 2]. An unreliable block gives no fix, and is scored as if the answer were the centre."""
         xy = np.tile(self._centre, (len(channels), 1))
         if reliable.any():
-            xy[reliable] = self._estimator(self._windows(channels[reliable])).xy
+            xy[reliable] = [each[:2] for each in self._estimator(self._windows(channels[reliable]))]
         return xy

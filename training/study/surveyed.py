@@ -67,7 +67,7 @@ def _pairs(recording: Recording, links: Sequence[Link], most: int) -> Complexes:
     table, chains = LinkTable(links), 2 // len(links)
     heard = [[np.empty((0, chains, len(link.layout.subcarriers)), np.complex64)] for link in links]
     for batch in recording.open(None):
-        for packets, link in map(table.match, batch):
+        for packets, link, _ in map(table.match, batch):
             for index in np.unique(link):
                 csi = packets.csi[np.equal(link, index)]
                 heard[index].append(csi.reshape(len(csi), -1, csi.shape[-1])[:, :chains])

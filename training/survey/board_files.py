@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge.fix import Fix
-from edge.locator import Locator
+from edge.locating import locate_capture
+from edge.model.file import Model
 from edge.wording import some
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
@@ -36,11 +37,10 @@ class FileGroup:
     may_lack_boards: bool = False  # nothing says whether the boards without a file heard the tag
     refusal: str = ""
 
-    def fixes(self, locator: Locator) -> Iterator[Fix]:
+    def fixes(self, model: Model, *, track: bool) -> Iterator[Fix]:
         if self.refusal:
             raise WavefixError(self.refusal)
-        first = self.files[0]
-        for fix in locator.locate_capture(self.joined, first) if self.joined else locator.locate(first):
+        for fix in locate_capture(model, self.files[0], self.joined, track=track):
             yield fix._replace(quality="degraded") if self.may_lack_boards and fix.quality == "good" else fix
 
 
@@ -66,8 +66,11 @@ class _OnOneClock:
         return interleave(self._captures)
 
 
-def group_board_files(files: Sequence[Path], boards: Collection[str]) -> list[FileGroup]:
-    """boards: the model's. The groups come in the order of their first files."""
+def file_groups(files: Sequence[Path], model: Model) -> list[FileGroup]:
+    """The groups come in the order of their first files. Unless the model is for tags, each file stands alone."""
+    if not model.manifest.is_for_tags:
+        return [FileGroup([file]) for file in files]
+    boards = {link.sender for link in model.manifest.links}
     given = {file.resolve(): file for file in files}
     recording_of = _listed_recordings(given)
     groups = [

@@ -120,7 +120,7 @@ def read_visits(
     kept_moments: Callable[[Link], int],
 ) -> tuple[Visits, list[Recording]]:
     """The visits, and the recording of each. Of each link's moments, the first `kept_moments(link)` are kept."""
-    links = preprocessor.table.links
+    links = preprocessor.links
     widths = [kept_moments(link) for link in links]
     summaries: list[list[tuple[object, ...]]] = [[] for _ in links]
     point_ids: dict[object, int] = {}
@@ -165,7 +165,7 @@ def _read_packets(
     links: list[Indices] = [np.empty(0, np.intp)]
     times, moments = [np.empty(0)], [np.empty((0, width), np.float32)]
     for batch in capture:
-        if groups := preprocessor.select(batch):
+        if groups := preprocessor.select(batch).groups:
             times += [heard.packets.time_s for heard in groups]
             links += [np.array(heard.link) for heard in groups]
             moments.append(preprocessor.packet_moments(groups)[:, :width].copy())

@@ -10,7 +10,7 @@ import numpy as np
 
 from edge.arrays import Floats, Indices
 from edge.model.manifest import Zone
-from edge.tracking.zones import BuildingZones
+from edge.model.zones import BuildingZones
 from firmware_bridge.errors import WavefixError
 
 _METRES_PER_UNIT = {"centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254, "feet": 0.3048}

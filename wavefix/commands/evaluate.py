@@ -30,7 +30,8 @@ def evaluate(
     Example: wavefix evaluate site.wavefix survey/survey.csv --report report.html
     """
     require_extra("train", "evaluate")
-    from edge.model.file import load_model, read_attachments
+    from edge.loading import load_model
+    from edge.model.file import read_attachments
     from firmware_bridge.files import write_whole
     from training.evaluation.evaluate import evaluate_model
     from training.survey.site import plans_from_attachments, read_site

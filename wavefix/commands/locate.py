@@ -21,25 +21,20 @@ def locate(
     """
     import logging
 
-    from edge.locator import Locator
-    from edge.model.file import load_model
+    from edge.loading import load_model
     from edge.mqtt.messages import position_of
     from edge.settings import default_name
     from firmware_bridge.errors import WavefixError
-    from training.survey.board_files import FileGroup, group_board_files
+    from training.survey.board_files import file_groups
 
     loaded, name = load_model(model), default_name()
-    if loaded.manifest.frontend == "tags":
-        groups = group_board_files(files, {link.sender for link in loaded.manifest.links})
-    else:
-        groups = [FileGroup([file]) for file in files]
     failed, output = False, sys.stdout.buffer
-    for group in groups:
+    for group in file_groups(files, loaded):
         named = f'"file":{json.dumps(str(group.files[0]))}'
         if group.joined:
             named += f',"files":{json.dumps(list(map(str, group.files)))}'
         try:
-            for seq, fix in enumerate(group.fixes(Locator(loaded, track=track)), 1):
+            for seq, fix in enumerate(group.fixes(loaded, track=track), 1):
                 fields = position_of(fix, loaded, name, seq).to_json()[1:-1]
                 output.write(f'{{{fields},{named},"time_s":{round(fix.time_s, 6)}}}\n'.encode())
         except WavefixError as error:  # one bad file must not cost the others their positions

@@ -5,8 +5,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from edge.daemon.locator import load_model_for_boards
-from edge.model.file import Model, load_model
+from edge.loading import load_model, load_model_for_boards
+from edge.model.file import Model
 from edge.mqtt.connection import Connection
 from edge.settings import PartialSettings, is_broker_url, load_partial_settings, load_settings
 from edge.wording import counted, some

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from edge.features.links import OTHER_SETUP
 from edge.fix import Fix
-from edge.locator import Locator
+from edge.locating import PacketTally
 from edge.model.file import Model
+from edge.pipeline import Pipeline
 from edge.settings import PartialSettings
 from edge.wording import counted, some
 from firmware_bridge.packets import Batch
@@ -18,29 +19,32 @@ class Trial:
 
     def __init__(self, model: Model, settings: PartialSettings) -> None:
         self._model, self._aliases = model, settings.aliases
-        self._locator = Locator(
+        self._tally = PacketTally(model)
+        self._pipeline = Pipeline(
             model, track=settings.track, interval_s=settings.interval_s, aliases=settings.aliases
         )
         self._fixes: list[Fix] = []
 
-    def add(self, batch: Batch) -> None:
-        self._fixes += self._locator.add(batch)
+    def add(self, batch: Batch, *, flush: bool = False) -> None:
+        self._tally.add(outcome := self._pipeline.add(batch, flush=flush))
+        self._fixes += outcome.fixes
 
     def findings(self, hearing: SourceActivity) -> Iterator[Finding]:
-        fixes, table = self._fixes + self._locator.flush(), self._locator.table
+        self.add([], flush=True)
+        fixes, tally = self._fixes, self._tally
         if not fixes:
-            why = f"What is heard does not fit the model: {self._locator.why_no_fix(hearing.skipped)}"
+            why = f"What is heard does not fit the model: {tally.why_no_fix(hearing.skipped)}"
             yield explained("fit", "failed", why, "Switch the other senders on.")
             return
         heard = {self._aliases.get(name, name) for name in hearing.senders}
-        usable = {sender for sender, count in table.take_counts().items() if count} & heard
+        usable = {sender for sender, count in tally.take_counts().items() if count} & heard
         last = fixes[-1]
         where = f"x {last.x_m:.1f}, y {last.y_m:.1f}, within {last.radius_m:.1f} m"
         where += f", on floor {last.floor}" if len(self._model.floors) > 1 else ""
         where += f", in {last.zone}" if last.zone else ""
         unfamiliar = sum(fix.quality == "unfamiliar" for fix in fixes) / len(fixes)
         data = {"fixes": len(fixes), "x": last.x_m, "y": last.y_m, "unfamiliar_share": unfamiliar}
-        message = f"{len(usable)} of the model's {counted(len(table.senders), 'sender')} heard"
+        message = f"{len(usable)} of the model's {counted(len(tally.senders), 'sender')} heard"
         if unfamiliar > 0.5:
             yield Finding(
                 "fit",
@@ -52,9 +56,9 @@ class Trial:
             )
         else:
             yield Finding("fit", "ok", f"{message}. The position is {where}.", data=data)
-        if (heard & set(table.senders)) - usable and table.unused[OTHER_SETUP]:
-            yield explained("fit", "warning", f"Some packets do not fit: {table.why_nothing_fits()}", "")
+        if (heard & set(tally.senders)) - usable and tally.unused[OTHER_SETUP]:
+            yield explained("fit", "warning", f"Some packets do not fit: {tally.why_unused()}", "")
         if silent := [sender for sender in last.missing if sender not in heard]:
-            remedy = "Check their power and channel." + alias_hint(sorted(heard - set(table.senders)), silent)
+            remedy = "Check their power and channel." + alias_hint(sorted(heard - set(tally.senders)), silent)
             message = f"The survey heard senders around here that are silent now: {some(silent)}."
             yield Finding("fit", "warning", message, remedy, data={"missing": silent})

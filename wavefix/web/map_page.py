@@ -10,7 +10,8 @@ from typing import Any
 from aiohttp import web
 from pydantic import BaseModel
 
-from edge.model.file import load_model, read_attachments
+from edge.loading import load_model
+from edge.model.file import read_attachments
 from edge.mqtt.connection import Connection
 from edge.settings import BrokerSettings
 from edge.wording import some

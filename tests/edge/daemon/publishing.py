@@ -4,7 +4,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from edge.fix import Fix
-from edge.model.file import load_model
+from edge.loading import load_model
 from edge.mqtt.broker import Broker
 from edge.mqtt.publisher import Publisher
 from edge.settings import Settings

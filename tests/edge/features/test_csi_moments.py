@@ -22,15 +22,15 @@ def test_one_path_has_closed_form_moments():
     assert groups["level"] == -50
     assert groups["amplitude"] == pytest.approx(0, abs=0.01)
     expected = np.exp(-0.9j * np.array([1, 2, 1]))  # pairs 0-1, 0-2 and 1-2
-    assert groups["bearing"].view(np.complex64).reshape(3, 3) == pytest.approx(
+    assert groups["covariance"].view(np.complex64).reshape(3, 3) == pytest.approx(
         np.tile(expected, (3, 1)), abs=1e-3
     )
-    assert groups["twist"].view(np.complex64) == pytest.approx(1, abs=1e-3)
+    assert groups["phase_difference"].view(np.complex64) == pytest.approx(1, abs=1e-3)
 
 
 def test_the_first_arrival_keeps_its_bearing_beside_a_stronger_echo():
     bearings = (
-        moments_of(paths(LAYOUT, (1, 0, 0.9), (1.5, 30, -2.0)))["bearing"].view(np.complex64).reshape(3, 3)
+        moments_of(paths(LAYOUT, (1, 0, 0.9), (1.5, 30, -2.0)))["covariance"].view(np.complex64).reshape(3, 3)
     )
     whole_band, _, first_arrival = np.abs(np.angle(bearings[:, 0] * np.exp(0.9j)))
     assert first_arrival < 0.25
@@ -47,9 +47,11 @@ def test_a_packets_phase_timing_and_gain_change_nothing(phase, delay_ns, gain):
             assert disturbed[name] == pytest.approx(values, abs=0.2 if name == "bearing" else 0.01)
 
 
-def test_twist_survives_new_antenna_phases():
+def test_phase_differences_survive_new_antenna_phases():
     offsets = np.exp(1j * (np.array([0.3, 2.0, -1.1])[:, None, None] + np.array([0, 2.5])[:, None]))
-    assert moments_of(ROOM * offsets)["twist"] == pytest.approx(moments_of(ROOM)["twist"], abs=1e-3)
+    assert moments_of(ROOM * offsets)["phase_difference"] == pytest.approx(
+        moments_of(ROOM)["phase_difference"], abs=1e-3
+    )
 
 
 @pytest.mark.parametrize(("rx", "tx"), [(1, 1), (2, 1), (3, 2), (4, 3), (6, 1)])
@@ -72,12 +74,3 @@ def test_the_widest_channel_has_finite_moments():
         np.isfinite(values).all()
         for values in moments_of(paths(layout, (1, 9, 1), (1, 60, 2)), layout).values()
     )
-
-
-@pytest.mark.parametrize("needed", [{"level", "bearing"}, {"shape"}, {"delay", "twist"}])
-def test_leaving_out_moments_changes_none_of_those_needed(needed):
-    fewer = csi_moments(LAYOUT, frozenset(needed))
-    (row,) = fewer(ROOM[None].astype(np.complex64), np.array([-50], np.float32))
-    assert len(row) == fewer.width < csi_moments(LAYOUT).width
-    for name in needed:
-        assert row[fewer.groups[name]].tolist() == moments_of(ROOM)[name].tolist()

@@ -26,7 +26,7 @@ def tracked(hold_s=(1, 1)):
 
 def table(windower, batches):
     """Ends, counts and mean levels."""
-    windows = list(windower.cut(batches))
+    windows = list(windower.windows_of(batches))
     return (
         np.concatenate([each.end_s for each in windows]),
         np.concatenate([each.moments.count for each in windows]),
@@ -80,15 +80,15 @@ def test_a_slow_sender_counts_beside_a_fast_one_until_it_falls_silent():
 
 
 def test_a_clock_that_stands_still_cannot_pile_packets_up():
-    windower = tracked()
-    assert any(windower.add([flat_packets(np.zeros(10_000))]) for _ in range(11))
+    windower, groups = tracked(), preprocessor().select([flat_packets(np.zeros(10_000))]).groups
+    assert any(windower.add(groups) for _ in range(11))
 
 
 def test_moments_add():
     packets, summer = flat_packets(np.arange(6), "a", -np.arange(6)), preprocessor()
 
     def summed(some):
-        return summer.sum_windows(summer.select([some]), np.zeros(len(some), int), 1)
+        return summer.sum_windows(summer.select([some]).groups, np.zeros(len(some), int), 1)
 
     both = summed(packets[:2]) + summed(packets[2:])
     assert both.count.tolist() == [[6, 0]]
@@ -100,15 +100,8 @@ def test_a_sender_on_another_channel_is_missing():
     surveyed, unknown, moved = (
         [replace(flat_packets([0]), carrier_hz=hertz)] for hertz in (5180e6, None, 5200e6)
     )
-    assert [len(chooser.select(batch)) for batch in (surveyed, unknown, moved)] == [1, 1, 0]
-    assert "5200 MHz" in chooser.table.why_nothing_fits()
-
-
-def test_empty_and_unreadable_packets_are_counted_and_left_out():
-    packets, chooser = flat_packets([0, 1, 2, 3], "a", [-50, -50, np.nan, -50]), preprocessor()
-    packets.csi[0], packets.csi[1] = 0, np.nan
-    assert chooser.select([packets])[0].packets.time_s.tolist() == [3]
-    assert chooser.table.unused.total() == 3
+    assert [len(chooser.select(batch).groups) for batch in (surveyed, unknown, moved)] == [1, 1, 0]
+    assert chooser.select(moved).unmatched == [(Link("a", SMALL, True, (5200e6,)), 1)]
 
 
 def test_a_fast_senders_window_is_the_same_when_it_is_summed_as_it_comes():
@@ -116,7 +109,7 @@ def test_a_fast_senders_window_is_the_same_when_it_is_summed_as_it_comes():
     pieces = [[packets[start : start + 7]] for start in range(0, 700, 7)]
     for split, whole in zip(table(tracked(), pieces), table(tracked(), [[packets]]), strict=True):
         assert split == pytest.approx(whole, abs=1e-3)
-    assert next(tracked().cut(pieces)).age_s == pytest.approx(next(tracked().cut([[packets]])).age_s[:1])
+    assert next(tracked().windows_of(pieces)).age_s == pytest.approx(next(tracked().windows_of([[packets]])).age_s[:1])
 
 
 def test_links_of_one_layout_with_and_without_rssi_each_keep_their_own_level():

@@ -6,11 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from edge.locating import NoFitError, locate_capture
+from edge.pipeline import Pipeline
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.locator import Locator
-from edge.model.file import load_model, read_attachments, save_model
+from edge.loading import load_model
+from edge.model.file import read_attachments, save_model
+from edge.features.preprocessor import Preprocessor
+from edge.registry import open_front_end, open_network
 from firmware_bridge.errors import WavefixError
 
 STORED = Path(__file__).parent / "format_1"
@@ -35,12 +39,12 @@ def test_saving_what_was_loaded_gives_the_same_file(model, model_file, tmp_path)
 
 
 def test_the_network_is_int8_throughout(model):
-    assert model.network.tensor_types == {np.int8, np.int32}
+    assert open_network(model).tensor_types == {np.int8, np.int32}
 
 
 @pytest.mark.parametrize("frontend", ["csi", "blind"])
 def test_a_stored_model_of_format_1_still_gives_its_positions(frontend):
-    fixes = Locator(load_model(STORED / f"{frontend}.wavefix"), track=False).locate(STORED / "capture.dat")
+    fixes = locate_capture(load_model(STORED / f"{frontend}.wavefix"), STORED / "capture.dat", track=False)
     expected = json.loads((STORED / "positions.json").read_text())[frontend]
     assert np.array([(fix.x_m, fix.y_m) for fix in fixes]) == pytest.approx(np.array(expected), abs=0.1)
 
@@ -53,7 +57,7 @@ def test_a_stored_model_of_a_later_format_still_gives_its_positions(version, nam
         json.loads((folder / "positions.json").read_text())[name],
     )
     fixes = [
-        (fix.x_m, fix.y_m, fix.floor) for fix in Locator(model, track=False).locate(folder / then["capture"])
+        (fix.x_m, fix.y_m, fix.floor) for fix in locate_capture(model, folder / then["capture"], track=False)
     ]
     assert (model.id, np.array(fixes)) == (then["id"], pytest.approx(np.array(then["fixes"]), abs=0.1))
 
@@ -61,7 +65,8 @@ def test_a_stored_model_of_a_later_format_still_gives_its_positions(version, nam
 def test_the_moments_of_format_3_keep_their_meaning():
     folder = STORED.with_name("format_3")
     model = load_model(folder / "pair.wavefix")
-    moments = model.preprocessor().packet_moments(model.preprocessor().select(model.samples))
+    preprocessor = Preprocessor(model.manifest.links, open_front_end(model).moments_for)
+    moments = preprocessor.packet_moments(preprocessor.select(model.samples).groups)
     assert moments[0] == pytest.approx(np.load(folder / "first_moments.npy"), abs=2e-3)
 
 
@@ -73,7 +78,7 @@ def test_a_stored_model_of_format_1_keeps_its_id_and_floor(tmp_path):
         "manifest.json",
         lambda text: text.replace(b'"floor": 0', b'"floor": 4'),
     )
-    assert {fix.floor for fix in Locator(load_model(upstairs)).locate(STORED / "capture.dat")} == {4}
+    assert {fix.floor for fix in locate_capture(load_model(upstairs), STORED / "capture.dat")} == {4}
 
 
 def test_models_that_differ_only_in_a_table_have_different_ids(model, tmp_path):

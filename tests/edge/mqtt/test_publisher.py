@@ -3,7 +3,7 @@
 import shutil
 from contextlib import closing
 
-from edge.model.file import load_model
+from edge.loading import load_model
 from edge.mqtt.broker import Broker
 from edge.mqtt.event_store import EventStore, store_path
 from edge.mqtt.publisher import Publisher

@@ -27,7 +27,7 @@ def test_an_echo_shows_at_its_delay_and_before_is_not_after():
     assert np.abs(late - early)[moments.groups["profile"]].max() > 0.3
 
 
-def test_either_order_of_the_channels_gives_the_same_reading():
+def test_either_order_of_the_channels_gives_the_same_prediction():
     rng = np.random.default_rng(0)
     links = [Link(name, GUARDED, False) for name in ("iq1", "iq2")]
     front_end = PairFrontEnd(links, {"centre": np.zeros(5), "scale": np.ones(5)})
@@ -36,7 +36,8 @@ def test_either_order_of_the_channels_gives_the_same_reading():
     def network(inputs):
         return dict.fromkeys(["position", "expected"], np.tanh(inputs["fingerprint"] @ weights))
 
-    reading = front_end.read(Moments(np.ones((3, 2)), np.array([sums, sums[::-1], 2 * sums])), network)
-    assert reading.logits[0] == pytest.approx(reading.logits[1])
-    assert reading.misfit[0] == pytest.approx(reading.misfit[1])
-    assert reading.logits[0] != pytest.approx(reading.logits[2])
+    features = front_end.features(Moments(np.ones((3, 2)), np.array([sums, sums[::-1], 2 * sums])))
+    prediction = front_end.prediction(features, network(features.inputs))
+    assert prediction.logits[0] == pytest.approx(prediction.logits[1])
+    assert prediction.novelty[0] == pytest.approx(prediction.novelty[1])
+    assert prediction.logits[0] != pytest.approx(prediction.logits[2])

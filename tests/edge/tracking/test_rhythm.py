@@ -24,3 +24,7 @@ def test_an_outage_of_a_steady_target_is_no_sleep():
 
 def test_a_tag_that_has_stopped_sleeping_is_lost_promptly_again():
     assert after([0, 30, *np.arange(60, 1000, 1.0)])[1] == 10
+
+
+def test_only_a_long_silence_counts_as_a_loss():
+    assert (after([0, 9])[0], after([0, 11])[0]) == (0, 1)

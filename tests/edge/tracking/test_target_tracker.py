@@ -1,16 +1,16 @@
 from edge.fix import Fix
 from edge.model.manifest import Zone
+from edge.model.zones import BuildingZones
 from edge.tracking.rhythm import Rhythm
 from edge.tracking.target_tracker import TargetTracker
-from edge.tracking.zones import BuildingZones
 
 ZONES = BuildingZones([Zone(name=f"hall {floor}", points=[(0, 0)], floor=floor) for floor in (0, 1)], [0, 1])
 
 
 def follow(floors, step_s=0.2):
-    follower = TargetTracker(ZONES, Rhythm(10, 0.2))
+    tracker = TargetTracker(ZONES)
     return [
-        follower.follow(Fix(index * step_s, 0, 0, floor, 1, None, "good", ()), 0)
+        tracker.follow(Fix(index * step_s, 0, 0, floor, 1, None, "good", ()), 0)
         for index, floor in enumerate(floors)
     ]
 
@@ -26,23 +26,19 @@ def test_a_target_that_stays_upstairs_changes_floor_and_zone():
     assert [fix.floor for fix in follow([0, 1, 0], step_s=6)] == [0, 1, 0]
 
 
-def test_only_a_long_silence_counts_as_a_loss():
-    assert [fix.after_loss for fix in follow([0, 0], 9) + follow([0, 0], 11)] == [False, False, False, True]
-
-
 def test_time_that_steps_back_starts_a_new_track_and_a_long_window_widens_the_radius():
-    follower = TargetTracker(ZONES, Rhythm(10, 0.2))
-    assert follower.follow(Fix(60, 0, 0, 0, 1, None, "good", ()), 0.2).radius_m == 1
-    again = follower.follow(Fix(0, 9, 0, 0, 1, None, "good", ()), 2.5)
+    tracker = TargetTracker(ZONES)
+    assert tracker.follow(Fix(60, 0, 0, 0, 1, None, "good", ()), 0.2).radius_m == 1
+    again = tracker.follow(Fix(0, 9, 0, 0, 1, None, "good", ()), 2.5)
     assert (again.x_m, again.radius_m > 3) == (9, True)
 
 
 def jump(quality_before):
     """Errors and radii of good fixes 8 m from where the target seemed to stand for 20 s."""
-    follower = TargetTracker(ZONES, Rhythm(10, 0.2))
+    tracker = TargetTracker(ZONES)
     for step in range(100):
-        follower.follow(Fix(step / 5, 0, 0, 0, 1, None, quality_before, ()), 0)
-    fixes = [follower.follow(Fix(step / 5, 8, 0, 0, 1, None, "good", ()), 0) for step in range(100, 120)]
+        tracker.follow(Fix(step / 5, 0, 0, 0, 1, None, quality_before, ()), 0)
+    fixes = [tracker.follow(Fix(step / 5, 8, 0, 0, 1, None, "good", ()), 0) for step in range(100, 120)]
     return [(abs(fix.x_m - 8), fix.radius_m) for fix in fixes]
 
 

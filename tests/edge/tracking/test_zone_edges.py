@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from edge.locator import Locator
+from edge.pipeline import Pipeline
 from training.simulator.card import PACKETS_PER_S
 from training.simulator.stroll import walked
 from training.simulator.surveyor import Plan, build
@@ -12,7 +12,7 @@ from training.simulator.surveyor import Plan, build
 
 def zones_along(model, xy):
     _, card, _ = build(Plan((10, 10), format="intel5300"))
-    return [(fix.time_s, fix.zone) for fix in Locator(model).add([card.record(xy)])]
+    return [(fix.time_s, fix.zone) for fix in Pipeline(model).add([card.record(xy)]).fixes]
 
 
 def swaying(place, seconds):

@@ -3,9 +3,9 @@ from matplotlib.path import Path
 
 from edge.fix import Fix
 from edge.model.manifest import Zone
+from edge.model.zones import ZoneMap
 from edge.tracking.presence import Presence
 from edge.tracking.zone_keeper import ZoneKeeper
-from edge.tracking.zones import ZoneMap
 
 
 def box(left, bottom, right, top):

@@ -15,7 +15,8 @@ def survey_of(folder, rows, *, has_phase=True):
     """rows: x, split, session. Each packet has a channel of its own, from two antennas."""
     rng, lines = np.random.default_rng(0), ["file,x,y,split,session"]
     for index, (x, split, session) in enumerate(rows):
-        csi = rng.normal(size=(12, 1, 2, len(BINS), 2)).astype(np.float32).view(np.complex64)[..., 0]
+        taps = rng.normal(size=(12, 1, 2, 3, 2)).view(complex)[..., 0]
+        csi = np.fft.fft(taps, len(BINS)).astype(np.complex64)
         arrays = {"subcarriers": BINS, "time_s": np.arange(12) / 10, "sender": ["ap"] * 12}
         np.savez(folder / f"{index}.npz", csi=csi if has_phase else np.abs(csi), **arrays)
         lines.append(f"{index}.npz,{x},0,{split},{session}")

@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from edge.tracking.zones import ZoneMap
+from edge.model.zones import ZoneMap
 from firmware_bridge.errors import WavefixError
 from training.survey.recency import session_ranks
 from training.survey.survey import read_survey

@@ -2,10 +2,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from edge.inference.belief import belief_from, estimates_from
+from edge.model.grid import Grid
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from edge.estimator import Estimator
 from edge.features.moments import Moments
 from edge.inference.front_end import Reading
 
@@ -16,11 +17,8 @@ def test_the_answer_has_the_least_expected_distance_on_the_likelier_floor(origin
     near = [-np.square(grid - place).sum(axis=1) / 4 for place in ((5, 5), (8, 7))]
     upstairs = np.logaddexp(near[0], near[1] - 1)
     logits = np.array([[*near[1] - 2, *upstairs, 0.5]], np.float32)
-    front_end = SimpleNamespace(read=lambda *_: Reading(logits, [0.0]))
-    estimator = Estimator(
-        front_end, None, np.vstack([grid + downstairs_m, grid]) + origin, np.repeat([0, 3], len(grid)), 0.5
-    )
-    (estimate,) = estimator.each(Moments(np.ones((1, 1)), np.ones((1, 1, 1))))
+    cells = Grid(np.vstack([grid + downstairs_m, grid]) + origin, np.repeat([0, 3], len(grid)), 0.5)
+    (estimate,) = estimates_from(belief_from(logits, cells), np.zeros(1), cells)
 
     best = minimize(
         lambda xy: softmax(upstairs) @ np.sqrt(np.square(grid - xy).sum(axis=1) + 0.25 / 6), (6, 6)
@@ -30,5 +28,5 @@ def test_the_answer_has_the_least_expected_distance_on_the_likelier_floor(origin
     chances = softmax(logits[0].astype(float))
     assert estimate.floor == 3
     assert estimate.floor_chance == pytest.approx(chances[len(grid) : -1].sum() / chances[:-1].sum())
-    assert estimate.elsewhere == pytest.approx(np.log(chances[-1] / chances[:-1].sum()))
+    assert estimate.off_map == pytest.approx(np.log(chances[-1] / chances[:-1].sum()))
     assert grid[estimate.cell - len(grid)] == pytest.approx(best.x, abs=0.3)

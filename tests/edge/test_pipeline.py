@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from edge.locating import NoFitError, locate_capture
+from edge.pipeline import Pipeline
 
-from edge.locator import Locator, NoFitError
-from edge.model.file import load_model
+from edge.loading import load_model
 from tests.signals import read_all
 from training.simulator.card import sender_address
 from training.survey.survey import Walk, read_survey
@@ -23,7 +24,7 @@ def points(site):
 def outcome(model, points, mishap=lambda packets: packets):
     """Errors in metres, and the fixes."""
     located = [
-        (fix, xy) for packets, xy in points for fix in Locator(model, track=False).add([mishap(packets)])
+        (fix, xy) for packets, xy in points for fix in Pipeline(model, track=False).add([mishap(packets)]).fixes
     ]
     return np.array([np.hypot(fix.x_m - x, fix.y_m - y) for fix, (x, y) in located]), [
         fix for fix, _ in located
@@ -63,6 +64,19 @@ def test_it_copes_with(model, points, mishap):
     assert outcome(model, points, mishap)[0].mean() < 1
 
 
+def test_a_track_keeps_its_antenna_phases_and_so_runs_the_network_less_often(model, site):
+    walk = read_all(site / "walk.dat")
+    reset = replace(walk, csi=walk.csi * np.exp([[[2j]], [[-1j]], [[0.5j]]], dtype=np.complex64))
+    runs = []
+
+    def counted(stage, function):
+        return (lambda inputs: runs.append(inputs) or function(inputs)) if stage == "network" else function
+
+    before, after = Pipeline(model).add([walk]).fixes, Pipeline(model, timed=counted).add([reset]).fixes
+    assert np.mean([np.hypot(a.x_m - b.x_m, a.y_m - b.y_m) for a, b in zip(before, after, strict=True)]) < 0.4
+    assert len(runs) < 6 * len(after)  # what a search in every window would take
+
+
 def test_senders_in_other_places_are_unfamiliar_and_give_no_zone(model, points):
     def renamed(packets):
         moved = {sender_address(index): sender_address((index + 1) % 4) for index in range(4)}
@@ -77,9 +91,9 @@ def test_a_change_of_channel_is_named_as_the_cause_also_with_a_model_for_tags():
     stored = Path(__file__).parent / "model/format_2"
     model, packets = load_model(stored / "tags.wavefix"), read_all(stored / "boards.npz")
     links = [replace(link, carriers_hz=(5.2e9,)) for link in model.manifest.links]
-    locator = Locator(replace(model, manifest=model.manifest.model_copy(update={"links": links})))
+    model = replace(model, manifest=model.manifest.model_copy(update={"links": links}))
     with pytest.raises(NoFitError, match=r"at 2437 MHz.* expects .* at 5200 MHz"):
-        list(locator.locate_capture(Played([replace(packets, carrier_hz=2.437e9)]), Path("moved")))
+        list(locate_capture(model, Path("moved"), Played([replace(packets, carrier_hz=2.437e9)])))
 
 
 class Played:
@@ -99,13 +113,13 @@ def test_map_coordinates_lose_no_precision(model, points):
 
 def test_packets_from_before_a_loss_have_no_part_in_the_next_fix(model, points):
     (before, _), (after, _) = points[0], points[-1]
-    locator = Locator(model, track=False)
-    assert locator.add([before[:20]]) == []
-    locator.start_afresh()
-    assert locator.add([after]) == Locator(model, track=False).add([after])
+    pipeline = Pipeline(model, track=False)
+    assert pipeline.add([before[:20]]).fixes == []
+    pipeline.restart()
+    assert pipeline.add([after]).fixes == Pipeline(model, track=False).add([after]).fixes
 
 
 def test_a_long_interval_is_no_loss(model, points):
     packets, _ = points[0]
     slow = replace(packets, time_s=np.linspace(0, 100, len(packets)))
-    assert [fix.after_loss for fix in Locator(model, interval_s=15).add([slow])] == [False] * 6
+    assert [fix.after_loss for fix in Pipeline(model, interval_s=15).add([slow]).fixes] == [False] * 6

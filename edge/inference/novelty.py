@@ -1,0 +1,37 @@
+"""The novelty score: how far a window's features are from what the survey would expect at its position."""
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.model.file import Tables
+
+_LEAST_DISTANCE = (
+    0.2  # as a share of the usual one: a link that fits very well must not hide those that do not
+)
+
+
+class NoveltyScore:
+    """The mean over links of the log of each one's distance. An ordinary window scores near 0.
+
+    The table `weight` [feature] is each squared residual's share in its link's distance. `single_packet_excess`
+    [link] is how much farther from the survey one packet lies than several do.
+    """
+
+    def __init__(self, tables: Tables, links: int) -> None:
+        self._to_distances = (tables["link"][:, None] == np.arange(links)) * tables["weight"][:, None]
+        self._excess = tables["single_packet_excess"]
+
+    def __call__(self, residual: Floats, packets: Floats) -> Floats:
+        """residual: [window, feature], standardised. packets: [window, link]."""
+        distance = np.square(residual) @ self._to_distances / (1 + self._excess * extra_noise(packets))
+        heard = packets > 0
+        scores = np.log(_LEAST_DISTANCE + (1 - _LEAST_DISTANCE) * distance) * heard
+        return scores.sum(axis=1) / heard.sum(axis=1)
+
+
+def extra_noise(packets: Floats) -> Floats:
+    """A window's noise beyond that of three packets, as a share of one packet's.
+
+    More than three count as three: a receiver that stands quite still does not average its fades away.
+    """
+    return np.maximum(1.5 / np.maximum(packets, 1) - 0.5, 0)

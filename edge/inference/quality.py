@@ -1,0 +1,40 @@
+"""An estimate to a fix that stands alone: its radius and quality, by the model's calibration."""
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.fix import Fix
+from edge.inference.belief import Estimate
+from edge.model.file import Model
+
+_SURE_OF_FLOOR = 0.75
+
+
+class QualityCheck:
+    def __init__(self, model: Model, *, with_zones: bool) -> None:
+        """with_zones: false where a tracker will decide the zone."""
+        self._model, self._with_zones = model, with_zones
+        self._senders = np.array([link.sender for link in model.manifest.links], object)
+
+    def __call__(self, estimate: Estimate, count: Floats, time_s: float) -> Fix:
+        """count: [link], the packets in the window."""
+        calibration, (x_m, y_m), floor = self._model.manifest.calibration, estimate[:2], estimate.floor
+        radius_m = estimate.spread_m * calibration.radius_per_spread
+        missing = () if count.all() else self._missing(estimate.cell, count)
+        is_familiar = (
+            estimate.novelty <= calibration.most_novelty
+            and estimate.off_map <= calibration.most_off_map
+            and estimate.floor_chance >= _SURE_OF_FLOOR
+        )
+        if not is_familiar:
+            return Fix(time_s, x_m, y_m, floor, radius_m, None, "unfamiliar", missing)
+        zone = self._model.zones.on(floor).name_at(x_m, y_m) if self._with_zones else None
+        return Fix(time_s, x_m, y_m, floor, radius_m, zone, "degraded" if missing else "good", missing)
+
+    def _missing(self, cell: int, count: Floats) -> tuple[str, ...]:
+        """The senders that the survey heard at this cell, and this window did not hear in any layout."""
+        expected, heard = (
+            dict.fromkeys(self._senders[self._model.covered[cell]]),
+            set(self._senders[count > 0]),
+        )
+        return tuple(sender for sender in expected if sender not in heard)
