@@ -13,13 +13,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from edge.locating import NoFitError, locate_capture
-from edge.pipeline import Pipeline
 
 from benchmarks.commands import train, wavefix
 from benchmarks.tables import print_header, print_row
 from edge.loading import load_model
 from edge.model.file import Model
+from edge.pipeline import Pipeline
 from firmware_bridge.capture import Capture
 from firmware_bridge.packets import Packets
 from training.survey.survey import Recording, read_survey
@@ -52,7 +51,9 @@ def _under(model: Model, recordings: list[Recording], mishap: Mishap) -> list[st
     outcomes = []
     for recording in recordings:
         pipeline = Pipeline(model, track=False)
-        fixes = [fix for batch in Capture(recording.file) for fix in pipeline.add(list(map(mishap, batch))).fixes]
+        fixes = [
+            fix for batch in Capture(recording.file) for fix in pipeline.add(list(map(mishap, batch))).fixes
+        ]
         for fix in fixes + pipeline.add([], flush=True).fixes:
             error_m = float(np.linalg.norm(np.subtract((fix.x_m, fix.y_m), recording.place)))
             outcomes.append(

@@ -26,8 +26,8 @@ from edge.settings import BrokerSettings
 from tests.commands import daemon, eventually
 from tests.edge.building.air import topic, windows_at
 from tests.mosquitto import Mosquitto
-from tests.signals import read_all
 from training.simulator.intel5300_bytes import intel5300_bytes
+from wavefix import read_capture
 
 _LOSS = 0.01  # of boards' messages; each makes its round wait for as long as it may
 _WARM_UP_S = 3
@@ -115,7 +115,7 @@ def _crowd(folder: Path, model: Path, tags: int, locators: int, seconds: int) ->
 
 def _board(folder: Path, seconds: int) -> str:
     """A real board process, given a packet a second from each of many tags."""
-    packets = read_all(folder / "site/walk.dat")
+    packets = read_capture(folder / "site/walk.dat")
     packets = packets[np.arange(_BOARD_TAGS * seconds) % len(packets)]
     addresses = [f"02:00:00:02:00:{tag:02x}" for tag in range(_BOARD_TAGS)]
     time_s, sender = np.arange(len(packets)) / _BOARD_TAGS, np.resize(addresses, len(packets))

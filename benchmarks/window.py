@@ -7,16 +7,15 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from edge.pipeline import Pipeline
 
 from benchmarks import paper_network
 from benchmarks.bench import Bench
 from benchmarks.commands import on_cores
 from benchmarks.tables import print_header, print_row
 from edge.arrays import Floats
-from edge.features.windows import IndependentWindower
 from edge.loading import load_model
 from edge.model.file import Model
+from edge.pipeline import Pipeline
 from firmware_bridge.capture import Capture
 from firmware_bridge.packets import Batch
 
@@ -80,6 +79,9 @@ def run(bench: Bench) -> None:
             name + f", `{frontend}`" * (frontend != "csi"),
             len(windows),
             f"{np.median(paper_s) * 1e3:.1f} ms",
-            *(f"{each * 1e3:.3f} ms" for each in (np.median(fix_s.mean(axis=1)), *np.quantile(fix_s, [0.5, 0.99]))),
+            *(
+                f"{each * 1e3:.3f} ms"
+                for each in (np.median(fix_s.mean(axis=1)), *np.quantile(fix_s, [0.5, 0.99]))
+            ),
             f"**{ratio:.1f}**",
         )

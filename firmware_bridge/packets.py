@@ -1,6 +1,7 @@
 """Packets of CSI, in the one form that every device's decoder gives."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -82,12 +83,12 @@ def split_batch(batch: Batch, time_s: float) -> tuple[Batch, Batch]:
     return earlier, [packets[cut:] for packets, cut in cuts if cut < len(packets)]
 
 
-def join_batches(earlier: Batch, later: Batch) -> Batch:
-    """One batch of both, with one group for each layout and carrier."""
-    if not earlier:
-        return later
+def join_batches(*batches: Batch) -> Batch:
+    """One batch of these consecutive ones, with one group for each layout and carrier."""
+    if len(filled := list(filter(None, batches))) == 1:
+        return filled[0]
     groups: dict[tuple[Layout, float | None], list[Packets]] = {}
-    for packets in earlier + later:
+    for packets in chain(*filled):
         groups.setdefault((packets.layout, packets.carrier_hz), []).append(packets)
     return [
         Packets(

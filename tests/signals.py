@@ -1,10 +1,7 @@
 """Packets with known contents."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from firmware_bridge.capture import Capture
 from firmware_bridge.generic import write_generic
 from firmware_bridge.packets import Layout, Packets
 from tests.firmware_bridge import writers
@@ -31,15 +28,6 @@ def flat_packets(time_s, sender="a", level_dbm=-50.0, layout=SMALL):
         np.array(time_s, float),
         np.broadcast_to(sender, count),
         np.broadcast_to(np.float32(level_dbm), count),
-    )
-
-
-def read_all(path):
-    """A capture of one layout, whole."""
-    groups = [packets for batch in Capture(path) for packets in batch]
-    columns = ("csi", "time_s", "sender", "rssi_dbm")
-    return replace(
-        groups[0], **{name: np.concatenate([getattr(each, name) for each in groups]) for name in columns}
     )
 
 

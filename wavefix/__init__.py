@@ -15,7 +15,16 @@ if TYPE_CHECKING:
         read_layouts,
     )
 
-__all__ = ["Fix", "Packets", "SiteModel", "WavefixError", "load_model", "moments", "read_capture", "read_layouts"]
+__all__ = [
+    "Fix",
+    "Packets",
+    "SiteModel",
+    "WavefixError",
+    "load_model",
+    "moments",
+    "read_capture",
+    "read_layouts",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,6 @@
 """The Python interface: read a capture, get its moments, locate with a model."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -15,8 +14,8 @@ from edge.fix import Fix as Fix
 from edge.model.file import Model
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError as WavefixError
-from firmware_bridge.packets import Layout, joined
 from firmware_bridge.packets import Packets as Packets
+from firmware_bridge.packets import join_batches
 from training.survey.board_files import file_groups
 
 log = logging.getLogger(__name__)
@@ -24,11 +23,8 @@ log = logging.getLogger(__name__)
 
 def read_layouts(path: str | PathLike[str]) -> list[Packets]:
     """All of a capture's packets, in one group for each layout and channel. The largest group comes first."""
-    groups: dict[tuple[Layout, float | None], list[Packets]] = defaultdict(list)
-    for batch in Capture(Path(path)):
-        for packets in batch:
-            groups[packets.layout, packets.carrier_hz].append(packets)
-    return sorted(map(joined, groups.values()), key=len, reverse=True)
+    batches = list(Capture(Path(path)))
+    return sorted(join_batches(*batches), key=len, reverse=True)
 
 
 def read_capture(path: str | PathLike[str]) -> Packets:

@@ -24,7 +24,7 @@ class LocatingNode(Node, Generic[PipelineT]):
         self._send_fixes = self._health.stopwatch.timed("publishing", self._publisher.send_fixes)
         self._pipeline = self._new_pipeline(None)
         self._rival, self._rejected = models.rival, models.rejected
-        self._rival_pipeline = self._rival and self._pipeline_for(self._rival)
+        self._rival_pipeline = self._pipeline_for(self._rival) if self._rival else None
         self._send_info(models.model, models.rejected)
 
     @abstractmethod
@@ -40,7 +40,7 @@ class LocatingNode(Node, Generic[PipelineT]):
         models.update(fixes, rivals_fixes)
         if models.rival is not self._rival:
             self._rival = models.rival
-            self._rival_pipeline = self._rival and self._pipeline_for(self._rival)
+            self._rival_pipeline = self._pipeline_for(self._rival) if self._rival else None
         is_new = models.model is not self._publisher.model
         if is_new:
             self._publisher.model, self._pipeline = models.model, self._new_pipeline(self._pipeline)

@@ -6,25 +6,27 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from edge.locating import NoFitError, locate_capture
-from edge.pipeline import Pipeline
 
 from edge.loading import load_model
-from tests.signals import read_all
+from edge.locating import NoFitError, locate_capture
+from edge.pipeline import Pipeline
 from training.simulator.card import sender_address
 from training.survey.survey import Walk, read_survey
+from wavefix import read_capture
 
 
 @pytest.fixture(scope="module")
 def points(site):
     still = [each for each in read_survey(site / "survey.csv").test if not isinstance(each.place, Walk)]
-    return [(read_all(each.file), each.place) for each in still]
+    return [(read_capture(each.file), each.place) for each in still]
 
 
 def outcome(model, points, mishap=lambda packets: packets):
     """Errors in metres, and the fixes."""
     located = [
-        (fix, xy) for packets, xy in points for fix in Pipeline(model, track=False).add([mishap(packets)]).fixes
+        (fix, xy)
+        for packets, xy in points
+        for fix in Pipeline(model, track=False).add([mishap(packets)]).fixes
     ]
     return np.array([np.hypot(fix.x_m - x, fix.y_m - y) for fix, (x, y) in located]), [
         fix for fix, _ in located
@@ -65,7 +67,7 @@ def test_it_copes_with(model, points, mishap):
 
 
 def test_a_track_keeps_its_antenna_phases_and_so_runs_the_network_less_often(model, site):
-    walk = read_all(site / "walk.dat")
+    walk = read_capture(site / "walk.dat")
     reset = replace(walk, csi=walk.csi * np.exp([[[2j]], [[-1j]], [[0.5j]]], dtype=np.complex64))
     runs = []
 
@@ -89,7 +91,7 @@ def test_senders_in_other_places_are_unfamiliar_and_give_no_zone(model, points):
 
 def test_a_change_of_channel_is_named_as_the_cause_also_with_a_model_for_tags():
     stored = Path(__file__).parent / "model/format_2"
-    model, packets = load_model(stored / "tags.wavefix"), read_all(stored / "boards.npz")
+    model, packets = load_model(stored / "tags.wavefix"), read_capture(stored / "boards.npz")
     links = [replace(link, carriers_hz=(5.2e9,)) for link in model.manifest.links]
     model = replace(model, manifest=model.manifest.model_copy(update={"links": links}))
     with pytest.raises(NoFitError, match=r"at 2437 MHz.* expects .* at 5200 MHz"):

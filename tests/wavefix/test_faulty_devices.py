@@ -16,17 +16,18 @@ from tests.edge.daemon.running import EVENT, POSITION, STATE, STATS, netlink_dat
 from tests.faults import frozen, noise, with_stuck_clock
 from tests.firmware_bridge.samples import esp32_line, time_us
 from tests.running import running
-from tests.signals import read_all, save
+from tests.signals import save
 from tests.wavefix.doctor.bench import SENDERS, csi_lines, esp32, examine, failure, said
 from training.simulator.card import sender_address
 from training.simulator.intel5300_bytes import intel5300_bytes
+from wavefix import read_capture
 
 COLD = sender_address(1)
 
 
 @pytest.fixture(scope="module")
 def walk(site):
-    return read_all(site / "walk.dat")
+    return read_capture(site / "walk.dat")
 
 
 def test_inspect_says_that_a_real_capture_is_empty(shared):

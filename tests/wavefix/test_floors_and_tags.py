@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from edge.locating import NoFitError, locate_capture
-from edge.pipeline import Pipeline
 
 from edge.loading import load_model
+from edge.pipeline import Pipeline
 from tests.commands import wavefix
 from training.simulator.surveyor import board_name
 from training.survey.survey import Walk, read_survey

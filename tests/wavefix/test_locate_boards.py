@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from tests.commands import json_lines, refusal, wavefix
-from tests.signals import read_all, save
+from tests.signals import save
+from wavefix import read_capture
 
 STORED = Path(__file__).parents[1] / "edge/model/format_2"
 MODEL, ALL_BOARDS = STORED / "tags.wavefix", STORED / "boards.npz"
@@ -17,7 +18,7 @@ MODEL, ALL_BOARDS = STORED / "tags.wavefix", STORED / "boards.npz"
 
 def point(folder, number=1, *, listed=False, raw=False):
     """One file for each board, as `survey` writes them; if raw, with the tag as sender and clocks that differ."""
-    heard, files = read_all(ALL_BOARDS), []
+    heard, files = read_capture(ALL_BOARDS), []
     (folder / "captures").mkdir(exist_ok=True)
     for board in range(1, 5):
         own = heard[heard.sender == f"board-{board}"]
@@ -77,7 +78,7 @@ def test_files_with_other_names_are_joined_only_where_that_is_clear(tmp_path, ex
     )
     assert [fix["x"] for fix in answers(*first)] == pytest.approx([fix["x"] for fix in expected], abs=0.1)
     assert "which belong together is unclear" in refusal("locate", MODEL, *first, *second)
-    own = read_all(first[0])
+    own = read_capture(first[0])
     save(first[0], replace(own, time_s=own.time_s + 60))
     assert "times do not overlap" in refusal("locate", MODEL, *first)
 

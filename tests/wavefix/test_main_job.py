@@ -9,7 +9,8 @@ import pytest
 
 from firmware_bridge.devices.intel5300 import SUBCARRIERS_20_MHZ
 from tests.commands import json_lines, refusal, wavefix
-from tests.signals import read_all, save
+from tests.signals import save
+from wavefix import read_capture
 
 
 def evaluation(model, survey):
@@ -41,7 +42,7 @@ def test_one_walk_is_a_survey(site, tmp_path):
     from training.simulator.site import Site
 
     rng = np.random.default_rng(1)
-    card = Card(Site((10, 10), 4, rng), read_all(site / "walk.dat").layout, rng)
+    card = Card(Site((10, 10), 4, rng), read_capture(site / "walk.dat").layout, rng)
     corners = np.array(
         [(x, y) for lane, y in enumerate(np.arange(0.5, 10, 1.5)) for x in (0.5, 9.5)[:: (-1) ** lane]]
     )
@@ -96,7 +97,7 @@ MISFITS = {
 def test_a_capture_that_does_not_fit_gets_the_cause_and_no_position(
     model_file, site, tmp_path, broker, cause
 ):
-    packets = MISFITS[cause](read_all(site / "walk.dat"))
+    packets = MISFITS[cause](read_capture(site / "walk.dat"))
     capture = save(
         tmp_path / "other.npz", replace(packets, layout=replace(packets.layout, rx=packets.csi.shape[1]))
     )

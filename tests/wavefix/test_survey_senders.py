@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from tests.commands import COMMAND
-from tests.signals import read_all, save
+from tests.signals import save
 from training.recorder.aliases import Aliases
 from training.recorder.sheet import read_entries
 from training.simulator.card import sender_address
 from training.simulator.surveyor import Plan, build
+from wavefix import read_capture
 
 OLD, NEW = sender_address(0), "aa:bb:cc:00:00:09"
 
@@ -29,7 +30,7 @@ def surveyed(tmp_path, packets, settings=""):
     options = ["--source", save(tmp_path / "air.npz", packets), "--config", config, "--seconds", "0.5"]
     subprocess.run([*COMMAND, "survey", "--out", tmp_path / "site", *options], input=b"1 1\n", check=True)
     (entry,) = read_entries(tmp_path / "site/survey.csv")
-    return set(read_all(tmp_path / "site" / entry["file"]).sender), entry["warning"]
+    return set(read_capture(tmp_path / "site" / entry["file"]).sender), entry["warning"]
 
 
 def test_a_replaced_sender_is_recorded_under_its_old_address(tmp_path, heard):

@@ -15,7 +15,7 @@ from edge.settings import BrokerSettings
 from tests.commands import daemon, eventually, json_lines, refusal, wavefix
 from tests.edge.building.air import TAG, in_reverse, topic, windows_at
 from tests.mosquitto import Mosquitto, free_port, program
-from tests.signals import read_all
+from wavefix import read_capture
 
 DOCS = Path(__file__).parents[3] / "docs"
 POSITION = "wavefix/target/trolley/position"
@@ -123,7 +123,7 @@ def test_a_survey_gets_its_tags_packets_whole_and_only_while_it_asks(site, broke
     for kind in ("packets", "survey"):
         assert_fit_schema(heard, kind)
     for packets in groups:
-        recorded = read_all(files[packets.sender[0]])
+        recorded = read_capture(files[packets.sender[0]])
         assert packets.layout == recorded.layout
         assert (recorded.csi == packets.csi[0]).all(axis=(1, 2, 3)).any()
     for board in files:

@@ -24,8 +24,9 @@ from tests.edge.daemon.running import (
     netlink_datagrams,
     on_a_socket,
 )
-from tests.signals import read_all, save
+from tests.signals import save
 from training.simulator.card import sender_address
+from wavefix import read_capture
 
 
 def changed(model, path, **manifest):
@@ -168,7 +169,7 @@ def test_senders_that_all_fall_silent_are_all_missing(model, model_file, site, b
 
 
 def test_an_alias_stands_in_for_a_replaced_sender(model_file, site, broker, located, tmp_path):
-    packets, heard = read_all(site / "walk.dat"), broker.subscribe()
+    packets, heard = read_capture(site / "walk.dat"), broker.subscribe()
     replaced = np.where(packets.sender == sender_address(1), "aa:bb:cc:00:00:09", packets.sender)
     capture = save(tmp_path / "walk.npz", replace(packets, sender=replaced))
     aliases = {"AA-BB-CC-00-00-09": sender_address(1)}
@@ -194,7 +195,7 @@ class Backlogged(Source):
 
 
 def test_a_backlog_is_shed_and_counted(model_file, site, broker):
-    packets, heard = read_all(site / "walk.dat"), broker.subscribe()
+    packets, heard = read_capture(site / "walk.dat"), broker.subscribe()
     with in_thread(model_file, broker, Backlogged(packets), stats_interval_s=0.2):
         eventually(lambda: any(stats["drops"].get("overload") for stats in heard.payloads(STATS)), 60)
 

@@ -44,7 +44,7 @@ def test_a_packets_phase_timing_and_gain_change_nothing(phase, delay_ns, gain):
         if name == "delay":  # the arrival is found to an eighth of a tap, which matters on a steep flank
             assert np.median(np.abs(disturbed[name] - values)) < 1.5
         else:
-            assert disturbed[name] == pytest.approx(values, abs=0.2 if name == "bearing" else 0.01)
+            assert disturbed[name] == pytest.approx(values, abs=0.2 if name == "covariance" else 0.01)
 
 
 def test_phase_differences_survive_new_antenna_phases():

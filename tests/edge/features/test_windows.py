@@ -109,7 +109,9 @@ def test_a_fast_senders_window_is_the_same_when_it_is_summed_as_it_comes():
     pieces = [[packets[start : start + 7]] for start in range(0, 700, 7)]
     for split, whole in zip(table(tracked(), pieces), table(tracked(), [[packets]]), strict=True):
         assert split == pytest.approx(whole, abs=1e-3)
-    assert next(tracked().windows_of(pieces)).age_s == pytest.approx(next(tracked().windows_of([[packets]])).age_s[:1])
+    assert next(tracked().windows_of(pieces)).age_s == pytest.approx(
+        next(tracked().windows_of([[packets]])).age_s[:1]
+    )
 
 
 def test_links_of_one_layout_with_and_without_rssi_each_keep_their_own_level():

@@ -1,14 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
-from edge.inference.belief import belief_from, estimates_from
-from edge.model.grid import Grid
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from edge.features.moments import Moments
-from edge.inference.front_end import Reading
+from edge.inference.belief import belief_from, estimates_from
+from edge.model.grid import Grid
 
 
 @pytest.mark.parametrize(("origin", "downstairs_m"), [((0, 0), 0), ((5e5, 6e6), 0), ((0, 0), 5e5)])

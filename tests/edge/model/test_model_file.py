@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from edge.locating import NoFitError, locate_capture
-from edge.pipeline import Pipeline
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.loading import load_model
-from edge.model.file import read_attachments, save_model
 from edge.features.preprocessor import Preprocessor
+from edge.loading import load_model
+from edge.locating import locate_capture
+from edge.model.file import read_attachments, save_model
 from edge.registry import open_front_end, open_network
 from firmware_bridge.errors import WavefixError
 

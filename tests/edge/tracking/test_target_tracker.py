@@ -1,7 +1,6 @@
 from edge.fix import Fix
 from edge.model.manifest import Zone
 from edge.model.zones import BuildingZones
-from edge.tracking.rhythm import Rhythm
 from edge.tracking.target_tracker import TargetTracker
 
 ZONES = BuildingZones([Zone(name=f"hall {floor}", points=[(0, 0)], floor=floor) for floor in (0, 1)], [0, 1])

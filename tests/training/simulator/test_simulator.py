@@ -5,11 +5,11 @@ import pytest
 from firmware_bridge.devices.intel5300 import SUBCARRIERS_40_MHZ
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Layout
-from tests.signals import read_all
 from training.simulator.card import Card
 from training.simulator.intel5300_bytes import intel5300_bytes
 from training.simulator.site import Materials, Site
 from training.simulator.surveyor import Plan, simulate_survey
+from wavefix import read_capture
 
 TONES_HZ = np.arange(-58, 59) * 312_500.0
 
@@ -43,7 +43,7 @@ def test_csiread_and_our_decoder_read_back_the_intel_bytes(tmp_path):
     reference.read()
     assert np.abs(reference.csi).transpose(0, 2, 3, 1) == pytest.approx(30 * np.abs(packets.csi), abs=0.71)
     assert reference.get_total_rss() == pytest.approx(packets.rssi_dbm, abs=0.5)
-    ours = read_all(path)
+    ours = read_capture(path)
     assert ours.csi == pytest.approx(30 * packets.csi, abs=0.71)
     assert ours.sender.tolist() == packets.sender.tolist()
 

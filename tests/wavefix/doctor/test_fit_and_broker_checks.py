@@ -11,8 +11,9 @@ import pytest
 from rich.console import Console
 
 from tests.mosquitto import Mosquitto, free_port, program
-from tests.signals import read_all, save
+from tests.signals import save
 from tests.wavefix.doctor.bench import SENDERS, esp32, examine, failure, said
+from wavefix import read_capture
 from wavefix.doctor import service
 from wavefix.doctor.findings import Finding, show
 
@@ -37,7 +38,7 @@ def test_unknown_senders_are_named_beside_the_expected_ones(tmp_path, model_file
 
 
 def test_a_replaced_sender_gets_an_alias_that_cures_it(point, model_file, tmp_path):
-    packets = read_all(point)
+    packets = read_capture(point)
     old, new = str(packets.sender[0]), SENDERS[0]
     save(
         capture := tmp_path / "new.npz",
