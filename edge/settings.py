@@ -67,7 +67,7 @@ def _by_address(aliases: dict[str, str]) -> dict[str, str]:
 
 
 def _allow_list(tags: object) -> dict[str, str]:
-    """From the file's table, or from flags of the form ADDRESS=NAME."""
+    """The tags' names by address, from the file's table or from flags of the form ADDRESS=NAME."""
     if isinstance(tags, list) and all(isinstance(each, str) and "=" in each for each in tags):
         pairs = [tuple(part.strip() for part in each.split("=", 1)) for each in tags]
     elif isinstance(tags, dict) and all(isinstance(name, str) for name in tags.values()):
@@ -123,7 +123,7 @@ _TopicPrefix = Annotated[str, AfterValidator(_topic_prefix)]
 
 
 class BrokerSettings(BaseModel):
-    """What any client of the broker needs."""
+    """The settings that every MQTT client needs."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -14,7 +14,7 @@ _BUFFERING_S = 1.0  # the longest that packets take from a live device to its re
 
 
 class SteadyClock:
-    """Starts at the first reading and never goes back. A restart of the counter takes no time.
+    """A clock that starts at the first reading and never goes back. A counter's restart counts as no time.
 
     With `wraps`, only the low 32 bits of a reading count.
     """
@@ -44,7 +44,7 @@ class SteadyClock:
     def _steps(
         self, before_us: NDArray[np.int64], after_us: NDArray[np.int64]
     ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        """The time between pairs of readings, and which pairs have a restart between them."""
+        """The microseconds between pairs of readings, and which pairs have a restart between them."""
         steps = after_us - before_us
         if self._wraps:
             steps[steps <= _LONGEST_GAP_OVER_WRAP_US - _WRAP_US] += _WRAP_US
@@ -66,11 +66,11 @@ class LiveClock:
         self._heard_at_s = self._moved_at_s = self._silent_at_s = 0.0
 
     def note_silence(self, now_s: float) -> None:
-        """The device was read, and had nothing."""
+        """Record that a read of the device returned nothing."""
         self._silent_at_s = now_s
 
     def shift_s(self, first_s: float, last_s: float, now_s: float) -> float:
-        """What to add to the times of a batch that has just come, and spans these times on the device's clock."""
+        """The offset to add to a new batch's times. first_s, last_s: the batch's span on the device's clock."""
         was_stuck = self.is_stuck
         if last_s != self._newest_s:
             self._moved_at_s = now_s

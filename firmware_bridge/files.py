@@ -108,7 +108,7 @@ def write_whole(path: Path, permissions: int = 0o666) -> Iterator[BinaryIO]:
 
 
 def refuse_to_overwrite(outputs: Iterable[Path | None], inputs: Collection[Path]) -> None:
-    """No output may be an input, or another output."""
+    """Raise if an output is also an input, or another output."""
     taken: list[Path] = []
     for output in filter(None, outputs):
         if output.exists() and any(map(output.samefile, inputs)):
@@ -119,7 +119,7 @@ def refuse_to_overwrite(outputs: Iterable[Path | None], inputs: Collection[Path]
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:
-    """It changes when the file does, and is empty while there is none."""
+    """A value that changes whenever the file does. It is empty if the file does not exist."""
     try:
         status = path.stat()
     except OSError:

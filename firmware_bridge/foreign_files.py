@@ -41,12 +41,12 @@ _TEXTS = {
 
 
 def describe_container(head: bytes) -> str | None:
-    """What a file that starts with these bytes is, and the remedy; None if it is no known container."""
+    """Name the container format that starts with these bytes, with the remedy; None if it is not a known one."""
     return _first_match(_CONTAINERS, head)
 
 
 def describe_unrecognised(head: bytes) -> str:
-    """What is known about a file that no decoder recognises, and the remedy."""
+    """Describe a file that no decoder recognises, with the remedy."""
     if described := _first_match(_TEXTS, head):
         return f"It is {described}"
     return (
@@ -56,7 +56,7 @@ def describe_unrecognised(head: bytes) -> str:
 
 
 def describe_zip(members: Collection[str]) -> str:
-    """What a zip file is that lacks the `csi` array of a generic capture, and the remedy."""
+    """Describe a zip file that lacks a generic capture's `csi` array, with the remedy."""
     arrays = sorted(name.removesuffix(".npy") for name in members if name.endswith(".npy"))
     if "manifest.json" in members and "model.tflite" in members:
         return "a wavefix model, not a capture. Check the order of the arguments."

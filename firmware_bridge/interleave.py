@@ -1,4 +1,4 @@
-"""Several streams of packets on one clock, as one."""
+"""Merging several streams of packets that share a clock into one, in order of time."""
 
 from collections.abc import Iterable, Iterator
 

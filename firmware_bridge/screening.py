@@ -1,6 +1,6 @@
-"""The last guard behind every decoder: packets that measure nothing are counted and left out.
+"""Screening of decoded packets: those that are no real measurement are counted and left out.
 
-Whatever reads a capture or a device therefore sees a sender with empty, noisy or frozen CSI as silent.
+A sender with empty, noisy or frozen CSI therefore looks silent to the rest of the program.
 """
 
 from collections import Counter
@@ -33,7 +33,7 @@ FAULT_REMEDIES = {
 
 MAX_SENDERS_REMEMBERED = 1024  # beyond this, the one that has been silent longest is forgotten
 _MOST_SENDERS_NAMED = 8
-_LARGE_BATCH = 64  # packets; in a larger one, they are judged one by one only if something is amiss
+_LARGE_BATCH = 64  # packets; a larger batch is checked packet by packet only if it looks suspect
 _LEAST_POWER, _MOST_POWER = 1e-32, 1e28  # of one value, on average: float32 must be able to square it
 
 # Smoothness is 0.6 to 1 in real captures, and about 0.15 for noise. A faint sender's comes between, so the
@@ -46,7 +46,7 @@ _SMOOTHNESS_GAINS = ((625e3, 1.0), (1.25e6, 1.3))
 
 _FEWEST_VALUES_FOR_FREEZING = 16  # fewer, such as a bare level, repeat by chance
 _VALUES_COMPARED = 32  # at least so many, spread over the packet
-LONGEST_CYCLE = 32  # of one sender's packets, that is recognised when it repeats
+LONGEST_CYCLE = 32  # the longest repeating sequence of one sender's packets that counts as frozen
 _LONGEST_BURST_S = 0.25  # the frames of one aggregate share one measurement, and are not frozen
 
 
@@ -78,7 +78,7 @@ class _SenderHistory:
 
 
 class PacketScreen:
-    """Judges each packet by its values and its sender's earlier ones. A sender's first sound packet passes again."""
+    """Checks each packet against its sender's earlier ones. A faulty sender passes again as soon as it recovers."""
 
     def __init__(self, skipped: Counter[str]) -> None:
         """skipped: where to count what is left out, by reason."""
@@ -89,7 +89,7 @@ class PacketScreen:
         self.newest_s = -np.inf  # of all packets, whether they passed or not
 
     def passing(self, batch: Batch) -> Batch:
-        """What is sound of a batch, which may be nothing."""
+        """The packets of a batch that pass, which may be none."""
         if batch:
             self.newest_s = last_time_s(batch)
         return [sound for packets in batch if len(sound := self._sound_packets(packets))]
@@ -138,7 +138,7 @@ class PacketScreen:
         return packets[np.delete(np.arange(len(packets)), list(faults))]
 
     def _rows_to_judge(self, senders: list[str], hashes: Sequence[int | None], width: int) -> Iterable[int]:
-        """Of a large, smooth batch. If nothing in it repeats, all passes, and only its end need be remembered."""
+        """The rows to check in a large, smooth batch. If no values repeat, only the last ones, as history."""
         last_rows, different = dict(zip(senders, range(len(senders)), strict=True)), set(hashes)
         if len(different) < len(hashes) or any(
             not different.isdisjoint(self._history_of(sender, width).first_seen_s) for sender in last_rows

@@ -1,4 +1,4 @@
-"""A node's connection: its name, its status, and the retained messages that the status vouches for."""
+"""A node's connection. It claims the node's name, and publishes its status and its retained messages."""
 
 import logging
 import math
@@ -16,9 +16,9 @@ from edge.mqtt.name_claim import TAKEN, WANTED, NameEnquiry, NameIs, claim_topic
 from edge.mqtt.refusals import RETRY_S
 from edge.settings import Settings
 
-_NAME_KEPT_S = 10.0  # for its holder, after that last answered, so that it can restart or reconnect
+_NAME_KEPT_S = 10.0  # a name stays taken this long after its holder last answered, to let that one restart
 _PROBATION_S = 4.0  # longer than a node that has been thrown off takes to come back
-_RETRY_SOON_S = 0.2  # once one is accepted, since the rest probably will be too
+_RETRY_SOON_S = 0.2  # the next retry once a refused topic is accepted, since the others probably will be too
 _MOST_RETRIED = 200  # refused retained messages at a time
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class Broker(Connection):
         return time.monotonic() - self._wanted_s < _NAME_KEPT_S
 
     def retain(self, topic: str, payload: str) -> None:
-        """QoS 1 and retained. Only the latest is kept, and it is sent again on every connection.
+        """Publish a retained message at QoS 1. Each topic's latest is sent again on every connection.
 
         An empty payload clears the topic, and is sent only once.
         """

@@ -18,7 +18,7 @@ _RETAIN_FLAG, _QOS_FLAGS = 0b001, 0b110  # in the first byte of a PUBLISH packet
 
 
 class MqttClient(Client):
-    """It starts in MQTT 5. Its owner sets the four callbacks below, which run on the network's thread."""
+    """A client that starts in MQTT 5. Its owner sets the four callbacks below, which run on the network thread."""
 
     before_connecting: Callable[[], None]  # may raise OSError, to skip this attempt
     on_error: Callable[[OSError], None]  # paho reports that an attempt failed, but not why
@@ -29,7 +29,7 @@ class MqttClient(Client):
         super().__init__(CallbackAPIVersion.VERSION2, client_id, protocol=MQTTProtocolVersion.MQTTv5)
         self._clean_session = True  # for MQTT 3.1.1; paho sets it only if it starts in that version
         self._pinged_s, self._unanswered_since_s = -math.inf, math.inf
-        # Or a position that closely follows another message would wait 40 ms for that one's acknowledgement.
+        # Nagle's algorithm would delay a position that closely follows another message by 40 ms.
         self.on_socket_open = send_at_once
 
     def speak(self, version: MQTTProtocolVersion) -> None:
@@ -103,7 +103,7 @@ def send_at_once(_client: Client, _data: Any, opened: Any) -> None:
 
 
 def is_settled(message: MQTTMessageInfo) -> bool:
-    """Whether it has been sent (QoS 0) or answered (QoS 1), or has failed."""
+    """Whether the message has been sent (QoS 0) or answered (QoS 1), or has failed."""
     try:
         return message.is_published()
     except (RuntimeError, ValueError):  # paho's way to say that it failed
@@ -111,5 +111,5 @@ def is_settled(message: MQTTMessageInfo) -> bool:
 
 
 def has_failed(message: MQTTMessageInfo) -> bool:
-    """Whether the broker refused it, or paho could not send it."""
+    """Whether the broker refused the message, or paho could not send it."""
     return message.rc != MQTTErrorCode.MQTT_ERR_SUCCESS

@@ -34,7 +34,7 @@ class NameTakenError(OSError):
 
 
 class Connection:
-    """Once started, it connects in the background and keeps reconnecting. `complaint` says why it is not connected.
+    """A connection that is made and remade in the background. While it is down, `complaint` says why.
 
     Each connection tries MQTT 5 first, since only that reports refused messages, and then 3.1.1.
     """
@@ -51,7 +51,7 @@ class Connection:
         self._login_refusal: ReasonCode | None = None  # of the present attempt
         self._was_cut_short = False  # the last connection was brief, although the broker stayed up
         self._has_accepted_mqtt_5 = False
-        self._seems_awake = True  # the broker, as the present attempt began
+        self._seems_awake = True  # whether the broker was responsive when the present attempt began
         self._filters: Sequence[str] = ()
         self._subscription_id: int | None = None
         self._client = client = MqttClient(client_id)
@@ -69,11 +69,11 @@ class Connection:
 
     @property
     def reports_refusals(self) -> bool:
-        """Under MQTT 3.1.1, a broker acknowledges even a message that it discards."""
+        """Whether refusals are reported. Under MQTT 3.1.1, a broker acknowledges even a message that it discards."""
         return self._client.protocol == MQTTProtocolVersion.MQTTv5
 
     def listen(self, filters: Sequence[str], handler: Handler) -> None:
-        """Before `start`. Subscribes at QoS 0 on every connection; `handler` runs on the network's thread."""
+        """Subscribe at QoS 0 on every connection. Call this before `start`. `handler` runs on the network thread."""
 
         def on_message(_client: Client, _data: Any, message: MQTTMessage) -> None:
             handler(message.topic, bytes(message.payload), message.retain)
@@ -85,7 +85,7 @@ class Connection:
         self._client.loop_start()
 
     def send_fresh(self, topic: str, payload: str, *, wait: bool = False) -> bool:
-        """QoS 0, for what is worthless once old: dropped while the broker is away or, unless `wait`, behind."""
+        """Publish at QoS 0. Returns False if the broker is away or, unless `wait`, too slow to take the message."""
         while self._unsent and is_settled(self._unsent[0]):
             self._unsent.popleft()
         if wait and len(self._unsent) >= _MOST_UNSENT:
@@ -102,7 +102,7 @@ class Connection:
         return True
 
     def send_surely(self, topic: str, payload: str) -> MQTTMessageInfo | None:
-        """QoS 1: sent again after each reconnection until the broker answers. None if it could not be sent now."""
+        """Publish at QoS 1, and again after each reconnection until answered. None if it cannot be sent now."""
         message = self._client.publish(topic, payload, qos=1)
         was_sent = message.rc in (MQTTErrorCode.MQTT_ERR_SUCCESS, MQTTErrorCode.MQTT_ERR_ACL_DENIED)
         return message if was_sent else None
@@ -170,7 +170,7 @@ class Connection:
             self._client.abort()
 
     def _may_ignore_mqtt_5(self) -> bool:
-        """amqtt misreads an MQTT 5 request, and waits for more. A broker that is frozen must not pass for that."""
+        """Whether silence may mean no MQTT 5 support rather than a frozen broker. amqtt never answers MQTT 5."""
         return self.reports_refusals and self._seems_awake and not self._has_accepted_mqtt_5
 
     def _on_error(self, error: OSError) -> None:

@@ -1,4 +1,4 @@
-"""What the daemon proves itself with, and whom it trusts."""
+"""The MQTT password and the TLS settings."""
 
 import ssl
 from ipaddress import ip_address
@@ -12,7 +12,7 @@ def _uses_tls(settings: BrokerSettings) -> bool:
 
 
 def _is_loopback(settings: BrokerSettings) -> bool:
-    """No name is looked up, since the answer could differ by the time of connecting."""
+    """Whether the broker is on this machine. No name is looked up, since the answer could change later."""
     host, _ = broker_address(settings.broker)
     try:
         return ip_address(host).is_loopback

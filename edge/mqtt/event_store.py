@@ -1,4 +1,4 @@
-"""Events on disk until the broker has them, with the presences that they leave behind.
+"""The SQLite file that holds events until the broker has them, and each target's presence after those events.
 
 Both change in one transaction, so after a power cut the next start knows which `enter` still lacks its `leave`.
 The disk is written for events and their acknowledgements, never for positions.
@@ -63,7 +63,7 @@ def store_path(settings: Settings) -> Path:
 
 
 class EventStore:
-    """If the disk fails, as SD cards do, it carries on in memory: positions matter more than history.
+    """The queue of events. If the disk fails, as SD cards do, it carries on in memory so that positions go on.
 
     It goes back to the disk once that works again. Until then, an empty file beside the store marks it as out
     of date, since an empty file can be made even on a full disk.
@@ -85,7 +85,7 @@ class EventStore:
             self._drop_outdated_presences()
 
     def _drop_outdated_presences(self) -> None:
-        """Those targets have moved on since, so a `leave` for the stored zone would be false."""
+        """Forget the presences from before a disk failure. A `leave` for such an old zone would be false."""
         self.in_doubt = list(self.present())
         self._write([("DELETE FROM present", [])])
         if self.is_on_disk:
@@ -134,7 +134,7 @@ class EventStore:
         return self._waiting
 
     def numbers(self) -> set[int]:
-        """Of the events that wait."""
+        """The numbers of the waiting events."""
         return {number for (number,) in self._database.execute("SELECT number FROM events")}
 
     def announced(self) -> list[str]:

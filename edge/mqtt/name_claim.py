@@ -54,11 +54,11 @@ class NameEnquiry:
 
     @property
     def disk_had_failed(self) -> bool:
-        """Known after `ask`."""
+        """Whether this name's last run reported a failed disk. Valid after `ask`."""
         return DISK_FAILED.encode() in self._payloads
 
     def ask(self, *, even_if_offline: bool) -> NameIs:
-        """It blocks, for seconds at worst. A failure to connect is left to the node's own connection to explain."""
+        """Find out whether the name is taken, which may block for seconds. The main connection reports failures."""
         try:
             self._client.connect(*broker_address(self._settings.broker))
             return self._ask(even_if_offline)
@@ -85,7 +85,7 @@ class NameEnquiry:
         return NameIs.TAKEN if is_taken else NameIs.FREE
 
     def _subscribe(self, topic: str) -> bool:
-        """Whether the broker answered."""
+        """Subscribe, and return whether the broker answered."""
         answers = len(self._grants)
         self._client.subscribe(topic)
         return self._wait_until(lambda: len(self._grants) > answers, _BROKER_PATIENCE_S)

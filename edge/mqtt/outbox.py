@@ -1,4 +1,4 @@
-"""Stored events to the broker: each target's in order, and at least once."""
+"""Sending stored events to the broker: each target's in order, and at least once."""
 
 import time
 from collections import deque

@@ -1,4 +1,4 @@
-"""The topics of a node's targets."""
+"""Publishing the positions, states and events of a node's targets."""
 
 import math
 import time
@@ -53,7 +53,7 @@ class Publisher:
                 f"{settings.home_assistant_prefix}/device/"
             ):
                 broker.retain(topic, "")
-        # Open after a crash or a power cut; or closed, but while the broker was away.
+        # Targets that the last run left present, as after a crash, or whose last events it could not send.
         absent = [*self._store.with_waiting_events(), *self._store.in_doubt]
         left_open = {name: Presence() for name in absent} | self._store.present()
         self._introduce({settings.name: Presence()} | left_open if settings.role == "receiver" else left_open)
@@ -74,7 +74,7 @@ class Publisher:
         return name in self._targets and self._targets[name].presence.present
 
     def send_fixes(self, fixes: Sequence[tuple[str, Fix]]) -> None:
-        """Each with its target's name. Their events share one write to the disk, after all the positions."""
+        """Publish (target's name, fix) pairs. Their events are stored in one disk write, after all the positions."""
         if self._broker.is_name_taken:  # stored events would later pass for the other node's
             self._drops["position while another node had this name"] += len(fixes)
             return
@@ -124,15 +124,14 @@ class Publisher:
             if not self._broker.connected.is_set():
                 return
             self._has_connected, self._said_disk_failed = True, self._broker.disk_had_failed
-            if (
-                self._said_disk_failed
-            ):  # the last run went on without its disk, so those zones were left long ago
+            if self._said_disk_failed:
+                # The last run went on without its disk, so the zones stored there were left long ago.
                 self._store.forget(sorted(self._closing_events))
         self._report_the_disk()
         self._outbox.pump()
 
     def _report_the_disk(self) -> None:
-        """A disk that has turned read-only cannot record that it is out of date, so the broker does."""
+        """Keep the disk's failure in a retained message, since a read-only disk cannot record that itself."""
         if (has_failed := not self._store.is_on_disk) != self._said_disk_failed:
             self._said_disk_failed = has_failed
             self._broker.retain(disk_topic(self._settings), DISK_FAILED if has_failed else "")
@@ -163,10 +162,8 @@ class Publisher:
         settings, broker = self._settings, self._broker
         if not broker.send_fresh(f"{target.topic}/position", position.to_json(), wait=settings.is_lossless):
             self._drops["position while the broker was away"] += 1
-        if (
-            position.quality == "unfamiliar"
-        ):  # the consumers below have no notion of a position not to be trusted
-            return
+        if position.quality == "unfamiliar":
+            return  # omlox and Home Assistant cannot mark a position as untrusted
         if settings.omlox_zone:
             broker.send_fresh(*omlox_message(settings, position), wait=settings.is_lossless)
         if (

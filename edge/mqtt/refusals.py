@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class Refusals:
-    """The network's thread notes them, and any thread may read them."""
+    """The refused topics, with the broker's reasons. The network thread writes them, and any thread may read."""
 
     def __init__(self, url: str) -> None:
         self._url, self._lock = url, Lock()

@@ -24,7 +24,7 @@ class ResourceGrid:
 
 
 def take_aligned(samples: Complexes, waveform: Waveform) -> ResourceGrid:
-    """For samples that start on a symbol and have no carrier offset."""
+    """Demodulate a block that starts on a symbol and has no carrier offset."""
     symbols = samples[: waveform.block_samples].reshape(waveform.symbols, -1)
     late = slice(waveform.cp * 3 // 4, waveform.cp)  # echoes of the previous symbol fill the early part
     mismatch = symbols[:, late] - symbols[:, waveform.fft_size :][:, late]
@@ -33,7 +33,7 @@ def take_aligned(samples: Complexes, waveform: Waveform) -> ResourceGrid:
 
 
 def acquire(samples: Complexes, waveform: Waveform) -> ResourceGrid:
-    """For a block that starts anywhere. With a symbol's samples to spare, none of its symbols is lost."""
+    """Synchronise and demodulate a block that starts anywhere. With one symbol's samples to spare, none is lost."""
     start, offset_bins, prefix_noise = match_prefixes(samples, waveform)
     windows = sliding_window_view(samples, waveform.fft_size)[start :: waveform.symbol_samples][
         : waveform.symbols
@@ -46,8 +46,8 @@ def acquire(samples: Complexes, waveform: Waveform) -> ResourceGrid:
     per_bin = 2 * np.pi * waveform.symbol_samples / waveform.fft_size  # a symbol's turn for a bin of offset
     turns = phasors(-offset_bins * per_bin * np.arange(len(windows)) % (2 * np.pi))
     received: Complexes = spectrum[:, (bins + whole_bins) % waveform.fft_size] * turns[:, None]
-    received, per_symbol = _stop_turning(received, bins, _MOST_CLOCK_OFFSET * per_bin)
-    return ResourceGrid(_stop_wandering(received), offset_bins + per_symbol / per_bin, prefix_noise)
+    received, per_symbol = _remove_residual_offset(received, bins, _MOST_CLOCK_OFFSET * per_bin)
+    return ResourceGrid(_remove_phase_drift(received), offset_bins + per_symbol / per_bin, prefix_noise)
 
 
 def match_prefixes(samples: Complexes, waveform: Waveform) -> tuple[int, float, float]:
@@ -80,13 +80,13 @@ def _whole_bins(power: Floats, bins: Indices) -> int:
 
 
 def _fourth_powers(received: Complexes) -> Complexes:
-    """Free of the symbols on average. Each subcarrier is levelled, so that all count alike."""
+    """The samples' fourth powers, whose mean does not depend on the symbols. Each subcarrier is normalised first."""
     levels = np.sqrt(np.mean(np.abs(received) ** 2, axis=0) + np.float32(_TINY))
     return np.square(np.square(received * (1 / levels)))
 
 
-def _stop_turning(received: Complexes, bins: Indices, steepest: float) -> tuple[Complexes, float]:
-    """Take out a steady turn, and return it in radians a symbol.
+def _remove_residual_offset(received: Complexes, bins: Indices, steepest: float) -> tuple[Complexes, float]:
+    """Remove the residual carrier offset. Also returns it, in radians per symbol.
 
     The fourth power has a spectral line at four times the turn. Two channels an eighth of a turn apart cancel
     in it, and then the eighth power has one. A sample clock's offset moves the lines in proportion to the bin,
@@ -108,7 +108,7 @@ def _stop_turning(received: Complexes, bins: Indices, steepest: float) -> tuple[
         spectrum += np.abs(transform) ** 2 / (np.sum(np.abs(power) ** 2, axis=1, keepdims=True) + _TINY)
     stretches, rows = sliding_window_view(spectrum, len(lines), axis=1), np.arange(len(bins))
     heights = np.array([stretches[rows, each].sum(axis=0) for each in shifts - shifts.min()])  # [slope, line]
-    # A tilt has to earn its place: noise alone would always find a small one.
+    # Zero clock offset gets a head start, since noise alone would always favour some small one.
     heights[reach] += np.sqrt(len(bins))
     best_slope, best_line = np.unravel_index(heights.argmax(), heights.shape)
     if heights.max() < 2 * len(bins) + 7 * np.sqrt(2 * len(bins)):
@@ -118,8 +118,8 @@ def _stop_turning(received: Complexes, bins: Indices, steepest: float) -> tuple[
     return received * phasors(-np.outer(from_middle, turn + slopes[best_slope] * bins)), turn
 
 
-def _stop_wandering(received: Complexes) -> Complexes:
-    """Take out slow phase drift, roughly. The channels, once found, give each symbol's phase exactly."""
+def _remove_phase_drift(received: Complexes) -> Complexes:
+    """Remove slow phase drift, roughly. Refinement later corrects each symbol's phase exactly."""
     fourth = _fourth_powers(received)
     taper = np.hanning(min(_DRIFT_SYMBOLS, len(received)))
     # The drift is the strongest slow pattern that the subcarriers share: a few power iterations find it.

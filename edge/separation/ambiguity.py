@@ -1,7 +1,7 @@
-"""Whether the band could be labelled otherwise past some subcarrier, and be about as smooth.
+"""Rival answers: the same channels, with another order or rotation past some subcarrier.
 
-That is how a wrong answer looks from the inside: it slips where a channel fades or two look alike, and its
-windows widen to let it. The right answer then fits the same windows.
+A wrong answer slips, that is, changes its labelling where a channel fades or two look alike, and its delay
+windows widen to fit that. The right answer is then a rival that is about as smooth.
 """
 
 from collections.abc import Iterator

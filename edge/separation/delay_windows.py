@@ -1,4 +1,4 @@
-"""Channels are short in delay. A window of delays is a subspace that holds a channel and little of the noise.
+"""Delay windows. A channel's paths span few delays, whose subspace holds the channel and little of the noise.
 
 A window holds paths at any delay, or at whole samples only. The second kind has several dimensions fewer,
 which counts when the channel is a short filter. The evidence chooses the kind and both ends.
@@ -36,7 +36,7 @@ class DelayWindow:
         return ((self.basis @ channel.conj()).conj() * energies / (energies + variance)) @ self.basis
 
     def penalty(self, channel: Complexes, variance: float) -> float:
-        """What the freedom to fit this channel costs in log evidence; nats."""
+        """The complexity penalty for fitting this channel, in nats of log evidence."""
         energies = self.shares * np.mean(np.abs(channel) ** 2) + 1e-30
         held = np.abs(self.basis @ channel.conj()) ** 2
         return float(np.sum(np.log1p(energies / variance) + held / (energies + variance)))
@@ -104,14 +104,14 @@ class _Family:
         self._bases, self._shares = np.concatenate(bases), np.concatenate(shares)
 
     def _best_width(self, channel: Complexes, variance: float) -> tuple[int, float]:
-        """Its index, and its log evidence over that of noise alone."""
+        """The index of the likeliest width, and its log evidence over that of noise alone."""
         energies = self._shares * np.mean(np.abs(channel) ** 2) / variance
         held = np.abs(self._bases @ channel.conj().astype(np.complex64)) ** 2 / variance
         evidence = np.add.reduceat(held * energies / (1 + energies) - np.log1p(energies), self._edges[:-1])
         return int(evidence.argmax()), float(evidence.max())
 
     def choose(self, channel: Complexes, variance: float, centre: float) -> tuple[float, DelayWindow]:
-        """Move each end in turn. Conjugating mirrors the delays, so the same stack serves for both."""
+        """The best window and its evidence. Each end moves in turn; conjugating mirrors the delays for the second."""
         first = round(centre - self._widths[-1] / 2)
         last = None
         for _ in range(2):
@@ -137,7 +137,7 @@ class WindowChooser:
         self._families = [_Family(axis, widths, paths_per_sample) for paths_per_sample in (1, 3)]
 
     def choose(self, channels: Complexes, variance: float) -> list[DelayWindow]:
-        """For each transmitter of channels [subcarrier, transmitter], whose errors are white."""
+        """The likeliest window for each transmitter. channels: [subcarrier, transmitter], with white errors."""
         windows = []
         for channel, centre in zip(channels.T, self.axis.centre(channels), strict=True):
             candidates = [family.choose(channel, variance, centre) for family in self._families]

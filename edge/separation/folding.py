@@ -1,6 +1,7 @@
-"""A mixture looks the same after a quarter turn. Turned into one sector, samples need only the points near it.
+"""Folding: a mixture is symmetric under quarter turns, so samples turned into one quadrant need fewer points.
 
-That leaves out weights that are negligible unless a subcarrier is nearly all noise.
+The weights left out are negligible unless a subcarrier is nearly all noise.
+Folding saves about a quarter of the time of an aligned block that follows another.
 """
 
 import numpy as np

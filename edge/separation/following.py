@@ -1,4 +1,4 @@
-"""A stream's next block, from the answer to the last."""
+"""The warm start: solving a stream's next block from the previous block's solution."""
 
 from dataclasses import replace
 
@@ -57,7 +57,7 @@ def follow(refiner: Refiner, carried: Solution, observation: Observation, review
             return None
     changes = np.square(np.abs(solution.channels - carried.channels)).sum(axis=0)
     if (changes > _LARGE_CHANGE * np.square(np.abs(carried.channels)).sum(axis=0)).any():
-        return None  # it came too far to inherit the last answer's trust
+        return None  # the channels moved too far to trust the previous labelling
     widened = solution.dimensions > carried.dimensions + 4
     if (review or widened) and refiner.rivals(solution).margin(OTHER_ANSWER) < LEAST_MARGIN:
         return None
@@ -67,7 +67,7 @@ def follow(refiner: Refiner, carried: Solution, observation: Observation, review
 def _in_two_steps(
     refiner: Refiner, carried: Solution, observation: Observation, noise: float
 ) -> Solution | None:
-    """None unless that has plainly converged."""
+    """Two EM steps, on a few symbols and then on all. None unless they have clearly converged."""
     folded = replace(observation, points=fold(refiner.mixture, observation.table, carried.channels))
     rough = refiner.advance(folded.first(_WARM_UP_SYMBOLS), carried.channels, noise, carried.windows)
     ahead = rough.channels + _OVERSHOOT * (rough.channels - carried.channels)

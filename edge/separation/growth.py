@@ -1,4 +1,4 @@
-"""For mixtures so dense that most subcarriers cannot be solved alone: solve one, and work outward.
+"""Growing a solution outward from one subcarrier, for mixtures too dense to solve each subcarrier alone.
 
 Each solved subcarrier sharpens the forecast of the others, and a good forecast is a start that converges.
 """

@@ -1,4 +1,4 @@
-"""Which of a subcarrier's channels is whose, and at which quarter turn: the choice that is smooth."""
+"""Labelling: choosing each subcarrier's order of transmitters and quarter turns so that the channels are smooth."""
 
 import itertools
 import math
@@ -17,7 +17,7 @@ _ALIKE = 0.03  # squared distance between forecasts, over their size
 
 @cache
 def labellings(transmitters: int) -> tuple[Indices, Complexes]:
-    """The order and the turns of each, both [labelling, transmitter]. The first changes nothing."""
+    """Every possible labelling, as orders and turns, both [labelling, transmitter]. The first changes nothing."""
     orders = itertools.permutations(range(transmitters))
     turns = itertools.product((1, 1j, -1, -1j), repeat=transmitters)
     all_orders, all_turns = zip(*itertools.product(orders, turns), strict=True)
@@ -113,7 +113,7 @@ def label(channels: Complexes, variances: Floats, paths: Complexes, beam: int) -
 
 
 def _distinct(forecasts: Complexes, costs: Floats) -> Flags:
-    """Of survivors that forecast alike, only the cheapest can win. forecasts: [survivor, n]."""
+    """Which survivors to keep: of those with similar forecasts [survivor, n], only the cheapest."""
     parts = forecasts.view(np.float32)
     sizes = np.square(parts).sum(axis=1)
     alike = sizes[:, None] + sizes - 2 * parts @ parts.T < _ALIKE * sizes.mean()

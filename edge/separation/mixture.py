@@ -86,7 +86,7 @@ class Mixture:
     def step(
         self, table: Floats, channels: Complexes, noise: Floats | float, points: Indices | None = None
     ) -> EmStep:
-        """table: the rows' `features`. noise: one power, or [row]. points: [row, n], if not all can occur.
+        """One EM step. table: the rows' `features`. noise: one power, or [row]. points: [row, n], after `fold`.
 
         Random symbols are nearly orthogonal over a block, so the least-squares update needs no inverse.
         """

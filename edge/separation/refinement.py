@@ -21,7 +21,7 @@ _SETTLED = 0.1  # a step this small, beside the estimate's own error, is the las
 
 @dataclass(frozen=True)
 class Observation:
-    """A block at unit mean power."""
+    """One block's received symbols, scaled to unit mean power."""
 
     received: Complexes  # [symbol, subcarrier]
     table: Floats  # its `features`
@@ -53,7 +53,7 @@ class Solution:
 
     @property
     def variance(self) -> float:
-        """Of one subcarrier's estimate, were the symbols known."""
+        """The variance that one subcarrier's estimate would have if the symbols were known."""
         return self.noise / self.observation.symbols
 
     @property
@@ -67,7 +67,7 @@ class Solution:
 
     @cached_property
     def evidence(self) -> float:
-        """Nats. Of two solutions to one block, the one with more is likelier."""
+        """The log evidence in nats. Of two solutions to one block, the one with more is likelier."""
         pairs = zip(self.windows, self.channels.T, strict=True)
         penalty = sum(window.penalty(channel, self.variance) for window, channel in pairs)
         return self.observation.symbols * float(self.step.likelihood.sum()) - penalty
@@ -81,12 +81,12 @@ def smooth(windows: list[DelayWindow], channels: Complexes, variance: float) -> 
 
 @lru_cache(maxsize=2)
 def _chooser_for(waveform: Waveform) -> WindowChooser:
-    """Making one takes longer than several blocks do, and a survey has many short recordings."""
+    """Cached, because building a chooser takes longer than several blocks, and a survey has many recordings."""
     return WindowChooser(DelayDomain(waveform))
 
 
 class Refiner:
-    """`drifts`: whether the common phase and delay may move from symbol to symbol."""
+    """Runs EM over the whole band. drifts: whether the common phase and delay may move from symbol to symbol."""
 
     def __init__(self, waveform: Waveform, drifts: bool) -> None:
         self.mixture = Mixture(waveform.constellation, waveform.transmitters)
@@ -96,7 +96,7 @@ class Refiner:
     def advance(
         self, observation: Observation, channels: Complexes, noise: float, windows: list[DelayWindow]
     ) -> Solution:
-        """One step."""
+        """One EM step, followed by smoothing within the delay windows."""
         step = self.mixture.step(observation.table, channels, noise, observation.points)
         variance = float(step.noise.sum()) / observation.received.size
         return Solution(observation, smooth(windows, step.channels, variance), windows, step)

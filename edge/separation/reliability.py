@@ -31,7 +31,7 @@ OTHER_WAVEFORM = (Doubt.TOO_FEW, Doubt.NESTED, Doubt.UNEVEN)
 
 
 def looks_modulated(observation: Observation) -> bool:
-    """A few QAM signals vary less in power than noise does, and bursts or silence vary more."""
+    """Whether the power varies less than noise's, as that of a few QAM signals does. Bursts vary more."""
     power = observation.table[:, 2]
     squares, sums = (observation.table[:, 2:] @ power[..., None])[..., 0].T
     kurtosis = np.mean(squares / (np.square(sums) + 1e-30)) * observation.symbols
@@ -39,12 +39,12 @@ def looks_modulated(observation: Observation) -> bool:
 
 
 def beyond_noise(unexplained: float, observation: Observation) -> bool:
-    """The prefixes give the noise whatever was sent, so more than that means that the model is wrong."""
+    """Whether more power is unexplained than the noise measured on the cyclic prefixes. If so, the model is wrong."""
     return unexplained > 1.25 * observation.prefix_noise + _DISTORTION
 
 
 def doubt(solution: Solution) -> Doubt | None:
-    """Why the solution may be wrong; None when nothing says so."""
+    """The reason to doubt a solution, or None if it passes every check."""
     observation, step, channels = solution.observation, solution.step, solution.channels
     margin = 1 + 5 / np.sqrt(observation.symbols)
     power = np.sum(np.abs(channels) ** 2, axis=1)

@@ -1,4 +1,4 @@
-"""The solution to a block that nothing is known about: the cheap route first, and more only while in doubt."""
+"""The cold start: solving a block from scratch. Costlier starting points are tried only while in doubt."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -54,7 +54,7 @@ class Search:
         return self._best, reason or (Doubt.AMBIGUOUS if contested else None)
 
     def _is_sure(self) -> bool:
-        """Rivals have one cut, so they miss a stretch that slipped and came back. That widens a window, though."""
+        """Whether to stop searching. Rivals miss a stretch that slips and slips back, but that widens a window."""
         widest = max(window.last - window.first for window in self._best.windows)
         return widest <= 1.2 * self._expected_width + 2 and self._rivals.margin(_SMALL_CHANGE) > _SURE_MARGIN
 
@@ -94,7 +94,7 @@ class Search:
         return run_em(self._mixture, self._table[..., :symbols], fits.channels, fits.noise, 2)
 
     def _thorough_fits(self, fits: Fits, noise: float) -> Fits:
-        """From more starts and from the neighbours, on all symbols, and at last with one noise level."""
+        """Refit each subcarrier on all symbols, from more starts and its neighbours, and then with one noise level."""
         mixture, table, blur = self._mixture, self._table, self._power * 0.2 / len(self._mixture.sent) + noise
         starts = moment_starts(mixture, self._observation.received, (0, 0.5, -0.5))
         fits = best_of(
@@ -140,7 +140,7 @@ class Search:
         return min(tried, key=lambda each: each[1])[0]
 
     def _repairs(self, fits: Fits, variances: Floats) -> Iterator[Complexes]:
-        """A slip widens its own window. Try tighter ones, and distrust or relabel the doubtful places."""
+        """Starts that may undo a slip: with tighter windows, and with the doubtful places distrusted or relabelled."""
         best, rivals = self._best, self._rivals
         tightest = min(best.windows, key=lambda window: len(window.shares))
         yield _label(fits, variances, tightest.paths, best.channels, _WIDE_BEAM)[0]
@@ -157,6 +157,6 @@ class Search:
 def _label(
     fits: Fits, variances: Floats, paths: Complexes, like: Complexes, beam: int
 ) -> tuple[Complexes, float]:
-    """Under a prior of these paths, with each transmitter as strong as in the channels `like`."""
+    """Label the fits under a prior of these paths, with each transmitter as strong as in the channels `like`."""
     levels = np.sqrt(np.mean(np.abs(like) ** 2, axis=0) + 1e-6)
     return label(fits.channels, variances, paths * levels[:, None, None], beam)

@@ -1,4 +1,4 @@
-"""From one block of samples after another to each transmitter's channel."""
+"""The entry point of blind separation: blocks of samples in, each transmitter's channel out."""
 
 from dataclasses import dataclass, replace
 
@@ -50,7 +50,7 @@ class Separator:
         self._last = None
 
     def separate(self, samples: Complexes) -> Separation:
-        """By maximum likelihood. samples: a block's, complex64, and up to a symbol's more."""
+        """Separate one block by maximum likelihood. samples: complex64, with up to one symbol's samples to spare."""
         nothing = np.zeros((self._waveform.transmitters, len(self._refiner.axis.bins)), complex)
         if not 1e-20 < mean_power(samples) < 1e20:
             return Separation(nothing, Doubt.UNUSABLE, nothing[:0], np.nan, np.nan)
@@ -67,7 +67,7 @@ class Separator:
         )
 
     def separate_by_moments(self, samples: Complexes) -> Separation:
-        """The paper's Algorithms 1 and 2. They have no check, so the likeliest answer is the judge."""
+        """The paper's Algorithms 1 and 2. They have no check, so they are judged against maximum likelihood."""
         likeliest = self.separate(samples)
         if not likeliest.channels.any():
             return likeliest
@@ -101,7 +101,7 @@ class Separator:
         return solution, reason
 
     def _remember(self, solution: Solution) -> None:
-        """Without its samples, which would hold a megabyte while the next block is worked on."""
+        """Keep a solution for the next block, but not its samples, which take a megabyte."""
         self._last = replace(
             solution, observation=Observation.of(solution.observation.received[:0].copy(), 0)
         )

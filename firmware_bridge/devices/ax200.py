@@ -30,7 +30,7 @@ _NOTCH_HZ = 60e6  # at 160 MHz, many packets have a notch three bins wide this f
 
 @cache
 def _usable_tones(is_he: bool, tone_count: int) -> tuple[tuple[int, ...], NDArray[np.intp]]:
-    """Their bins, and where they are stored. The card leaves zero or junk at the pilots."""
+    """The usable subcarriers' bins, and their positions in the matrix. The card leaves junk at the pilots."""
     phy, width_mhz = SIGNALS[is_he, tone_count]
     bins = np.array(tones.subcarriers(phy, width_mhz))
     positions = np.arange(len(bins)) + (bins > 0) * (tone_count - len(bins))

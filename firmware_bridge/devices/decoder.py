@@ -1,4 +1,4 @@
-"""What all decoders have in common."""
+"""The base class of decoders, and the helpers with which they assemble packets."""
 
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
@@ -38,7 +38,7 @@ class Decoder(ABC):
         """Decode what is complete and keep the rest. With `final`, no record continues past `data`."""
 
     def passing(self, checks: dict[str, NDArray[np.bool_]]) -> NDArray[np.bool_]:
-        """[record]: which pass every check. The rest count as skipped, for the first that they fail."""
+        """[record]: whether each passes all checks. A record that fails is counted under its first failed check."""
         passed = np.ones_like(next(iter(checks.values())))
         for reason, passes in checks.items():
             if failures := int(np.count_nonzero(passed & ~passes)):

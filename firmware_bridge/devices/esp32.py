@@ -56,7 +56,7 @@ class Esp32Decoder(Decoder):
         return COLOUR_CODE.sub(b"", text[:end])
 
     def _read_lines(self, text: bytes) -> list[CsiLine]:
-        """Each header applies to the lines below it, since logs may have been joined."""
+        """Parse the text's CSI lines. Each header applies to the lines below it, since logs may have been joined."""
         lines, start = [], 0
         for found in _HEADER_END.finditer(text):
             header_start = text.rfind(b"\n", 0, found.start()) + 1

@@ -24,7 +24,7 @@ _UNKNOWN_COLUMNS = "columns are missing, added or out of order"
 
 
 class RadioSetting(NamedTuple):
-    """What decides the meaning of a line's values, besides their number."""
+    """The radio's settings, which together with the number of values decide what a line's values mean."""
 
     is_classic: bool  # older than the C5 and C6
     is_wide: bool

@@ -17,7 +17,7 @@ _SIGNATURE_REACH_BYTES = 512  # no signature is longer
 
 @dataclass(frozen=True)
 class Records:
-    """Stretches of one buffer. starts, sizes: [record], in bytes."""
+    """Many records within one buffer, to be decoded together. starts, sizes: [record], in bytes."""
 
     data: bytes
     starts: NDArray[np.int64]
@@ -71,13 +71,13 @@ class Framing:
     checks_its_end: bool = False  # whether `is_sound` would notice lost bytes
 
     def recognises(self, head: bytes) -> bool:
-        """Other formats can hold the signature by chance, but not at the start or over and over."""
+        """Whether the signature starts the file or occurs twice. Another format may hold it once by chance."""
         found = self.signature.search(head)
         return found is not None and (found.start() == 0 or bool(self.signature.search(head, found.end())))
 
 
 class Framer:
-    """Holds back at most two records, whatever the length fields claim."""
+    """Splits a byte stream into records. It buffers at most two, whatever the length fields claim."""
 
     def __init__(self, framing: Framing, skipped: Counter[str]) -> None:
         self._framing, self._skipped = framing, skipped
@@ -100,9 +100,8 @@ class Framer:
                 at, self._in_damage = found.start(), False
             bounds, damaged = self._follow_lengths(data, at)
             at = int(bounds[-1])
-            last_in_doubt = (
-                len(bounds) > 1 and not self._framing.checks_its_end
-            )  # no successor vouches for it
+            # Only a sound successor shows that a record lost no bytes.
+            last_in_doubt = len(bounds) > 1 and not self._framing.checks_its_end
             if not damaged and not final:
                 if last_in_doubt:
                     bounds, at = bounds[:-1], int(bounds[-2])

@@ -131,7 +131,7 @@ class NexmonDecoder(Decoder):
         )
 
     def _have_all_cores(self, cores: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """[frame]. A lost datagram looks like a frame from fewer antennas, but only a new setting lasts."""
+        """[frame]: whether no core is missing. Fewer cores mean a lost datagram, unless that lasts several frames."""
         complete = np.ones(len(cores), bool)
         if self._frames_with_fewer_cores == 0 and (cores == self._cores).all():
             return complete

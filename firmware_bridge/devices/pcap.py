@@ -117,7 +117,7 @@ class UdpReader:
         return 1.0
 
     def _payloads(self, packets: Records, time_us: NDArray[np.int64]) -> tuple[Records, NDArray[np.int64]]:
-        """Finding the IP header by its look serves every link type, and survives a damaged file header."""
+        """The UDP payloads and their times. The IP header is found by its content, so the link type is not needed."""
         starts, sizes = packets.starts.copy(), np.full(len(packets), -1)
         left = np.arange(len(packets))
         for link_bytes in _LINK_HEADER_BYTES:

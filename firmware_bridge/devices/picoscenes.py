@@ -114,9 +114,8 @@ def _read_radio_matrices(
         raise UnusableRecordError("unknown kind of matrix")
     tx = matrix.tx + matrix.extra_streams
     layout = Layout(matrix.rx, tx, tuple(bins.tolist()), float(matrix.spacing_hz))
-    size = (
-        math.prod(layout.shape) * np.dtype(value_type).itemsize
-    )  # of the first estimate, if there are several
+    # If the frame holds several estimates, only the first is read.
+    size = math.prod(layout.shape) * np.dtype(value_type).itemsize
     if len(preamble) + size > matrix.size:
         raise UnusableRecordError(_MISMATCH)
     values = records.after(len(preamble)).leading(size).view(value_type)

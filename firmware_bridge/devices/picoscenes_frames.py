@@ -62,7 +62,7 @@ class _FrameSegment(NamedTuple):
 
 
 class FrameStructure:
-    """Where things are in `frame`. Raises UnusableRecordError, or struct.error if it ends too soon."""
+    """The offsets of one frame's segments. Raises UnusableRecordError, or struct.error if it ends too soon."""
 
     def __init__(self, frame: bytes) -> None:
         self.telling_bytes = list(range(_U32.size, _FRAME.size))  # frames that agree in these are alike

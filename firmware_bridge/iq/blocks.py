@@ -1,4 +1,4 @@
-"""Stretches of samples with no gap in them."""
+"""Blocks: runs of IQ samples with no gap, which are separated one at a time."""
 
 from dataclasses import dataclass
 

@@ -21,12 +21,12 @@ _RAW_SUFFIXES = {
 
 
 def is_recording(path: Path) -> bool:
-    """By its name: raw samples have nothing else to be known by."""
+    """Whether the suffix is that of an IQ recording. Raw samples have no header to recognise."""
     return path.suffix in _SIGMF_SUFFIXES or path.suffix.lower() in _RAW_SUFFIXES
 
 
 class IqRecording:
-    """SigMF, or raw samples of `sample_type`, which the suffix gives if it is left out."""
+    """A SigMF recording, or a file of raw samples. `sample_type` defaults to the one that the suffix names."""
 
     def __init__(self, path: Path, assumed_rate_hz: float, sample_type: str | None = None) -> None:
         self.path = path
@@ -62,11 +62,11 @@ class IqRecording:
 
     @property
     def longest_segment(self) -> int:
-        """In samples."""
+        """The number of samples in the longest segment."""
         return max(segment.samples for segment in self._dataset.segments)
 
     def blocks(self, shape: BlockShape, skipped: Counter[str]) -> Iterator[SampleBlock]:
-        """Of the first channel. No block spans two segments, and what is left of a segment is dropped."""
+        """The first channel's blocks. No block spans two segments, so the remainder of each is dropped."""
         dataset = self._dataset
         stride = dataset.sample_type.size * dataset.channels
         with self._reading(), dataset.file.open("rb") as file:

@@ -30,7 +30,7 @@ def _require_library(path: Path) -> None:
 
 
 def read_sigmf(path: Path, assumed_rate_hz: float) -> Dataset:
-    """From either file of a pair, or from an archive. Raises ValueError for what is not SigMF."""
+    """Read the metadata, given either file of a pair or an archive. Raises ValueError if it is not SigMF."""
     _require_library(path)
     if path.suffix == ARCHIVE:
         (fields, captures), first_byte, size = _read_archive(path)
@@ -63,7 +63,7 @@ def read_sigmf(path: Path, assumed_rate_hz: float) -> Dataset:
 
 def _read_archive(path: Path) -> tuple[tuple[dict[str, Any], list[dict[str, Any]]], int, int]:
     """The first recording's metadata, and the first byte and size of its data."""
-    import tarfile  # which no daemon on a live source should carry
+    import tarfile  # imported here, to save a daemon the memory
 
     try:
         with tarfile.open(path, "r:") as archive:
@@ -110,7 +110,7 @@ def _unprefixed(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _seconds_between(first: dict[str, Any], later: dict[str, Any], rate_hz: float) -> float:
-    """0 where the captures do not say."""
+    """The time from one capture segment to a later one, or 0 if the metadata does not say."""
     if "global_index" in first and "global_index" in later:
         return (later["global_index"] - first["global_index"]) / rate_hz
     if "datetime" in first and "datetime" in later:

@@ -1,4 +1,4 @@
-"""What live IQ streams have in common: samples come faster than they can be used, so the newest block wins."""
+"""The decoder of live IQ streams. Samples come faster than they can be separated, so only the newest block is."""
 
 import time
 from collections import Counter

@@ -38,7 +38,7 @@ class UdpSource(ListeningSource):
 
     def _take(self, datagram: bytes) -> None:
         data = datagram[self._header_bytes :]
-        if not data:  # the sink's last word
+        if not data:  # the sink marks its end with an empty datagram
             self._sequence = None
             self.decoder.blocks.restart()
             return

@@ -1,4 +1,4 @@
-"""What all live devices have in common: they come and go, and that is never fatal."""
+"""The base class of live sources. A device may disappear and come back at any time; that is never fatal."""
 
 import logging
 import time
@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 class Feed(Protocol):
-    """What a source needs of its decoder."""
+    """The part of a decoder that a live source uses."""
 
     skipped: Counter[str]
 
@@ -55,7 +55,7 @@ class DeviceSource(Source):
 
     @abstractmethod
     def _receive(self, timeout_s: float) -> Batch:
-        """Wait once, and decode what came. It may be nothing."""
+        """Wait for data once, and decode it. The batch may be empty."""
 
     def _remedy(self, error: OSError) -> str:
         return "Check the device"

@@ -16,7 +16,7 @@ _LOOP_GAP_S = 0.1
 
 
 class Playable(Protocol):
-    """A capture. One that is slow to read may give empty batches, to let its reader do other things."""
+    """Any capture that yields batches. A slow one may yield empty ones, so that its reader is not held up."""
 
     @property
     def skipped(self) -> Counter[str]: ...
@@ -36,7 +36,7 @@ class ReplaySource(Source):
 
     @property
     def skipped(self) -> Counter[str]:
-        """In a loop, of the current pass."""
+        """When looping, the counts cover only the current pass."""
         return self._capture.skipped
 
     @property
@@ -67,7 +67,7 @@ class ReplaySource(Source):
         self._batches, self._waiting, self._started = iter(()), [], None
 
     def _silence_left_s(self) -> float:
-        """Packets that were left out at the end of a capture take their time, as a device's would."""
+        """The time still to play after the last good packet. Screened-out packets take time too, as they do live."""
         if not (self._started and self.screen):
             return 0.0
         started_s, first_s = self._started

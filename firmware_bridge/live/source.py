@@ -1,4 +1,4 @@
-"""What the daemon reads from."""
+"""The interface that live devices and replayed files share."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -12,17 +12,17 @@ class Source(ABC):
 
     @property
     def skipped(self) -> Counter[str]:
-        """What was lost or could not be decoded so far, by reason."""
+        """Counts of the records that were lost or undecodable so far, by reason."""
         return Counter()
 
     @property
     def screen(self) -> PacketScreen | None:
-        """What its packets have passed, if they come from a card. It knows whose packets were left out."""
+        """The screen that checks this source's CSI and knows whose packets it left out; None for IQ."""
         return None
 
     @abstractmethod
     def read(self, timeout_s: float) -> Batch:
-        """What has arrived, as soon as there is any; an empty batch at the latest after about `timeout_s`."""
+        """Return packets as soon as there are any, or an empty batch after about `timeout_s`."""
 
     @abstractmethod
     def close(self) -> None: ...

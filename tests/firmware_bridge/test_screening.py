@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from firmware_bridge.capture import Capture
-from firmware_bridge.live import replay
 from firmware_bridge.packets import Layout, Packets
 from firmware_bridge.screening import (
     EMPTY,
@@ -168,17 +167,7 @@ def test_a_capture_counts_every_record_and_names_the_sender_once(tmp_path, caplo
 
 
 @pytest.mark.parametrize("loop", [True, False])
-def test_a_replay_is_silent_for_as_long_as_its_capture_is_frozen(tmp_path, monkeypatch, caplog, loop):
-    class Clock:
-        now_s = 0.0
-
-        def monotonic(self):
-            return self.now_s
-
-        def sleep(self, seconds):
-            self.now_s += seconds
-
-    monkeypatch.setattr(replay, "time", clock := Clock())
+def test_a_replay_is_silent_for_as_long_as_its_capture_is_frozen(tmp_path, clock, caplog, loop):
     played = 0
     with closing(open_source(str(save(tmp_path / "cold.npz", frozen(heard()))), loop=loop)) as source:
         while clock.now_s < 39:

@@ -3,27 +3,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from firmware_bridge.live import replay
 from firmware_bridge.sources import open_source
 from tests.firmware_bridge import writers as write
 from tests.firmware_bridge.live.reading import from_file
 from tests.firmware_bridge.samples import PACKETS, assert_same, by_layout, count, stream
-
-
-class FakeTime:
-    now_s = 0.0
-
-    def monotonic(self):
-        return self.now_s
-
-    def sleep(self, seconds):
-        self.now_s += seconds
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    monkeypatch.setattr(replay, "time", FakeTime())
-    return replay.time
 
 
 @pytest.fixture
