@@ -13,7 +13,7 @@ import csiread  # type: ignore[import-untyped]
 
 from benchmarks.tables import print_header, print_row
 from firmware_bridge.capture import Capture
-from training.timing import processor_ms
+from training.paper.timing import processor_ms
 
 _LARGE_BYTES = 32 * 2**20
 _RUNS = 5

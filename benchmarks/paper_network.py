@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter
 from benchmarks.bench import KEPT
 from edge.quiet import silenced
 from firmware_bridge.files import write_whole
-from training.timing import processor_ms
+from training.paper.timing import processor_ms
 
 SUBCARRIERS = 128
 _CACHE = KEPT / "paper_network.tflite"

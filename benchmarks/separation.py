@@ -26,7 +26,7 @@ from benchmarks.wifi_frames import compare_with_preambles
 from edge.separation.separator import Separator
 from edge.separation.waveform import Waveform
 from firmware_bridge.iq.recording import IqRecording
-from training.timing import processor_ms
+from training.paper.timing import processor_ms
 from wavefix.commands.separate import Method, separate
 
 _ALIGNED: dict[str, Any] = {"aligned": True}

@@ -13,13 +13,13 @@ RADIUS_COVERAGE = 0.9
 # A Gaussian belief holds 90% within this many times its mean distance. Held-out windows may widen the radius but
 # not narrow it below that: they are days from the survey, and the model will be used for months.
 _GAUSSIAN_RATIO = 1.71
-_FALSE_ALARMS_MISFIT, _FALSE_ALARMS_ELSEWHERE = 0.01, 0.03
+_FALSE_ALARMS_NOVELTY, _FALSE_ALARMS_OFF_MAP = 0.01, 0.03
 _MOST_VISITS = 600
 _RUNS = np.flatnonzero(RUN_PACKETS >= 2)[::2]  # windows of 2 to 10 packets
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldResult:
     """Each array is [window], unless it says otherwise."""
 
     xy: Floats  # [window, 2]
@@ -34,7 +34,7 @@ class Trial:
         return np.linalg.norm(self.xy - self.true_xy, axis=1)
 
 
-def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
+def locate_visits(estimator: Estimator, visits: Visits) -> FoldResult | None:
     """Locate real windows of these visits; None if no window can be answered."""
     some = np.arange(len(visits))[:: -(-len(visits) // _MOST_VISITS)]
     visit = some.repeat(len(_RUNS))
@@ -44,7 +44,7 @@ def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
         return None
     x_m, y_m, spread_m, novelty, off_map, _, floor, _ = np.array(estimator(moments[answerable])).T
     visit = visit[answerable]
-    return Trial(
+    return FoldResult(
         np.column_stack([x_m, y_m]),
         spread_m,
         novelty,
@@ -54,14 +54,14 @@ def try_on(estimator: Estimator, visits: Visits) -> Trial | None:
     )
 
 
-def calibrate(trials: list[Trial]) -> Calibration:
+def calibrate(results: list[FoldResult]) -> Calibration:
     def quantile(values: list[Floats], share: float) -> float:
         return float(np.quantile(np.concatenate(values), share))
 
-    ratio = quantile([trial.errors_m / trial.spread_m for trial in trials], RADIUS_COVERAGE)
-    elsewhere = quantile([trial.off_map for trial in trials], 1 - _FALSE_ALARMS_ELSEWHERE)
+    ratio = quantile([result.errors_m / result.spread_m for result in results], RADIUS_COVERAGE)
+    off_map = quantile([result.off_map for result in results], 1 - _FALSE_ALARMS_OFF_MAP)
     return Calibration(
         radius_per_spread=max(_GAUSSIAN_RATIO, ratio),
-        most_novelty=quantile([trial.novelty for trial in trials], 1 - _FALSE_ALARMS_MISFIT),
-        most_off_map=max(0.0, elsewhere),  # never while the surveyed floor is the likelier
+        most_novelty=quantile([result.novelty for result in results], 1 - _FALSE_ALARMS_NOVELTY),
+        most_off_map=max(0.0, off_map),  # never while the surveyed floor is the likelier
     )

@@ -18,35 +18,35 @@ from edge.registry import front_end_type, network_type
 from edge.separation.waveform import Waveform
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
-from training.calibration import Trial, calibrate, try_on
-from training.floor import lay_out_floor
+from training.calibration import FoldResult, calibrate, locate_visits
+from training.cross_validation import convert, steps_for, train_side_by_side
+from training.examples.base import ExampleSource
+from training.examples.csi import CsiExamples
+from training.examples.tags import TagsExamples
 from training.folds import Fold, make_folds
-from training.lessons.base import Lessons
-from training.lessons.blind import BlindLessons
-from training.lessons.coverage import chance_of_hearing
-from training.lessons.csi import CsiLessons
-from training.lessons.pair import PairLessons
-from training.lessons.tags import TagsLessons
+from training.grid import lay_out_grid
+from training.paper.blind_examples import BlindExamples
+from training.paper.pair_examples import PairExamples
+from training.radio_map.coverage import chance_of_hearing
 from training.scores import summarise
+from training.screening.screen import screen_survey
 from training.survey.decoded_once import SurveyCaptures
-from training.survey.screening import screen_survey
 from training.survey.survey import Survey
 from training.survey.visits import Visits
-from training.survey.zone_frame import ZonesMisfitError, zones_misfit
+from training.survey.zone_frame import ZonesMismatchError, zones_mismatch
 from training.survey.zones import zones_from_survey
-from training.teaching import convert, steps_for, train_side_by_side
 
 _FEWEST_POINTS = 3
 _COVERED = 0.95  # chance of hearing a link, above which its absence degrades a fix
 _SHORTEST_HOLD_S, _SHORTEST_LOST_AFTER_S = 1.0, 10.0
-_LESSONS: dict[str, type[Lessons]] = {
-    "csi": CsiLessons,
-    "tags": TagsLessons,
-    "blind": BlindLessons,
-    "pair": PairLessons,
+_LESSONS: dict[str, type[ExampleSource]] = {
+    "csi": CsiExamples,
+    "tags": TagsExamples,
+    "blind": BlindExamples,
+    "pair": PairExamples,
 }
 # Without a position head every fix is the middle of the floor, and nobody should act on it. Without a channel
-# head there is no misfit to judge by.
+# head there is no mismatch to judge by.
 _FIXED_CALIBRATION = {
     "lstm-channel": {"most_novelty": -1e9},
     "lstm-position": {"most_novelty": 1e9},
@@ -66,27 +66,27 @@ def train_model(
 ) -> Model:
     """Train on the survey's `train` rows. The same survey, settings and seed give the same model."""
     frontend = _front_end_for(survey, frontend, network, waveform)
-    lessons_type = _LESSONS[frontend]
+    source_type = _LESSONS[frontend]
     with threadpool_limits(1):
         survey, visits, samples = _read(survey, frontend, waveform, progress)
         folds, held_out_by = _folds_of(survey, visits, seed)
-        if misfit := zones_misfit(zones or [], visits.points_xy, visits.points_floor):
-            raise ZonesMisfitError(misfit)
-        floor = lay_out_floor(visits.points_xy, visits.points_floor)
-        lessons, trainee, trials = train_side_by_side(
-            lessons_type, network, visits, floor, folds, steps_for(frontend, floor, epochs), seed, progress
+        if mismatch := zones_mismatch(zones or [], visits.points_xy, visits.points_floor):
+            raise ZonesMismatchError(mismatch)
+        grid = lay_out_grid(visits.points_xy, visits.points_floor)
+        source, trainer, results = train_side_by_side(
+            source_type, network, visits, grid, folds, steps_for(frontend, grid, epochs), seed, progress
         )
         progress.stop()
-        tflite, tables = convert(trainee, lessons), lessons.front_end.tables
+        tflite, tables = convert(trainer, source), source.front_end.tables
         # A fresh front end each, so that both networks get the same inputs from one that draws noise.
         front_ends = [front_end_type(frontend)(visits.links, tables) for _ in range(2)]
         in_keras, in_int8 = (
-            try_on(Estimator(front_end, answer, floor), visits)
-            for front_end, answer in zip(front_ends, (trainee, network_type(network)(tflite)), strict=True)
+            locate_visits(Estimator(front_end, answer, grid), visits)
+            for front_end, answer in zip(front_ends, (trainer, network_type(network)(tflite)), strict=True)
         )
-    if not (trials and in_keras and in_int8):
+    if not (results and in_keras and in_int8):
         raise WavefixError(f"{survey.path}: too few points hear the model's senders to measure its error.")
-    shift_m = check_int8(in_keras.xy, in_int8.xy, in_int8.true_xy, floor.cell_m)
+    shift_m = check_int8(in_keras.xy, in_int8.xy, in_int8.true_xy, grid.cell_m)
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
     manifest = Manifest(
         format_version=3 if frontend == "pair" else 2,
@@ -97,14 +97,14 @@ def train_model(
         links=list(visits.links),
         hold_s=[max(_SHORTEST_HOLD_S, 2 * gap) for gap in gap_s],
         lost_after_s=max(_SHORTEST_LOST_AFTER_S, 3 * min(gap_s)),
-        cell_m=floor.cell_m,
+        cell_m=grid.cell_m,
         centre=visits.points_xy.mean(axis=0).tolist(),
         zones=zones or zones_from_survey(survey),
-        calibration=calibrate(trials).model_copy(update=_FIXED_CALIBRATION.get(network)),
-        measured=_measurements(visits, trials, held_out_by, shift_m),
+        calibration=calibrate(results).model_copy(update=_FIXED_CALIBRATION.get(network)),
+        measured=_measurements(visits, results, held_out_by, shift_m),
     )
-    covered = chance_of_hearing(visits, floor.cells, floor.cell_floor, floor.spacing_m) > _COVERED
-    model = Model(manifest, tflite, tables, floor.cells, floor.cell_floor, covered, samples, np.zeros(2))
+    covered = chance_of_hearing(visits, grid.cells, grid.cell_floor, grid.spacing_m) > _COVERED
+    model = Model(manifest, tflite, tables, grid.cells, grid.cell_floor, covered, samples, np.zeros(2))
     fix = locate_samples(model)
     return replace(model, sample_xy=np.array([fix.x_m, fix.y_m]))
 
@@ -142,11 +142,13 @@ def _folds_of(survey: Survey, visits: Visits, seed: int) -> tuple[list[Fold], st
     return folds, held_out_by
 
 
-def _measurements(visits: Visits, trials: list[Trial], held_out_by: str, int8_shift_m: float) -> Measurements:
-    true_xy = np.concatenate([trial.true_xy for trial in trials])
-    floor_right = np.concatenate([trial.floor_right for trial in trials])
+def _measurements(
+    visits: Visits, results: list[FoldResult], held_out_by: str, int8_shift_m: float
+) -> Measurements:
+    true_xy = np.concatenate([result.true_xy for result in results])
+    floor_right = np.concatenate([result.floor_right for result in results])
     return Measurements(
-        held_out=summarise(np.concatenate([trial.errors_m for trial in trials])),
+        held_out=summarise(np.concatenate([result.errors_m for result in results])),
         held_out_by=held_out_by,
         centre=summarise(np.linalg.norm(true_xy - visits.points_xy.mean(axis=0), axis=1)),
         floor_right=floor_right.mean() if np.ptp(visits.floor) else None,

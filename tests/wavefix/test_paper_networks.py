@@ -60,7 +60,7 @@ def test_the_multi_task_lstm_trains_converts_and_runs_in_the_daemon(survey, tmp_
 
 
 def test_the_channel_lstm_gives_no_position_to_act_on(survey, tmp_path, monkeypatch):
-    monkeypatch.setattr("training.teaching._STEPS_PER_EPOCH", 2)
+    monkeypatch.setattr("training.cross_validation._STEPS_PER_EPOCH", 2)
     trained = train_model(
         read_survey(survey), Progress(disable=True), frontend="blind", network="lstm-channel", epochs=1
     )

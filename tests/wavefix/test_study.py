@@ -9,8 +9,8 @@ from matplotlib.image import imread
 
 from firmware_bridge.errors import WavefixError
 from tests.commands import refusal
-from training.study import plan, product
-from training.study.plan import Plan
+from training.paper.study import plan, product
+from training.paper.study.plan import Plan
 from wavefix.commands.study import study
 
 TINY = Plan(

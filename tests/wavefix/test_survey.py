@@ -15,7 +15,7 @@ from tests.commands import daemon, eventually, refusal
 from tests.running import running, simulated_esp32
 from tests.signals import save
 from training.recorder.route import Route, note_recording, recording_under_way
-from training.simulator.surveyor import TAG_ADDRESS, Plan, build, heard_by
+from training.simulator.surveyor import TAG_ADDRESS, SimulationPlan, build, heard_by
 from training.survey.survey import read_survey
 from wavefix.survey_terminal import parse_place
 
@@ -58,7 +58,7 @@ def test_a_survey_is_killed_in_mid_walk_and_resumed_without_loss(tmp_path):
     assert len(leg.truth(time_s)[0]) > 0.7 * len(time_s)  # the path is on the capture's clock
 
     # The levels are those of the place that was typed.
-    _, card, _ = build(Plan((10, 5), 6, antennas=1))
+    _, card, _ = build(SimulationPlan((10, 5), 6, antennas=1))
     for recording in (point, cellar):
         _, sender, rssi_dbm = packets_of(recording)
         there = card.record(recording.place + np.random.default_rng(0).uniform(-0.03, 0.03, (600, 2)))
@@ -69,7 +69,7 @@ def test_a_survey_is_killed_in_mid_walk_and_resumed_without_loss(tmp_path):
 
 
 def test_a_piped_walk_swallows_no_point_and_what_would_mislead_is_said(tmp_path):
-    _, card, _ = build(Plan((10, 5), 3))
+    _, card, _ = build(SimulationPlan((10, 5), 3))
     heard = card.record(np.tile([2.0, 2.0], (100, 1)))
     file = save(tmp_path / "old.npz", replace(heard, time_s=heard.time_s / 10))
     (tmp_path / "survey.csv").write_text("file;x;y;session\nold.npz;2,0;2,0;02.01.2027\n")
@@ -94,7 +94,7 @@ def test_a_piped_walk_swallows_no_point_and_what_would_mislead_is_said(tmp_path)
 
 
 def test_simulated_boards_each_hear_the_tag_at_their_own_level(tmp_path):
-    site, card, _ = build(Plan((10, 5), 6, antennas=1, boards=True))
+    site, card, _ = build(SimulationPlan((10, 5), 6, antennas=1, boards=True))
     there = card.record(site.senders_xy[0] + np.random.default_rng(0).uniform(-0.03, 0.03, (300, 2)))
     (tmp_path / "site").mkdir()
     note_recording(tmp_path / "site", Route(places=[site.senders_xy[0].tolist()]))
@@ -108,7 +108,7 @@ def test_simulated_boards_each_hear_the_tag_at_their_own_level(tmp_path):
 
 
 def test_boards_record_a_tag_together_and_a_dead_board_is_named_at_once(broker, tmp_path):
-    _, card, _ = build(Plan((10, 5), 3, boards=True))
+    _, card, _ = build(SimulationPlan((10, 5), 3, boards=True))
     heard = card.record(np.tile([2.0, 2.0], (200, 1)))
     with ExitStack() as stack:
         boards = {}

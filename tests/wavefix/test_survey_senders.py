@@ -11,7 +11,7 @@ from tests.signals import save
 from training.recorder.aliases import Aliases
 from training.recorder.sheet import read_entries
 from training.simulator.card import sender_address
-from training.simulator.surveyor import Plan, build
+from training.simulator.surveyor import SimulationPlan, build
 from wavefix import read_capture
 
 OLD, NEW = sender_address(0), "aa:bb:cc:00:00:09"
@@ -19,7 +19,7 @@ OLD, NEW = sender_address(0), "aa:bb:cc:00:00:09"
 
 @pytest.fixture(scope="module")
 def heard():
-    _, card, _ = build(Plan((10, 5), 3))
+    _, card, _ = build(SimulationPlan((10, 5), 3))
     packets = card.record(np.tile([2.0, 2.0], (400, 1)))
     return replace(packets, time_s=packets.time_s / 10)
 

@@ -24,7 +24,7 @@ from training.evaluation.fingerprints import Fingerprinter, Reception
 from training.scores import summarise, warning_if_guessing
 from training.survey.decoded_once import DecodedOnce
 from training.survey.survey import Recording, Survey, Walk
-from training.survey.zone_frame import zones_misfit
+from training.survey.zone_frame import zones_mismatch
 
 BASELINE_NAMES = {
     "knn_level": "weighted 5 nearest neighbours, level",
@@ -169,7 +169,7 @@ def _summarise(
     ]
     qualities = Counter(fix.quality for fix in fixes)
     overall, baselines = summarise(errors_m), {key: summarise(row) for key, row in baseline_errors_m.items()}
-    if misfit := zones_misfit(model.manifest.zones, model.cells, model.cell_floor):
+    if misfit := zones_mismatch(model.manifest.zones, model.cells, model.cell_floor):
         misfit = f"The model's zones are not scored, as {misfit} Then train again."
     warnings = [misfit, warning_if_guessing(overall, baselines["centre"], model.manifest)]
     return Evaluation(

@@ -10,7 +10,7 @@ import numpy as np
 
 from converter.tensorflow_import import keras, tf
 from edge.inference.front_end import Tensors
-from training.array_files import read_arrays, write_arrays
+from training.paper.array_files import read_arrays, write_arrays
 
 BATCH = 64
 _LEARNING_RATE = 1e-3

@@ -10,7 +10,7 @@ from edge.arrays import Floats
 from edge.features.links import ENOUGH_SENDERS
 from edge.model.file import Model
 from training.evaluation.evaluate import Results
-from training.floor import apart_by_floor
+from training.grid import apart_by_floor
 from training.report.coverage import link_noun
 from training.report.markup import metres, share
 from training.report.spots import Spot

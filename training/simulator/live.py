@@ -21,9 +21,9 @@ from firmware_bridge.packets import Packets
 from training.recorder.route import Route, recording_under_way
 from training.simulator.card import PACKETS_PER_S
 from training.simulator.drawing import draw_plan
+from training.simulator.paths import WALK_M_PER_S, round_trip
 from training.simulator.site import Site
-from training.simulator.stroll import WALK_M_PER_S, stroll
-from training.simulator.surveyor import TAG_ADDRESS, Plan, build, heard_by
+from training.simulator.surveyor import TAG_ADDRESS, SimulationPlan, build, heard_by
 
 _FFT_SIZE, _RMS_VALUE = 128, 25
 _SWAY_M = 0.03
@@ -31,7 +31,7 @@ _SWAY_M = 0.03
 log = logging.getLogger(__name__)
 
 
-def play_esp32(port: Path, survey_folder: Path, plan: Plan) -> None:
+def play_esp32(port: Path, survey_folder: Path, plan: SimulationPlan) -> None:
     """Runs until it is interrupted or terminated. Boards are at `port`-1, `port`-2 and so on."""
     site, card, rng = build(replace(plan, antennas=1))
     numbered = [port.with_name(f"{port.name}-{board + 1}") for board in range(plan.senders)]
@@ -77,7 +77,7 @@ def _pseudo_terminal(port: Path) -> Iterator[int]:
 
 def _carried(site: Site, survey_folder: Path, rng: np.random.Generator) -> Iterator[Floats]:
     """Where the receiver is [2] in each round: where the survey is recording, or else on a stroll."""
-    strolling = stroll(site, rng)
+    strolling = round_trip(site, rng)
     previous: Route | None = None
     started_s, arrived = 0.0, False
     for round_number in count():

@@ -18,9 +18,9 @@ from firmware_bridge.iq.sigmf_files import write_sigmf
 from firmware_bridge.packets import Layout, Packets
 from training.simulator.card import Card, sender_address
 from training.simulator.intel5300_bytes import intel5300_bytes
+from training.simulator.paths import walk_along
 from training.simulator.sdr import Sdr
 from training.simulator.site import CARRIER_HZ, Site
-from training.simulator.stroll import walked
 from training.survey.site import geojson_of
 
 MAX_POINTS = 20_000
@@ -36,7 +36,7 @@ Track = Callable[[Sequence[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class SimulationPlan:
     size_m: tuple[float, float] = (15.0, 10.0)
     senders: int = 4
     antennas: int = 3
@@ -50,7 +50,7 @@ class Plan:
     test_power_db: float = 0.0  # of what is sent on the day of the test, beside the survey's
 
 
-def simulate_survey(folder: Path, plan: Plan, track: Track = iter) -> Path:
+def simulate_survey(folder: Path, plan: SimulationPlan, track: Track = iter) -> Path:
     """Write a survey whole, or not at all; returns its CSV. `track` wraps the long loop, to show progress."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise WavefixError(f"{folder}: already exists. Name a new or empty folder.")
@@ -74,7 +74,7 @@ def simulate_survey(folder: Path, plan: Plan, track: Track = iter) -> Path:
     return folder / "survey.csv"
 
 
-def build(plan: Plan) -> tuple[Site, Card, np.random.Generator]:
+def build(plan: SimulationPlan) -> tuple[Site, Card, np.random.Generator]:
     """The same plan gives the same building and the same card."""
     rng = np.random.default_rng(plan.seed)
     site = Site(plan.size_m, plan.senders, rng, floors=plan.floors)
@@ -93,7 +93,7 @@ def heard_by(board: int, packets: Packets) -> Packets:
 
 
 class _Surveyor:
-    def __init__(self, folder: Path, plan: Plan) -> None:
+    def __init__(self, folder: Path, plan: SimulationPlan) -> None:
         self._folder, self._plan = folder, plan
         self._site, self._card, self._rng = build(plan)
         self._rows: list[dict[str, object]] = []
@@ -183,7 +183,7 @@ def _walk_through_rooms(site: Site, rng: np.random.Generator) -> tuple[Floats, F
     columns, rows = site.rooms
     rooms = [(column, row) for row in range(rows) for column in range(columns)[:: -1 if row % 2 else 1]]
     corners = (np.array([rooms[0], *rooms]) + rng.uniform(0.25, 0.75, (len(rooms) + 1, 2))) * site.room_m
-    return walked(corners, _LONGEST_WALK_S)
+    return walk_along(corners, _LONGEST_WALK_S)
 
 
 def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:

@@ -22,11 +22,11 @@ _POOR_OVERLAP, _FAIR_OVERLAP, _GOOD_OVERLAP = 0.55, 0.5, 0.75
 _VAST_M, _VAST_IN_SURVEYS = 50.0, 10.0
 
 
-class ZonesMisfitError(WavefixError):
+class ZonesMismatchError(WavefixError):
     """Its message lacks the name of the zones' file, which only the command knows."""
 
 
-def zones_misfit(zones: Sequence[Zone], xy: Floats, floor: Indices) -> str | None:
+def zones_mismatch(zones: Sequence[Zone], xy: Floats, floor: Indices) -> str | None:
     """What is wrong, with the remedy; None if nothing is. xy [place, 2] and floor [place] are surveyed."""
     drawn = [zone for zone in zones if zone.polygons]
     if not drawn:

@@ -55,7 +55,7 @@ def simulate(
 
     Example: wavefix simulate -o survey --format intel5300
     """
-    from training.simulator.surveyor import Plan, simulate_survey
+    from training.simulator.surveyor import SimulationPlan, simulate_survey
 
     usual_senders, usual_packets = (2, 3) if file_format == "sigmf" else (4, 20)
     senders, packets = senders or usual_senders, packets or usual_packets
@@ -65,9 +65,9 @@ def simulate(
         require_extra("train", "simulate --live")
         from training.simulator.live import play_esp32
 
-        play_esp32(live, output, Plan((width, depth), senders, seed=seed, boards=boards))
+        play_esp32(live, output, SimulationPlan((width, depth), senders, seed=seed, boards=boards))
         return
-    plan = Plan(
+    plan = SimulationPlan(
         (width, depth),
         senders,
         antennas,

@@ -40,9 +40,9 @@ def study(
     require_extra("train", "study")
     if full and (quick or epochs):
         raise WavefixError("--full is 500 epochs, so it goes with neither --quick nor --epochs.")
-    from training.study.plan import QUICK, Plan
-    from training.study.run import run_study
-    from training.study.tables import tables
+    from training.paper.study.plan import QUICK, Plan
+    from training.paper.study.run import run_study
+    from training.paper.study.tables import tables
 
     plan = QUICK if quick else Plan()
     plan = replace(plan, epochs=epochs or plan.epochs, stop_when_level=not full, seed=seed)

@@ -57,7 +57,7 @@ def train(
     from firmware_bridge.sources import is_iq
     from training.survey.site import read_site
     from training.survey.survey import read_survey
-    from training.survey.zone_frame import ZonesMisfitError
+    from training.survey.zone_frame import ZonesMismatchError
     from training.survey.zones import read_zones
 
     surveyed, site = read_survey(survey), read_site(survey.parent)
@@ -93,7 +93,7 @@ def train(
                 epochs=epochs,
                 seed=seed,
             )
-    except ZonesMisfitError as error:
+    except ZonesMismatchError as error:
         raise WavefixError(f"{zones}: {error}") from error
     save_model(model, output, plans)
     _describe(model, output)

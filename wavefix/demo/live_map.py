@@ -8,7 +8,7 @@ from threading import Thread
 
 from edge.settings import BrokerSettings
 from training.simulator.intel5300_bytes import intel5300_bytes
-from training.simulator.stroll import stroll
+from training.simulator.paths import round_trip
 from training.simulator.surveyor import build
 from wavefix.demo.broker import HOST, embedded_broker
 from wavefix.demo.steps import PLAN, start, stop, trained_site
@@ -41,5 +41,5 @@ def _record_strolls(folder: Path) -> None:
     site, card, rng = build(PLAN)
     card.start_new_day()
     for name in (*_STROLLERS, _LEAVER):
-        xy = stroll(site, rng)[: _LEAVES_AFTER_ROUNDS if name == _LEAVER else None]
+        xy = round_trip(site, rng)[: _LEAVES_AFTER_ROUNDS if name == _LEAVER else None]
         (folder / f"{name}.dat").write_bytes(intel5300_bytes(card.record(xy), rng))

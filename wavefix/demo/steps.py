@@ -12,9 +12,9 @@ from firmware_bridge.errors import WavefixError
 from training.recorder.folder import SurveyFolder
 from training.recorder.site_editor import SiteEditor
 from training.simulator.drawing import draw_plan
-from training.simulator.surveyor import Plan, build
+from training.simulator.surveyor import SimulationPlan, build
 
-PLAN = Plan(spacing_m=1.25, format="intel5300")
+PLAN = SimulationPlan(spacing_m=1.25, format="intel5300")
 _ROOMS = ("Workshop", "Stores", "Dispatch", "Office", "Lab", "Kitchen")
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from edge.pipeline import Pipeline
 from training.simulator.card import PACKETS_PER_S
-from training.simulator.stroll import walked
-from training.simulator.surveyor import Plan, build
+from training.simulator.paths import walk_along
+from training.simulator.surveyor import SimulationPlan, build
 
 
 def zones_along(model, xy):
-    _, card, _ = build(Plan((10, 10), format="intel5300"))
+    _, card, _ = build(SimulationPlan((10, 10), format="intel5300"))
     return [(fix.time_s, fix.zone) for fix in Pipeline(model).add([card.record(xy)]).fixes]
 
 
@@ -27,6 +27,6 @@ def test_a_target_that_stands_on_an_edge_keeps_its_zone(model):
 
 
 def test_a_target_that_sets_off_after_standing_changes_zone_promptly(model):
-    walk = walked(np.array([(7.5, 3.5), (7.5, 8)]))[1]
+    walk = walk_along(np.array([(7.5, 3.5), (7.5, 8)]))[1]
     zones = zones_along(model, np.vstack([swaying((7.5, 3.5), 30), walk]))
     assert 31 < next(time_s for time_s, zone in zones if zone == "room-2-2") <= 31.5 + 1.5

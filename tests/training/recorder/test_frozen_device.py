@@ -14,12 +14,12 @@ from training.recorder.recorder import Recorder
 from training.recorder.route import Route
 from training.recorder.saving import Labels
 from training.simulator.card import sender_address
-from training.simulator.surveyor import Plan, build
+from training.simulator.surveyor import SimulationPlan, build
 
 
 class FreezingDevice(DeviceSource):
     def __init__(self):
-        _, self._card, _ = build(Plan((10, 5), 3, antennas=1))
+        _, self._card, _ = build(SimulationPlan((10, 5), 3, antennas=1))
         self.frozen, self._latest = set(), {}
         super().__init__("device", Esp32Decoder())
 

@@ -14,7 +14,7 @@ from training.recorder.folder import SurveyFolder
 from training.recorder.recorder import Recorder
 from training.recorder.route import Route
 from training.recorder.saving import Labels
-from training.simulator.surveyor import Plan, build
+from training.simulator.surveyor import SimulationPlan, build
 from training.survey.survey import read_survey
 
 
@@ -22,7 +22,7 @@ class LateBoards(BoardsSource):
     """Gives out what two boards hear as late as the real one does."""
 
     def __init__(self):
-        _, card, _ = build(Plan((10, 5), 2, boards=True))
+        _, card, _ = build(SimulationPlan((10, 5), 2, boards=True))
         heard = card.record(np.tile([2.0, 2.0], (60, 1)))
         self.heard = replace(heard, sender=np.where(heard.sender == heard.sender[0], "hall", "lab"))
         self.now_s, self._batches = 0.0, Queue()

@@ -8,7 +8,7 @@ from firmware_bridge.packets import Layout
 from training.simulator.card import Card
 from training.simulator.intel5300_bytes import intel5300_bytes
 from training.simulator.site import Materials, Site
-from training.simulator.surveyor import Plan, simulate_survey
+from training.simulator.surveyor import SimulationPlan, simulate_survey
 from wavefix import read_capture
 
 TONES_HZ = np.arange(-58, 59) * 312_500.0
@@ -51,4 +51,4 @@ def test_csiread_and_our_decoder_read_back_the_intel_bytes(tmp_path):
 def test_it_never_writes_over_anything(tmp_path):
     (tmp_path / "survey.csv").write_text("mine")
     with pytest.raises(WavefixError, match="already exists"):
-        simulate_survey(tmp_path, Plan())
+        simulate_survey(tmp_path, SimulationPlan())

@@ -4,7 +4,7 @@ import pytest
 from edge.model.manifest import Zone
 from tests.commands import refusal
 from training.survey.site import geojson_of
-from training.survey.zone_frame import zones_misfit
+from training.survey.zone_frame import zones_mismatch
 
 GRID = np.indices((15, 10)).reshape(2, -1).T + 0.5
 SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
@@ -18,7 +18,7 @@ def rooms(move=lambda corners: corners, columns=3, rows=2):
 
 
 def misfit(zones, points=GRID):
-    return zones_misfit(zones, points, np.zeros(len(points), int))
+    return zones_mismatch(zones, points, np.zeros(len(points), int))
 
 
 @pytest.mark.parametrize(

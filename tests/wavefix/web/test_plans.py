@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from tests.running import running
 from tests.screen import Floor
 from training.simulator.drawing import draw_plan
-from training.simulator.surveyor import Plan, build
+from training.simulator.surveyor import SimulationPlan, build
 from training.survey.site import read_site
 
 TRUE_EXTENT = (-0.7, -0.7, 10.7, 5.7)
@@ -20,7 +20,7 @@ TRUE_EXTENT = (-0.7, -0.7, 10.7, 5.7)
 @pytest.fixture(scope="module")
 def drawing(tmp_path_factory):
     (path := tmp_path_factory.mktemp("drawing") / "plan.png").write_bytes(
-        draw_plan(build(Plan((10, 5)))[0]).image
+        draw_plan(build(SimulationPlan((10, 5)))[0]).image
     )
     return path
 

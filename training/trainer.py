@@ -1,0 +1,131 @@
+"""The multi-task network: one encoder, a position head, a channel head, and their joint loss."""
+
+from collections.abc import Callable, Iterator
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from converter.tensorflow_import import keras, tf
+from edge.arrays import Floats
+from edge.inference.front_end import Tensors
+from training.examples.base import Examples, ExampleSource
+from training.grid import SurveyGrid
+
+BATCH = 256
+_ENCODER_UNITS = (256, 192, 128)
+_LEARNING_RATE, _WEIGHT_DECAY = 4e-3, 0.5
+_LOSS_WEIGHTS = {"expected": 15.0, "noise": 4.0}  # beside 1 for the position
+_LABEL_BLUR_CELLS = 0.45  # spreads a position over its nearest cells, so that answers fall between them too
+_STEPS_PER_CALL = 20
+
+keras_lock = Lock()  # networks train side by side, but Keras builds them through global state
+
+
+class Trainer:
+    """A network with its source."""
+
+    def __init__(self, source: ExampleSource, grid: SurveyGrid, rng: np.random.Generator) -> None:
+        self._source, self._grid = source, grid
+        self._origin = grid.cells.mean(axis=0)
+        sample = source.draw(BATCH)
+        with keras_lock:
+            self.model = _build(sample, len(grid.cells), iter(rng.integers(2**31, size=16).tolist()))
+
+    def __call__(self, inputs: Tensors) -> Tensors:
+        with keras_lock:
+            return {name: np.array(values) for name, values in self.model(inputs).items()}
+
+    def learn(self, steps: int, on_progress: Callable[[int], None]) -> None:
+        """Take about `steps` steps, each on fresh examples."""
+        calls = max(1, round(steps / _STEPS_PER_CALL))
+        batches = self._draw_batches()
+        with keras_lock:
+            take_steps = self._compile(calls * _STEPS_PER_CALL).get_concrete_function(*batches)
+        for _ in range(calls):
+            take_steps(*self._draw_batches())
+            on_progress(_STEPS_PER_CALL)
+
+    def _draw_batches(self) -> Any:
+        """Inputs, positions in cell widths, floors, off_map, targets and weights, each [step, example, n]."""
+        examples = self._source.draw(_STEPS_PER_CALL * BATCH)
+        parts = (
+            examples.inputs,
+            self._in_cells(examples.xy),
+            examples.floor,
+            examples.off_map,
+            examples.targets,
+            examples.weights,
+        )
+        return tf.nest.map_structure(
+            lambda values: tf.constant(
+                values.reshape(_STEPS_PER_CALL, BATCH, -1).astype(np.float32, copy=False)
+            ),
+            parts,
+        )
+
+    def _in_cells(self, xy: Floats) -> Floats:
+        return ((xy - self._origin) / self._grid.cell_m).astype(np.float32)
+
+    def _compile(self, steps: int) -> Any:
+        warm_up = steps // 25
+        schedule = keras.optimizers.schedules.CosineDecay(
+            _LEARNING_RATE / 10, steps - warm_up, warmup_target=_LEARNING_RATE, warmup_steps=max(warm_up, 1)
+        )
+        optimizer = keras.optimizers.AdamW(schedule, weight_decay=_WEIGHT_DECAY, beta_2=0.99)
+        variables = self.model.trainable_variables
+        optimizer.build(variables)
+        cells, cell_floor = self._in_cells(self._grid.cells), self._grid.cell_floor.astype(np.float32)
+        # -|xy - cell|^2 / 2 blur^2, less the part that is the same for every cell
+        towards, offset = (
+            cells.T / _LABEL_BLUR_CELLS**2,
+            np.sum(cells**2, axis=1) / (2 * _LABEL_BLUR_CELLS**2),
+        )
+
+        def joint_loss(inputs: Any, xy: Any, floor: Any, off_map: Any, targets: Any, weights: Any) -> Any:
+            outputs = self.model(inputs)
+            nearness = tf.where(floor == cell_floor, xy @ towards - offset, -np.inf)
+            labels = tf.concat([tf.nn.softmax(nearness) * (1 - off_map), off_map], axis=1)
+            loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(labels, outputs["position"]))
+            for name, target in targets.items():
+                loss += _LOSS_WEIGHTS[name] * tf.reduce_mean(
+                    weights[name] * tf.square(outputs[name] - target)
+                )
+            return loss
+
+        def take_step(*batch: Any) -> None:
+            with tf.GradientTape() as tape:
+                loss = joint_loss(*batch)
+            optimizer.apply(tape.gradient(loss, variables), variables)
+
+        def take_steps(*batches: Any) -> None:
+            def body(step: Any) -> Any:
+                take_step(*tf.nest.map_structure(lambda values: values[step], batches))
+                return (step + 1,)
+
+            tf.while_loop(lambda step: step < _STEPS_PER_CALL, body, (0,), parallel_iterations=1)
+
+        return tf.function(take_steps, autograph=False)
+
+
+def _build(sample: Examples, cells: int, seeds: Iterator[int]) -> keras.Model:
+    """Only dense layers, ReLU and concatenation: they are exact enough in int8, on every runtime."""
+
+    def dense(units: int, name: str, activation: str | None = None, scale: float = 1.0) -> keras.Layer:
+        initializer = keras.initializers.VarianceScaling(scale, seed=next(seeds))
+        return keras.layers.Dense(units, activation, kernel_initializer=initializer, name=name)
+
+    inputs = {name: keras.Input(values.shape[1:], name=name) for name, values in sample.inputs.items()}
+    encoded = inputs["fingerprint"]
+    for layer, units in enumerate(_ENCODER_UNITS):
+        encoded = dense(units, f"encoder_{layer}", "relu")(encoded)
+    outputs = {
+        "position": dense(cells + 1, "position")(encoded),  # the last is "none of them"
+        "expected": dense(sample.targets["expected"].shape[1], "expected", scale=0.1)(encoded),
+    }
+    if "noise" in sample.targets:
+        # The encoder keeps only what tells places apart, so the channel's fine detail goes around it.
+        context = dense(32, "context", "relu")(encoded)
+        both = keras.layers.Concatenate(name="channel_in_context")([inputs["channel"], context])
+        outputs["noise"] = dense(sample.targets["noise"].shape[1], "noise", scale=0.01)(both)
+    return keras.Model(inputs, outputs, name="wavefix")
