@@ -1,4 +1,4 @@
-"""Who is being heard right now."""
+"""Link activity: each sender's packet rate and level over the last few seconds."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Mapping
@@ -36,7 +36,7 @@ class LinkActivity:
     def senders(
         self, now_s: float, counts: Mapping[str, int], expected: Collection[str]
     ) -> list[SenderStatus]:
-        """The expected and the busiest, in an order that does not change as they are watched."""
+        """The expected senders and the busiest others, sorted by name so that rows do not jump about."""
         levels_dbm: dict[str, list[float]] = defaultdict(list, {name: [] for name in [*expected, *counts]})
         for _, senders, levels in self._recent:
             for sender, level_dbm in zip(senders, levels, strict=True):

@@ -9,13 +9,13 @@ import numpy as np
 
 from edge.arrays import Floats
 from firmware_bridge.generic import MAX_LAYOUTS, write_generic_layouts
-from firmware_bridge.packets import Batch, Layout, Packets
+from firmware_bridge.packets import Batch, Layout, Packets, join_batches
 
 MAX_BYTES = 32 * 2**20  # of CSI; beyond it, packets are thinned at random
-_BYTES_PER_GROUP = 1000  # what Python needs to hold one
+_BYTES_PER_GROUP = 1000  # Python's overhead for one `Packets`
 
 
-PacketKinds = frozenset[tuple[Layout, float | None]]  # layouts and carriers
+PacketKinds = frozenset[tuple[Layout, float | None]]  # the layouts and carriers that a sender used
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class RecordingBuffer:
         self.started_s = started_s  # on the monotonic clock; what arrives earlier is left out
         self.groups: list[Packets] = []
         self.counts: Counter[str] = Counter()  # by sender, before any thinning
-        # The capture's clock less the monotonic one, as shown by the packet that was delayed least.
+        # The offset of the capture's clock from the monotonic one, taken from the least delayed packet.
         self.clock_ahead_s = 0.0 if is_on_own_clock else -np.inf
         self._earliest_s = started_s if is_on_own_clock else -np.inf
         self._bytes, self._kept_share = 0, 1.0
@@ -86,20 +86,9 @@ def renamed(groups: Iterable[Packets], new_name: Callable[[str], str | None]) ->
     return kept
 
 
-def capture_bytes(groups: Iterable[Packets]) -> bytes:
-    """A generic capture: the packets by layout and carrier, most heard first, and each kind in order of time."""
-    kinds: dict[object, list[Packets]] = defaultdict(list)
-    for packets in groups:
-        kinds[packets.layout, packets.carrier_hz].append(packets)
-    layouts = sorted(map(_in_order, kinds.values()), key=len, reverse=True)[:MAX_LAYOUTS]
-    write_generic_layouts(content := io.BytesIO(), [[packets] for packets in layouts])
+def capture_bytes(groups: list[Packets]) -> bytes:
+    """A generic capture, with the commonest layout first and each layout's packets in order of time."""
+    layouts = sorted(join_batches(groups, []), key=len, reverse=True)[:MAX_LAYOUTS]
+    in_order = [[packets[np.argsort(packets.time_s, kind="stable")]] for packets in layouts]
+    write_generic_layouts(content := io.BytesIO(), in_order)
     return content.getvalue()
-
-
-def _in_order(parts: list[Packets]) -> Packets:
-    csi, time_s, sender, rssi_dbm = (
-        np.concatenate([getattr(part, column) for part in parts])
-        for column in ("csi", "time_s", "sender", "rssi_dbm")
-    )
-    joined = Packets(parts[0].layout, csi, time_s, sender, rssi_dbm, parts[0].carrier_hz)
-    return joined[np.argsort(time_s, kind="stable")]

@@ -41,7 +41,7 @@ class SurveyFolder:
         note_recording(path, None)
 
     def _claim_folder(self) -> sqlite3.Connection:
-        """SQLite's lock works on every system, and ends with its process, however that ends."""
+        """Lock out other surveys. SQLite's lock is portable, and is released even if the process is killed."""
         if self.path.is_file():
             raise WavefixError(
                 f"{self.path}: is a file. Name the folder that holds, or will hold, {SURVEY_FILE}."
@@ -76,7 +76,7 @@ class SurveyFolder:
             return self._entries
 
     def _offer_back(self, before: Sequence[Entry]) -> None:
-        """A spreadsheet saves the table as it was when opened, without what has been recorded since."""
+        """Let `undo` restore rows that an edit dropped, as a spreadsheet does that was opened before them."""
         listed = {row["file"] for entry in self._entries for row in entry.rows}
         if gone := [entry for entry in before if listed.isdisjoint(row["file"] for row in entry.rows)]:
             self._history.append(([], gone))
@@ -85,7 +85,7 @@ class SurveyFolder:
             )
 
     def new_name(self) -> str:
-        """For a recording's files: captures/NAME.npz, or captures/NAME-1.npz and so on, and paths/NAME.csv."""
+        """An unused name for a recording's files: captures/NAME.npz, captures/NAME-1.npz, paths/NAME.csv."""
         names: Iterator[str] = (f"{number:05}" for number in self._numbers)
         patterns = ("captures/{}.npz", "captures/{}-1.npz", "paths/{}.csv", WAITING_FOLDER + "/{}.npz")
         with self.lock:

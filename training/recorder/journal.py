@@ -38,7 +38,7 @@ def finish_changes(folder: Path) -> None:
 
 
 def keep_original(path: Path, as_rewritten: bytes) -> None:
-    """Before a file that was saved elsewhere is rewritten: its comments and unnamed columns would be lost."""
+    """Back up a file that another program saved, since rewriting it loses its comments and unnamed columns."""
     if not path.exists() or (content := path.read_bytes()) == as_rewritten:
         return
     copies = (path.with_suffix(f".original{f'-{nth}' * (nth > 1)}{path.suffix}") for nth in count(1))

@@ -1,7 +1,7 @@
-"""Keeping anchors, and not passers-by, although the two look alike when they are first heard.
+"""Telling anchors from passers-by, so that a survey stores no passer-by's address.
 
-A sender is an anchor once `train` could use it. Until then it is a newcomer: its packets wait under a
-pseudonym, and then either join their captures or are forgotten.
+The two look alike when first heard. A sender is an anchor once `train` could use it. Until then it is a
+newcomer: its packets wait under a pseudonym, and later either join their captures or are deleted.
 """
 
 import logging
@@ -27,7 +27,7 @@ from training.recorder.journal import write_into
 from training.recorder.privacy import WAITING_FOLDER
 from training.recorder.quality import NEAR_M, WELL_HEARD_DBM
 from training.recorder.route import Route
-from training.recorder.sheet import Entry
+from training.recorder.sheet import Entry, capture_of
 from training.recorder.waiting import (
     Encounter,
     WaitingNote,
@@ -36,8 +36,6 @@ from training.recorder.waiting import (
     stored_packets,
     write_waiting,
 )
-from training.survey.survey import find_file
-from training.survey.table import Row
 
 # These two must not exceed what training/survey/census.py asks of a sender.
 FEWEST_PLACES = 3
@@ -79,7 +77,7 @@ class Newcomers:
         return is_known or pseudonym(sender, self._salt) in self._anchors
 
     def without_their_addresses(self, warning: str) -> str:
-        """For the table. At a survey's first places, a sender that goes missing may have been a passer-by."""
+        """The warning with newcomers' addresses hidden: a sender that goes missing may have been a passer-by."""
         return _ADDRESS.sub(lambda found: found[0] if self._is_anchor(found[0]) else "a new sender", warning)
 
     def save(self, capture: str, groups: list[Packets], entry: Entry) -> None:
@@ -112,7 +110,7 @@ class Newcomers:
     def settle(self, *, is_last: bool = False) -> None:
         """Give new anchors their earlier packets. is_last: the run is ending, so passers-by are forgotten.
 
-        That waits for the end, so that a newcomer has the whole run in which to be heard again.
+        They are kept until then, so that a newcomer has the whole run in which to be heard again.
         """
         if not self._notes:
             return
@@ -120,14 +118,14 @@ class Newcomers:
         places_of, places = self._count_places(entries), len(_places(entries))
         gone = self._passers_by(entries) if is_last else set()
         # With too few places for any anchor, `train` uses the senders that were heard at all of them.
-        lent = {
+        provisional = {
             name
             for name, own in places_of.items()
             if places < FEWEST_PLACES and (len(own) == places or not is_last)
         }
         for capture in list(self._notes):
             try:
-                self._settle(capture, lent, gone)
+                self._settle(capture, provisional, gone)
             except (WavefixError, OSError) as error:
                 log.warning("%s Its waiting packets are kept, to be tried again.", error)
         if gone:
@@ -142,15 +140,14 @@ class Newcomers:
                 self._folder.path / WAITING_FOLDER,
             )
 
-    def _settle(self, capture: str, lent: set[str], gone: set[str]) -> None:
-        """The capture is written first, and doing that twice changes nothing, so a crash loses no packet."""
+    def _settle(self, capture: str, provisional: set[str], gone: set[str]) -> None:
+        """Update one capture and its waiting file. The capture goes first, so a crash loses no packet."""
         folder, before, name = self._folder.path, self._notes[capture], Path(capture).name
-        has_capture = (
-            folder / capture
-        ).exists()  # if it was moved away, anchors' packets wait for its return
+        # If the capture was moved away, the anchors' packets wait for its return.
+        has_capture = (folder / capture).exists()
         admitted = before.encounters.keys() & self._anchors if has_capture else set()
         encounters = {
-            sender: each.model_copy(update={"is_in_capture": each.is_in_capture and sender in lent})
+            sender: each.model_copy(update={"is_in_capture": each.is_in_capture and sender in provisional})
             for sender, each in before.encounters.items()
             if sender not in admitted and sender not in gone
         }
@@ -193,7 +190,7 @@ class Newcomers:
                 if row["file"] not in self._packets:
                     counts: Counter[str] = Counter()
                     with suppress(WavefixError):  # `train` will name the file
-                        file = find_file(Row("", dict(row)), "file", self._folder.path)
+                        file = capture_of(row, self._folder.path)
                         for packets in chain.from_iterable(Capture(file, warns=False)):
                             counts.update(packets.sender.tolist())
                     self._packets[row["file"]] = self._by_pseudonym(counts)
@@ -239,7 +236,7 @@ class Newcomers:
 
 
 def _place(entry: Entry) -> object:
-    """As `train` counts them: each walk is a place of its own."""
+    """A key for counting places as `train` does: each walk is a place of its own."""
     return entry.floor, entry.places, entry.times_s
 
 
@@ -248,7 +245,7 @@ def _places(entries: Iterable[Entry]) -> set[object]:
 
 
 def _is_overdue(heard_in: str, now: str) -> bool:
-    """By sessions, since a board's clock may be unset or may jump."""
+    """Whether a newcomer has waited too long. Sessions are compared, since a board's clock may be wrong."""
     try:
         return (date.fromisoformat(now) - date.fromisoformat(heard_in)).days > LONGEST_WAIT_DAYS
     except ValueError:  # nothing has been recorded in this run
@@ -258,7 +255,7 @@ def _is_overdue(heard_in: str, now: str) -> bool:
 def _has_left(
     encounter: Encounter, where: Route | None, later: Sequence[Route], silent: Sequence[Route]
 ) -> bool:
-    """Whether a fixed sender would have been heard again.
+    """Whether a newcomer has left, judged by whether an anchor would have been heard again.
 
     where: None if the recording is no longer in the table. silent: this run's recordings that did not hear
     the sender. later: those of them that came after it was last heard.
@@ -272,7 +269,7 @@ def _has_left(
 
 
 def _is_surrounded(where: Route, others: Sequence[Route]) -> bool:
-    """A fixed sender gets louder in some direction. At the survey's edge, that one may not be recorded yet."""
+    """Whether `others` lie on all sides. An anchor gets louder in some direction, so one would have heard it."""
     near = [np.mean(route.places, axis=0) for route in others if 0 < where.distance_m(route) <= _AROUND_M]
     if not near:
         return False

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def close_to_others(folder: Path) -> None:
-    """For files that an earlier release wrote, or that were copied or edited.
+    """Remove other users' access to files that an earlier release wrote, or that were copied or edited.
 
     The folder itself keeps its permissions if it also holds other things, as a home folder would.
     """

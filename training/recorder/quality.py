@@ -1,7 +1,8 @@
-"""Whether a recording is good enough to train on, judged while the surveyor still stands there."""
+"""The quality check of a recording, made at once so that the surveyor can redo a poor one."""
 
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.features.windows import INDEPENDENT_PACKETS
+from edge.names import sender_spelling
 from edge.wording import some
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
@@ -16,9 +18,8 @@ from firmware_bridge.files import file_stamp
 from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
 from training.recorder.buffer import PacketKinds, SenderPackets, by_sender
 from training.recorder.route import Route
-from training.recorder.sheet import Entry
-from training.survey.survey import find_file
-from training.survey.table import Row
+from training.recorder.sheet import Entry, capture_of
+from training.survey.recency import oldest_first
 
 ENOUGH_PACKETS = INDEPENDENT_PACKETS
 FEWEST_PACKETS = 5  # of a sender that is expected
@@ -34,29 +35,43 @@ _MOST_NAMES = 3
 def expected_senders(
     route: Route, entries: Sequence[Entry], folder: Path, boards: bool
 ) -> dict[str, PacketKinds]:
-    """Those that were heard well in each of the nearest recordings, and the kinds of packet that they sent."""
+    """The senders that were heard well in each of the nearest recordings, with their kinds of packet."""
     near = [entry for entry in entries if entry.floor == route.floor and not entry["warning"]]
     near = heapq.nsmallest(_NEIGHBOURS, near, key=lambda entry: route.distance_m(entry.route))
-    heard = []
+    moved, heard = _moved_since(entries), []
     for entry in (entry for entry in near if route.distance_m(entry.route) <= NEAR_M):
-        try:
-            files = [(row, find_file(Row("", dict(row)), "file", folder)) for row in entry.rows]
+        with suppress(WavefixError):  # `train` will name the file; it is no reason to stop recording
+            senders = {
+                row.get("receiver", "") if boards else sender: kinds
+                for row in entry.rows
+                for sender, kinds in _well_heard(capture_of(row, folder)).items()
+            }
+            gone = moved[entry["file"]]
             heard.append(
-                {
-                    row.get("receiver", "") if boards else sender: kinds
-                    for row, file in files
-                    for sender, kinds in _well_heard(file, file_stamp(file)).items()
-                }
+                {name: senders[name] for name in senders if sender_spelling(name).lower() not in gone}
             )
-        except WavefixError:
-            continue  # `train` will name the file; it is no reason to stop recording
     common = set.intersection(*map(set, heard)) if heard else set()
     return {sender: frozenset().union(*(each[sender] for each in heard)) for sender in sorted(common)}
 
 
+def _moved_since(entries: Sequence[Entry]) -> dict[str, frozenset[str]]:
+    """For each recording, by file: the senders that the `moved` column names on its rows or on later ones."""
+    order: Sequence[int] = range(len(entries))
+    with suppress(WavefixError):  # `train` will complain of ambiguous dates; the table's order serves here
+        order = oldest_first([entry["session"].casefold() for entry in entries]).tolist()
+    moved, since = frozenset[str](), {}
+    for entry in (entries[index] for index in reversed(order)):
+        since[entry["file"]] = moved = moved | entry.moved
+    return since
+
+
+def _well_heard(file: Path) -> dict[str, PacketKinds]:
+    return _read_well_heard(file, file_stamp(file))
+
+
 @lru_cache(maxsize=256)
-def _well_heard(file: Path, _stamp: tuple[int, ...]) -> dict[str, PacketKinds]:
-    """The stamp keeps the cache true: a capture gains a sender's packets when that becomes an anchor."""
+def _read_well_heard(file: Path, _stamp: tuple[int, ...]) -> dict[str, PacketKinds]:
+    """The stamp is part of the cache's key, since a capture gains packets when a sender becomes an anchor."""
     heard = by_sender(chain.from_iterable(islice(Capture(file, warns=False), _MOST_BATCHES_READ)))
     return {
         sender: own.kinds
@@ -68,15 +83,15 @@ def _well_heard(file: Path, _stamp: tuple[int, ...]) -> dict[str, PacketKinds]:
 def warnings(
     route: Route, seconds: float, heard: Mapping[str, SenderPackets], expected: Mapping[str, PacketKinds]
 ) -> list[str]:
-    """heard: not empty. Each warning gives the fault and its remedy."""
+    """Each fault of a recording, with its remedy. `heard` must not be empty."""
     own_kind = _of_a_walk(route, seconds, heard) if route.is_walk else _of_a_point(heard)
     return [*_of_senders(heard, expected, route.is_walk), *_of_silence(seconds, heard), *own_kind]
 
 
 def frozen_warnings(frozen: Mapping[str, int], sound: Mapping[str, int]) -> Iterator[str]:
-    """Each sender's packets that were left out as frozen, and those that were recorded.
+    """frozen, sound: each sender's count of packets that were left out as frozen, and that were recorded.
 
-    A sender that is frozen from the first point on is never expected, so it would not be missed.
+    This needs a check of its own: a sender that is frozen from the first point on never becomes expected.
     """
     if names := sorted(name for name, count in frozen.items() if count > sound.get(name, 0) / 2):
         yield f"Frozen CSI from {some(names, _MOST_NAMES)}: {FAULT_MEANINGS[FROZEN]}. Restart the receiver."

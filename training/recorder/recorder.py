@@ -1,4 +1,4 @@
-"""Recording points and walks from a source that is read all the time."""
+"""The recorder: it reads a source continuously, and saves the packets of each point or walk."""
 
 import time
 from collections import Counter
@@ -16,7 +16,7 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.device import DeviceSource
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
-from firmware_bridge.screening import FROZEN
+from firmware_bridge.screening import FAULT_MEANINGS, FAULT_REMEDIES, FROZEN
 from training.recorder.activity import LinkActivity, SenderStatus
 from training.recorder.aliases import Aliases
 from training.recorder.buffer import PacketKinds, RecordingBuffer, by_sender
@@ -33,16 +33,18 @@ from training.recorder.route import Route, note_recording
 from training.recorder.saving import Labels, own_receiver, save_recording
 from training.recorder.sheet import stays_text
 
-_SETTLE_S = 0.5  # for the hand that pressed the button, and for packets that were already on their way
-_LONGEST_IN_USUAL_LENGTHS = 4  # a point waits this long for slow senders
+_SETTLE_S = 0.5  # before a point: lets the surveyor's hand come to rest, and older packets arrive
+_LONGEST_IN_USUAL_LENGTHS = 4  # how far a point is extended for slow senders
 _SILENT_S = 3.0
 _READ_S = 0.05
-_LAST_PACKETS_S = HOLD_BACK_S + 3 * _READ_S  # until all that boards heard before a waypoint is here
+_LAST_PACKETS_S = HOLD_BACK_S + 3 * _READ_S  # how long the boards' packets may take to arrive
+
+_Faults = dict[str, Counter[str]]  # packets that the screen left out, by reason and then by sender
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of one point, or one leg of a walk."""
+    """The result of recording one point, or one leg of a walk."""
 
     number: int
     route: Route
@@ -64,12 +66,14 @@ class Status:
 
 @dataclass
 class _Job:
+    """The point, or the leg of a walk, that is being recorded."""
+
     route: Route
     labels: Labels
     buffer: RecordingBuffer
     expected: dict[str, PacketKinds] = field(default_factory=dict)
-    own_names: set[str] = field(default_factory=set)  # of those heard, before aliases
-    frozen_before: Counter[str] = field(default_factory=Counter)
+    own_names: set[str] = field(default_factory=set)  # of the senders heard, before aliases are applied
+    faults_at_start: _Faults = field(default_factory=dict)
     leg: int = 0
     next_buffer: RecordingBuffer | None = (
         None  # from the waypoint on, while this leg waits for its last packets
@@ -77,7 +81,7 @@ class _Job:
 
 
 class Recorder:
-    """Where boards hear a tag, they take the place of the senders."""
+    """Its methods may be called from any thread. In a survey by boards, the boards count as the senders."""
 
     def __init__(
         self, source: Source, folder: SurveyFolder, seconds: float, aliases: Mapping[str, str] | None = None
@@ -95,7 +99,7 @@ class Recorder:
         self._counts: Counter[str] = Counter()
         self._outcome: Outcome | None = None
         self._unreadable = ""
-        self._frozen: Counter[str] = Counter()  # packets that the source has left out so far, by sender
+        self._faults_when_heard: _Faults = {}  # as they stood at the latest usable packet
         self._reader = Thread(target=self._read, name="recorder", daemon=True)
         self._reader.start()
 
@@ -166,6 +170,9 @@ class Recorder:
         source = self._source
         if isinstance(source, DeviceSource) and (fault := source.fault):
             return f"{source.name}: {fault.cause}. {fault.remedy}."
+        if faults := self._faults_since(self._faults_when_heard):
+            reason = max(faults, key=lambda each: faults[each].total())
+            return f"Only {reason} is arriving: {FAULT_MEANINGS[reason]}. {FAULT_REMEDIES[reason]}"
         if isinstance(source, BoardsSource):
             if complaint := source.connection.complaint:
                 return f"The broker {complaint}."
@@ -178,10 +185,7 @@ class Recorder:
     def _begin(self, job: _Job) -> None:
         leg = job.route.leg(job.leg)
         job.expected = expected_senders(leg, self._folder.entries(), self._folder.path, self._boards)
-        if isinstance(
-            self._source, DeviceSource
-        ):  # a file is screened before it is played, so all of it counts
-            job.frozen_before = self._frozen
+        job.faults_at_start = self._faults_so_far()
         note_recording(self._folder.path, leg)
         self._job, self._counts = job, job.buffer.counts
 
@@ -193,9 +197,9 @@ class Recorder:
                 as_heard, self._unreadable = [], str(error)
                 self._closing.wait(_READ_S)
             batch, now_s = self._usable(self._aliases.apply(as_heard)), time.monotonic()
-            frozen = self._frozen_so_far()
             with self._lock:
-                self._frozen = frozen
+                if batch:
+                    self._faults_when_heard = self._faults_so_far()
                 self._activity.add(batch, now_s)
                 if job := self._job:
                     job.own_names.update(*(packets.sender.tolist() for packets in as_heard))
@@ -204,13 +208,14 @@ class Recorder:
                     if not job.route.is_walk and self._progress(job, now_s) >= 1:
                         self._finish(job, now_s)
 
-    def _frozen_so_far(self) -> Counter[str]:
-        """Only for the thread that reads the source, since reading changes the screen's counts."""
-        screen, frozen = self._source.screen, Counter[str]()
-        for (sender, reason), count in screen.left_out.items() if screen else ():
-            if reason == FROZEN:
-                frozen[self._aliases.name_of(sender)] += count
-        return frozen
+    def _faults_so_far(self) -> _Faults:
+        """A baseline for `_faults_since`. A file is screened before it is played, so its baseline is empty."""
+        return self._faults_since({}) if isinstance(self._source, DeviceSource) else {}
+
+    def _faults_since(self, baseline: _Faults) -> _Faults:
+        faults = self._source.screen.senders_by_fault() if self._source.screen else {}
+        added = {reason: Counter(counts) - Counter(baseline.get(reason)) for reason, counts in faults.items()}
+        return {reason: counts for reason, counts in added.items() if counts}
 
     def _usable(self, batch: Batch) -> Batch:
         groups = (packets[carries_signal(packets)] for packets in batch)
@@ -233,7 +238,8 @@ class Recorder:
         number = self._outcome.number + 1 if self._outcome else 1
         try:
             self.cancel()
-            faults = list(frozen_warnings(self._frozen - job.frozen_before, buffer.counts))
+            frozen = self._faults_since(job.faults_at_start).get(FROZEN, Counter())
+            faults = list(frozen_warnings(self._aliases.count_by_old_name(frozen), buffer.counts))
             if not buffer.groups:
                 raise WavefixError(faults[0] if faults else self._why_silent())
             faults += warnings(leg, now_s - buffer.started_s, by_sender(buffer.groups), job.expected)

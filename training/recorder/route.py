@@ -37,7 +37,7 @@ class Route(BaseModel):
         return Route(floor=self.floor, places=self.places[index : index + 2])
 
     def distance_m(self, other: "Route") -> float:
-        """Between their midpoints."""
+        """The distance between the two routes' midpoints; infinite across floors."""
         (a, b), (c, d) = (self.places[0], self.places[-1]), (other.places[0], other.places[-1])
         apart_m = math.hypot(a[0] + b[0] - c[0] - d[0], a[1] + b[1] - c[1] - d[1]) / 2
         return apart_m if self.floor == other.floor else math.inf
@@ -57,7 +57,7 @@ def note_recording(folder: Path, route: Route | None) -> None:
 
 
 def recording_under_way(folder: Path) -> Route | None:
-    """When no survey is running, this is the recording that a crash cut short."""
+    """The route being recorded or, if no survey is running, the one that a crash cut short."""
     try:
         return Route.model_validate_json((folder / _NOTE).read_bytes())
     except (OSError, ValueError):

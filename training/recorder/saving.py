@@ -20,7 +20,7 @@ class Labels:
     zone: str = ""
 
     def describe(self, entry: Entry) -> bool:
-        """Whether recording at its place again would replace it."""
+        """Whether a recording with these labels, at the entry's place, would replace the entry."""
         return (
             entry.with_cells(session=self.session, split=self.split).replacement_key == entry.replacement_key
         )

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from firmware_bridge.errors import WavefixError
 from training.recorder.route import Route
-from training.survey.survey import find_file, floor_of, read_walk
+from training.survey.survey import find_file, floor_of, moved_senders, read_walk
 from training.survey.table import Row, Table
 
 SURVEY_FILE = "survey.csv"
@@ -32,19 +32,25 @@ class Entry:
 
     @property
     def route(self) -> Route:
-        """Of a walk, its two ends."""
+        """The point, or the two ends of a walk."""
         return Route(floor=self.floor, places=self.places[:1] + self.places[1:][-1:])
 
     @property
     def replacement_key(self) -> object:
-        """A new recording replaces those with which it shares this."""
+        """A new recording replaces any earlier one that has the same key."""
         return self.floor, self.places, self["session"].casefold(), self["split"].lower() == "test"
+
+    @property
+    def moved(self) -> frozenset[str]:
+        """The senders that its `moved` cells name."""
+        names = ",".join(row.get("moved", "") for row in self.rows)
+        return moved_senders(Row("", {"moved": names}))
 
     def with_cells(self, **cells: str) -> "Entry":
         return replace(self, rows=tuple({**row, **cells} for row in self.rows))
 
     def at(self, places: Sequence[tuple[float, float]], path: str) -> "Entry":
-        """path: the file that is to hold `path_text`, if this is a walk."""
+        """A copy at other places. path: the file that is to hold `path_text`, if this is a walk."""
         (x, y), *further = places
         cells = {"path": path} if further else {"x": repr(x), "y": repr(y)}
         return replace(self, places=tuple(places)).with_cells(**cells)
@@ -54,12 +60,15 @@ class Entry:
         return _csv_text([("time_s", "x", "y"), *((time_s, *xy) for time_s, xy in waypoints)])
 
 
+def capture_of(row: Mapping[str, str], folder: Path) -> Path:
+    return find_file(Row("", dict(row)), "file", folder)
+
+
 def read_entries(path: Path) -> list[Entry]:
     table = Table(path, required=["file"], numeric=["x", "y"])
     stated = {floor_of(row) for row in table.rows if row["floor"]} or {0}
-    unstated = (
-        str(min(stated)) if len(stated) == 1 else ""
-    )  # a table of one floor need not name it on every row
+    # A table of one floor need not name it on every row.
+    unstated = str(min(stated)) if len(stated) == 1 else ""
     entries: dict[object, Entry] = {}
     for row in table.rows:
         entry = _entry(table, Row(row.where, row.cells | {"floor": row["floor"] or unstated}), path.parent)
@@ -91,7 +100,7 @@ def sheet_text(entries: Iterable[Entry]) -> str:
 
 
 def stays_text(name: str) -> bool:
-    """Whether a spreadsheet would show it, and not run it."""
+    """Whether a spreadsheet would show this name as text, rather than run it as a formula."""
     return name.isprintable() and not name.lstrip().startswith(_STARTS_A_FORMULA)
 
 

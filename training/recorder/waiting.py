@@ -42,12 +42,12 @@ class WaitingNote(BaseModel):
 
 
 def pseudonym(address: str, salt: str) -> str:
-    """It can be worked out again when the sender is next heard, so the address need not be stored."""
+    """A salted hash. It is recomputed when the sender is next heard, so the address need not be stored."""
     return "new-" + hashlib.blake2s((salt + address).encode(), digest_size=_PSEUDONYM_BYTES).hexdigest()
 
 
 def stored_packets(path: Path) -> list[Packets]:
-    """Exactly what the recorder wrote, so that a file that is written again loses nothing."""
+    """A file's packets, unscreened, so that rewriting the file loses nothing."""
     with reading(path):
         return list(chain.from_iterable(read_generic(path, Counter())))
 

@@ -9,6 +9,7 @@ import numpy as np
 from firmware_bridge.devices.esp32 import Esp32Decoder
 from firmware_bridge.live.device import DeviceSource
 from tests.commands import eventually
+from training.recorder import recorder as recorder_module
 from training.recorder.folder import SurveyFolder
 from training.recorder.recorder import Recorder
 from training.recorder.route import Route
@@ -51,3 +52,15 @@ def test_no_point_is_good_while_a_sender_is_frozen(tmp_path):
     assert one.warnings[0].startswith(f"Frozen CSI from {senders[0]}:")
     assert (none.warnings, every.saved) == ([], False)
     assert every.warnings[0].startswith("Frozen CSI")
+
+
+def test_the_alarm_names_a_frozen_device_but_not_an_earlier_fault(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder_module, "_SILENT_S", 0.3)
+    device = FreezingDevice()
+    device.frozen = {sender_address(index) for index in range(3)}
+    with closing(SurveyFolder(tmp_path)) as folder, closing(Recorder(device, folder, 0.3)) as recorder:
+        eventually(lambda: "frozen CSI" in (recorder.status().alarm or ""))
+        device.frozen = set()
+        eventually(lambda: not recorder.status().alarm)
+        monkeypatch.setattr(device, "_receive", lambda timeout_s: time.sleep(timeout_s) or [])
+        assert eventually(lambda: recorder.status().alarm).startswith("No packets are arriving")

@@ -69,6 +69,27 @@ def test_few_recordings_of_real_surveys_are_called_poor(shared, name):
     assert poor <= len(entries) / 30
 
 
+@pytest.mark.parametrize("boards", [False, True])
+def test_a_moved_sender_is_expected_only_from_what_was_recorded_since(tmp_path, boards):
+    def record(x, session, **cells):
+        recording = RecordingBuffer(0, is_on_own_clock=True)
+        recording.add([sent("hall"), sent("Lab")], 3)
+        with closing(SurveyFolder(tmp_path)) as folder:
+            cells["session"] = session
+            save_recording(folder, recording, Route(places=[(x, 0)]), 3, cells, None)
+
+    def expected_at(x):
+        entries = read_entries(tmp_path / "survey.csv")
+        return set(expected_senders(Route(places=[(x, 0)]), entries, tmp_path, boards))
+
+    record(0, "2027-01-02")
+    assert expected_at(0) == {"hall", "Lab"}
+    record(20, "2027-01-05", moved="LAB")
+    record(40, "2027-01-05")
+    record(60, "2027-01-03")  # listed last, but from before the move
+    assert [expected_at(x) for x in (0, 20, 40, 60)] == [{"hall"}, {"hall"}, {"hall", "Lab"}, {"hall"}]
+
+
 def test_a_long_recording_is_thinned_evenly_within_its_memory(monkeypatch):
     monkeypatch.setattr(buffer, "MAX_BYTES", 2**20)
     long = RecordingBuffer(0, is_on_own_clock=False)
