@@ -46,7 +46,7 @@ class SenderSummary:
     time_s: Span = field(default_factory=Span)
     rssi_dbm: Span = field(default_factory=Span)
     longest_gap_s: float = 0.0
-    layouts: Counter[int] = field(default_factory=Counter)  # by position in `CaptureSummary.layouts`
+    layouts: Counter[Layout | None] = field(default_factory=Counter)  # None for all beyond MAX_LAYOUTS
 
     @property
     def rate_hz(self) -> float | None:
@@ -60,14 +60,10 @@ class CaptureSummary:
         self.layouts: Counter[Layout] = Counter()
         self.senders: dict[str, SenderSummary] = {}
         self.carriers_hz: set[float] = set()
-        self._layout_numbers: dict[Layout, int] = {}
         for batch in capture:
             self._add(batch)
 
     def _add(self, batch: list[Packets]) -> None:
-        layout_numbers = np.concatenate(
-            [np.full(len(packets), self._count_layout(packets)) for packets in batch]
-        )
         time_s, names, rssi_dbm = (
             np.concatenate([getattr(packets, column) for packets in batch])
             for column in ("time_s", "sender", "rssi_dbm")
@@ -83,22 +79,24 @@ class CaptureSummary:
             sender.longest_gap_s = max(sender.longest_gap_s, float(gaps_s.max()))
             sender.time_s.add(times_s)
             sender.rssi_dbm.add(rssi_dbm[rows][np.isfinite(rssi_dbm[rows])])
-            sender.layouts.update(layout_numbers[rows].tolist())
+        for packets in batch:
+            self._count_layout(packets)
 
-    def _count_layout(self, packets: Packets) -> int:
-        """The layout's number; -1 past the limit."""
+    def _count_layout(self, packets: Packets) -> None:
         if packets.carrier_hz and len(self.carriers_hz) < _MAX_CARRIERS:
             self.carriers_hz.add(packets.carrier_hz)
-        if packets.layout not in self.layouts and len(self.layouts) == MAX_LAYOUTS:
-            return -1
-        self.layouts[packets.layout] += len(packets)
-        return self._layout_numbers.setdefault(packets.layout, len(self._layout_numbers))
+        layout = packets.layout if packets.layout in self.layouts or len(self.layouts) < MAX_LAYOUTS else None
+        if layout:
+            self.layouts[layout] += len(packets)
+        for name, count in Counter(packets.sender.tolist()).items():
+            if name in self.senders:
+                self.senders[name].layouts[layout] += count
 
     def busiest_senders(self) -> list[tuple[str, SenderSummary]]:
         return sorted(self.senders.items(), key=lambda item: (-item[1].time_s.count, item[0]))
 
     def busiest_sender_of(self, layout: Layout) -> str:
-        return max(self.senders, key=lambda name: self.senders[name].layouts[self._layout_numbers[layout]])
+        return max(self.senders, key=lambda name: self.senders[name].layouts[layout])
 
     def notes(self) -> list[str]:
         """What the tables leave unexplained, in sentences."""

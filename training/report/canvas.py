@@ -26,7 +26,7 @@ class Canvas:
         return np.array([self.right - self.left, self.top - self.bottom])
 
     def shares(self, xy: Floats | Sequence[float]) -> Floats:
-        """[..., 2] from the top left corner, 0 to 1."""
+        """Positions [..., 2] as shares of the canvas, from its top left corner."""
         return (np.asarray(xy, float) - (self.left, self.top)) / self.size * (1, -1)
 
     def at(self, xy: Floats | Sequence[float], x: str = "x", y: str = "y") -> dict[str, str]:
@@ -35,16 +35,16 @@ class Canvas:
         return {x: f"{across:.2%}", y: f"{down:.2%}"}
 
     def lines(self, lines: Iterable[Floats], *, closed: bool = False, **attributes: object) -> Markup:
-        """Each [corner, 2]."""
+        """Polylines, each [corner, 2]."""
         steps = [f"M{' '.join(self._units(line))}{'z' * closed}" for line in lines]
         return self._path("".join(steps), attributes)
 
     def dots(self, xy: Floats, **attributes: object) -> Markup:
-        """[dot, 2], as wide as their stroke."""
+        """Dots at xy [dot, 2], as wide as their stroke."""
         return self._path("".join(f"M{place}h.01" for place in self._units(xy)), attributes)
 
     def squares(self, xy: Floats, side: float, **attributes: object) -> Markup:
-        """[square, 2] centres."""
+        """Squares centred on xy [square, 2]."""
         across, down = np.ceil(side / self.size * _UNITS).astype(int) + 1  # overlapping, to leave no seams
         corners = self._units(xy + np.array([-side, side]) / 2)
         return self._path("".join(f"M{corner}h{across}v{down}h-{across}z" for corner in corners), attributes)
@@ -54,16 +54,14 @@ class Canvas:
         for x in ticks(self.left, self.right):
             place = self.at((x, self.bottom))
             marks.append(tag("text", format(x, ".10g"), dy=17, class_="tick across", **place))
-            marks.append(self._rule((x, self.bottom), (x, self.top), grid))
+            if grid:
+                marks.append(tag("line", x1=place["x"], x2=place["x"], y1="100%", y2=0, class_="grid"))
         for y in ticks(self.bottom, self.top):
             place = self.at((self.left, y))
             marks.append(tag("text", format(y, y_format), dx=-7, dy=4, class_="tick down", **place))
-            marks.append(self._rule((self.left, y), (self.right, y), grid))
+            if grid:
+                marks.append(tag("line", x1=0, x2="100%", y1=place["y"], y2=place["y"], class_="grid"))
         return marks
-
-    def _rule(self, start: tuple[float, float], end: tuple[float, float], shown: bool) -> Markup:
-        ends = self.at(start, "x1", "y1") | self.at(end, "x2", "y2")
-        return tag("line", class_="grid", **ends) if shown else Markup()
 
     def _units(self, xy: Floats) -> list[str]:
         return [f"{x},{y}" for x, y in np.rint(self.shares(xy) * _UNITS).astype(int).tolist()]

@@ -1,4 +1,4 @@
-"""Which zones, and which floors, are taken for which."""
+"""Confusion matrices of zones and of floors."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -32,18 +32,18 @@ def zones_section(model: Model, results: Results) -> Markup:
 
 
 def floors_section(model: Model, results: Results) -> Markup | None:
-    pairs = Counter((each.recording.floor, fix.floor) for each in results.located for fix in each.fixes)
-    floors = sorted({*model.floors, *(true for true, _ in pairs)})
+    pairs = Counter(
+        (f"Floor {each.recording.floor}", f"Floor {fix.floor}")
+        for each in results.located
+        for fix in each.fixes
+    )
+    floors = sorted({*model.floors, *(each.recording.floor for each in results.located)})
     if len(floors) == 1:
         return None
     return section(
         "Floor confusion",
         "Errors in metres are measured along the floor, so a wrong floor shows only here.",
-        _confusion(
-            "floor",
-            Counter({(f"Floor {true}", f"Floor {named}"): count for (true, named), count in pairs.items()}),
-            [f"Floor {floor}" for floor in floors],
-        ),
+        _confusion("floor", pairs, [f"Floor {floor}" for floor in floors]),
     )
 
 
@@ -52,10 +52,8 @@ def _confusion(kind: str, pairs: Counter[tuple[str, str]], order: Sequence[str])
     for (true, named), count in pairs.items():
         named_in[true][named] = count
     used = {name for pair in pairs for name in pair}
-    names, rows = (
-        [name for name in order if name in used],
-        {true: row for true, row in named_in.items() if row},
-    )
+    names = [name for name in order if name in used]
+    rows = {true: row for true, row in named_in.items() if row}
     if len(names) > _LARGEST_MATRIX:
         worst_first = sorted(rows, key=lambda true: rows[true][true] / rows[true].total())
         head = [f"True {kind}", "Right", "Fixes", "Taken for"]

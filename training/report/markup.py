@@ -5,11 +5,11 @@ from html import escape
 
 
 class Markup(str):
-    """Already escaped."""
+    """Text that is already escaped."""
 
 
 def joined(children: Iterable[object]) -> Markup:
-    """None is left out, and lists are flattened."""
+    """The children as one piece of markup. None is left out, and lists are flattened."""
     return Markup("".join(_markup(child) for child in children if child is not None))
 
 
@@ -56,5 +56,5 @@ def metres(value: float) -> str:
 
 
 def share(value: float) -> str:
-    """Never rounded to all or nothing."""
+    """A percentage that is never rounded to 0% or 100%."""
     return ">99%" if 0.995 <= value < 1 else "<1%" if 0 < value <= 0.005 else f"{value:.0%}"

@@ -1,4 +1,4 @@
-"""Whether a device is there, and this user's to open."""
+"""Checks that a device exists, is free, and may be opened by this user."""
 
 import errno
 import getpass
@@ -26,7 +26,7 @@ def device_path(source: str) -> Path | None:
 
 
 def reason_not_to_open(source: str) -> Finding | None:
-    """Opening a device that is in use can take its bytes, restart it, or end another program's recording."""
+    """A failure if the source must be left alone. Opening a device in use can spoil another's recording."""
     if "://" not in source and os.access(source, os.F_OK) and Path(source).is_char_device():
         return Finding(
             "device",
@@ -50,19 +50,18 @@ def explain_fault(source: str, device: DeviceSource, fault: Fault) -> Finding:
         return _in_use(f"UDP port {port}", holders_of_udp_port(port, as_client=False) or [])
     if path and code in (errno.EAGAIN, errno.EBUSY):
         return _in_use(str(path), holders_of_device(path))
+    message, remedy, details = f"{device.name}: {fault.cause}.", f"{fault.remedy}.", []
     if path and code == errno.ENOENT:
-        others = [f"Found instead: {other}" for other in likely_devices()]
-        return Finding(
-            "device", "failed", f"No such port: {path} does not exist.", f"{fault.remedy}.", others
-        )
-    if path and code == errno.EACCES:
-        return Finding("device", "failed", f"No permission to open {path}.", _how_to_get_access(path, fault))
-    if code == errno.EPERM:
-        return Finding("device", "failed", f"No permission to read {device.name}.", f"{fault.remedy}.")
-    if path and path.exists() and not (path.is_char_device() or path.is_fifo()):
+        message = f"No such port: {path} does not exist."
+        details = [f"Found instead: {other}" for other in likely_devices()]
+    elif path and code == errno.EACCES:
+        message, remedy = f"No permission to open {path}.", _how_to_get_access(path, fault)
+    elif code == errno.EPERM:
+        message = f"No permission to read {device.name}."
+    elif path and path.exists() and not (path.is_char_device() or path.is_fifo()):
+        message = f"{path} is not a device."
         remedy = "Give the device's path. To check a capture, give its path alone, with nothing before it."
-        return Finding("device", "failed", f"{path} is not a device.", remedy)
-    return Finding("device", "failed", f"{device.name}: {fault.cause}.", f"{fault.remedy}.")
+    return Finding("device", "failed", message, remedy, details)
 
 
 def opened(source: str, device: DeviceSource) -> Finding:

@@ -1,4 +1,4 @@
-"""Listening to a source for a moment, and keeping count."""
+"""Listening to a source for a few seconds, and counting each sender's packets."""
 
 import time
 from collections import Counter, defaultdict
@@ -30,7 +30,7 @@ class SenderActivity:
 
 @dataclass
 class SourceActivity:
-    seconds: float = 0.0  # that rates are taken over
+    seconds: float = 0.0  # the time over which rates are taken
     senders: dict[str, SenderActivity] = field(default_factory=lambda: defaultdict(SenderActivity))
     skipped: Counter[str] = field(default_factory=Counter)
     faults: dict[str, dict[str, int]] = field(default_factory=dict)  # packets left out, by reason and sender
@@ -51,7 +51,7 @@ class SourceActivity:
                     self.senders[name].levels_dbm.append(level_dbm)
 
     def add_faults(self, faults: dict[str, dict[str, int]]) -> None:
-        """A sender most of whose packets were left out was not heard: a frozen one's first few always pass."""
+        """Note the faults, and drop senders that were mostly faulty: a frozen one's first packets always pass."""
         self.faults = faults
         for name, left_out in sum(map(Counter, faults.values()), Counter[str]()).items():
             if name in self.senders and left_out >= self.senders[name].packets:

@@ -1,4 +1,4 @@
-"""Whether a building's boards are there, hear tags, and fit the model."""
+"""Checks that a building's boards are online, hear tags, and fit the model."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,9 @@ from edge.wording import counted, some
 from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
 from wavefix.doctor.broker import check_stats
 from wavefix.doctor.discovery import DiscoveredNode
-from wavefix.doctor.findings import Finding, alias_hint
+from wavefix.doctor.findings import Finding, alias_hint, at_most
+
+_Nodes = Mapping[str, DiscoveredNode]  # by name
 
 _MOST_BOARDS_SHOWN = 20
 _CLOCK_SLACK_S = 2.0
@@ -23,9 +25,7 @@ _REMEDIES = {  # by the locator's reason for refusing a window
 _FOREIGN_REMEDY = "Restart wavefix on them, and check that nothing else publishes under their topics."
 
 
-def check_boards(
-    nodes: Mapping[str, DiscoveredNode], settings: PartialSettings, model: Model | None
-) -> Iterator[Finding]:
+def check_boards(nodes: _Nodes, settings: PartialSettings, model: Model | None) -> Iterator[Finding]:
     boards = {name: node for name, node in nodes.items() if node.is_board}
     online = {name: node for name, node in boards.items() if node.is_online}
     yield _roster(boards, online, settings)
@@ -46,9 +46,7 @@ def check_boards(
             yield from check_stats(node.stats)
 
 
-def _roster(
-    boards: Mapping[str, DiscoveredNode], online: Mapping[str, DiscoveredNode], settings: PartialSettings
-) -> Finding:
+def _roster(boards: _Nodes, online: _Nodes, settings: PartialSettings) -> Finding:
     rows = [
         {"board": name, "online": node.is_online, "version": node.version, "tags": sorted(node.tags)}
         | {"windows": node.windows, "refused": dict(node.refused), "clock_ahead_s": node.clock_ahead_s}
@@ -58,10 +56,9 @@ def _roster(
     details = [
         f"{name:<{width}}  "
         + (f"online, hears {some(sorted(node.tags)) or 'no tag'}" if node.is_online else "offline")
-        for name, node in list(boards.items())[:_MOST_BOARDS_SHOWN]
+        for name, node in boards.items()
     ]
-    if len(boards) > len(details):
-        details.append(f"and {len(boards) - len(details)} more, which --json lists")
+    details = at_most(details, _MOST_BOARDS_SHOWN)
     if online:
         message = f"{len(online)} of {counted(len(boards), 'board')} online:"
         return Finding("boards", "ok", message, details=details, data={"boards": rows})
@@ -73,9 +70,7 @@ def _roster(
     return Finding("boards", "failed", message, remedy, details, {"boards": rows})
 
 
-def _against_model(
-    boards: Mapping[str, DiscoveredNode], aliases: Mapping[str, str], model: Model
-) -> Iterator[Finding]:
+def _against_model(boards: _Nodes, aliases: Mapping[str, str], model: Model) -> Iterator[Finding]:
     expected = dict.fromkeys(link.sender for link in model.manifest.links)
     online = {aliases.get(name, name) for name, node in boards.items() if node.is_online}
     missing, strangers = [name for name in expected if name not in online], sorted(online - set(expected))
@@ -93,7 +88,7 @@ def _against_model(
         yield Finding("fit", "warning", message, remedy, data={"unknown": strangers})
 
 
-def _refusals(online: Mapping[str, DiscoveredNode]) -> Iterator[Finding]:
+def _refusals(online: _Nodes) -> Iterator[Finding]:
     for reason in sorted({reason for node in online.values() for reason in node.refused}):
         # A tag may switch bandwidth now and then, and a message may be held up.
         if names := [name for name, node in online.items() if 2 * node.refused[reason] > node.windows]:
@@ -102,17 +97,17 @@ def _refusals(online: Mapping[str, DiscoveredNode]) -> Iterator[Finding]:
             yield Finding("fit", "failed", message, remedy, data={"incompatible": names})
 
 
-def _faults(online: Mapping[str, DiscoveredNode]) -> Iterator[Finding]:
-    """A board counts from its start, so a stray empty or noisy packet matters only if it hears no tag now."""
+def _faults(online: _Nodes) -> Iterator[Finding]:
+    """Faulty CSI. A board's counts run from its start, so stray faults matter only if it hears no tag."""
     for reason, meaning in FAULT_MEANINGS.items():
-        affected = [name for name, node in online.items() if reason in node.faults]
+        affected = [name for name, node in online.items() if node.stats and node.stats.drops.get(reason)]
         if names := [name for name in affected if reason == FROZEN or not online[name].tags]:
             message = f"Packets have been left out by {some(names)} ({reason}): {meaning}."
             remedy = f"The board's log names the tags. To see whether it lasts, run {_ON_THE_BOARD} on it."
             yield Finding("signal", "warning", message, remedy, data={"reason": reason, "boards": names})
 
 
-def _tags(online: Mapping[str, DiscoveredNode], listed: Mapping[str, str]) -> Iterator[Finding]:
+def _tags(online: _Nodes, listed: Mapping[str, str]) -> Iterator[Finding]:
     hearers = Counter(tag for node in online.values() for tag in node.tags)
     remedy = (
         f"Switch a tag on nearby. If it stays so, check the board's `tags`, and run {_ON_THE_BOARD} on it."
@@ -136,7 +131,7 @@ def _tags(online: Mapping[str, DiscoveredNode], listed: Mapping[str, str]) -> It
         )
 
 
-def _clocks(online: Mapping[str, DiscoveredNode]) -> Finding:
+def _clocks(online: _Nodes) -> Finding:
     ahead_s = {name: node.clock_ahead_s for name, node in online.items() if node.clock_ahead_s is not None}
     if wrong := [
         f"{name} is {abs(by_s):,.0f} s {'ahead' if by_s > 0 else 'behind'}"
@@ -155,7 +150,7 @@ def _clocks(online: Mapping[str, DiscoveredNode]) -> Finding:
     return Finding("clocks", "ok", f"The boards' clocks are within {_CLOCK_SLACK_S:.0f} s of this machine's.")
 
 
-def _locators(nodes: Mapping[str, DiscoveredNode], settings: PartialSettings, model: Model | None) -> Finding:
+def _locators(nodes: _Nodes, settings: PartialSettings, model: Model | None) -> Finding:
     models = {name: node.model for name, node in nodes.items() if node.role == "locator" and node.is_online}
     if not models:
         remedy = f"Once there is a model: wavefix run MODEL --name locator --source {settings.broker}"

@@ -1,8 +1,8 @@
-"""Whether the broker lets this board in, and takes its messages. Doctor has a client id of its own."""
+"""Checks that the broker accepts this board's login and its messages."""
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from edge.mqtt.connection import Connection
 from edge.mqtt.messages import Stats
@@ -10,6 +10,7 @@ from edge.settings import PartialSettings
 from edge.wording import counted, some
 from wavefix.doctor.findings import Finding
 from wavefix.doctor.holders import running_daemons
+from wavefix.polling import wait_until
 
 _TIMEOUT_S = 6.0  # just over paho's own for a host that never answers
 _RETAINED_S = 0.5
@@ -34,17 +35,21 @@ _REMEDIES = {  # by a part of the connection's complaint
 
 def connect(connection: Connection, settings: PartialSettings) -> Finding:
     connection.start()
-    deadline_s = time.monotonic() + _TIMEOUT_S
-    while not connection.connected.wait(0.05):
-        if connection.complaint or time.monotonic() > deadline_s:
-            complaint = connection.complaint or f"gave no answer in {_TIMEOUT_S:.0f} s"
-            remedy = next(remedy for sign, remedy in _REMEDIES.items() if sign in complaint)
-            return Finding("broker", "failed", f"The broker at {settings.broker} {complaint}.", remedy)
+    wait_until(lambda: connection.connected.is_set() or connection.complaint, _TIMEOUT_S)
+    if not connection.connected.is_set():
+        complaint = connection.complaint or f"gave no answer in {_TIMEOUT_S:.0f} s"
+        remedy = next(remedy for sign, remedy in _REMEDIES.items() if sign in complaint)
+        return Finding("broker", "failed", f"The broker at {settings.broker} {complaint}.", remedy)
     user = f" as {settings.username}" if settings.username else ""
     return Finding("broker", "ok", f"Connected to {settings.broker}{user}.")
 
 
-def check_broker(connection: Connection, settings: PartialSettings) -> Iterator[Finding]:
+def check_broker(settings: PartialSettings) -> Iterator[Finding]:
+    with closing(Connection(settings)) as connection:
+        yield from _check_connection(connection, settings)
+
+
+def _check_connection(connection: Connection, settings: PartialSettings) -> Iterator[Finding]:
     latest: dict[str, bytes] = {}
     status_topic, stats_topic = f"{settings.node_topic}/status", f"{settings.node_topic}/stats"
     connection.listen([status_topic, stats_topic], lambda topic, payload, _: latest.update({topic: payload}))
@@ -56,9 +61,11 @@ def check_broker(connection: Connection, settings: PartialSettings) -> Iterator[
     if latest.get(status_topic) == b"online":
         if running_daemons():
             yield Finding("broker", "ok", f"The node {settings.name} is online there.")
-            stats = _await_stats(
-                latest, stats_topic, min(settings.stats_interval_s + 1, _LONGEST_STATS_WAIT_S)
+            wait_until(
+                lambda: stats_topic in latest, min(settings.stats_interval_s + 1, _LONGEST_STATS_WAIT_S)
             )
+            with suppress(KeyError, ValueError):
+                stats = Stats.model_validate_json(latest[stats_topic])
         else:
             yield Finding(
                 "broker",
@@ -73,7 +80,7 @@ def check_broker(connection: Connection, settings: PartialSettings) -> Iterator[
 
 
 def check_stats(stats: Stats) -> Iterator[Finding]:
-    """What a running node says of its own dealings with the broker."""
+    """The broker faults that a running node reports: refused topics, and a duplicate name."""
     if stats.refused_topics:
         topics = some(f"{topic} ({reason})" for topic, reason in stats.refused_topics.items())
         kept = f" It is keeping {counted(stats.events_waiting, 'event')}." if stats.events_waiting else ""
@@ -86,17 +93,8 @@ def check_stats(stats: Stats) -> Iterator[Finding]:
         yield Finding("broker", "failed", message, "Give each its own `name`.")
 
 
-def _await_stats(latest: dict[str, bytes], topic: str, timeout_s: float) -> Stats | None:
-    deadline_s = time.monotonic() + timeout_s
-    while topic not in latest and time.monotonic() < deadline_s:
-        time.sleep(0.05)
-    with suppress(KeyError, ValueError):
-        return Stats.model_validate_json(latest[topic])
-    return None
-
-
 def _try_writing(connection: Connection, settings: PartialSettings) -> Iterator[Finding]:
-    """With empty messages on topics beside the node's own, so that no subscriber takes them for the node's."""
+    """Test the access rules with empty messages, on topics that no subscriber will take for the node's own."""
     if not connection.reports_refusals:
         message = (
             "This broker speaks only MQTT 3.1.1, so it does not say if its access rules discard a message."

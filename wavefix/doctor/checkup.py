@@ -1,4 +1,4 @@
-"""All the checks, in the order in which a packet meets what they check."""
+"""Running all of doctor's checks, in the order of a packet's path."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -49,12 +49,12 @@ def check_all(config: Path | None, flags: dict[str, Any], seconds: float | None)
         else:
             yield check_devices()
         if config or flags["broker"]:
-            yield from _guarded("broker", _check_broker(settings))
+            yield from _guarded("broker", check_broker(settings))
     yield check_clock()
 
 
 def _guarded(check: str, findings: Iterator[Finding]) -> Iterator[Finding]:
-    """What would have stopped the daemon is one more finding, and the other checks go on."""
+    """Turn an error that would stop the daemon into a finding, so that the other checks still run."""
     try:
         yield from findings
     except WavefixError as error:
@@ -88,11 +88,6 @@ def _check_model(path: Path, source: str) -> Generator[Finding, None, Model | No
         "model", "ok", f"{path} passes its self-test: {model.manifest.site}, id {model.id}, {heard}."
     )
     return model
-
-
-def _check_broker(settings: PartialSettings) -> Iterator[Finding]:
-    with closing(Connection(settings)) as connection:
-        yield from check_broker(connection, settings)
 
 
 def _check_building(

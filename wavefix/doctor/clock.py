@@ -1,4 +1,4 @@
-"""Whether this machine's clock can be believed. Most boards have no battery for theirs."""
+"""Checks this machine's clock. Most boards have no battery for theirs."""
 
 import ctypes
 import time
@@ -25,7 +25,7 @@ def check_clock() -> Finding:
 
 
 def is_synchronised() -> bool:
-    """The kernel knows, whichever time service runs. A zeroed request changes nothing.
+    """Asks the kernel, so it works with any time service. A zeroed request changes nothing.
 
     The daemon cannot ask this way, since its unit's ProtectClock forbids the call.
     """

@@ -1,4 +1,4 @@
-"""What the bytes on an ESP32's serial port say, when they are not packets."""
+"""Diagnosing an ESP32's serial port: silence, a wrong baud rate, other text, or an overloaded line."""
 
 import re
 import time
@@ -17,39 +17,32 @@ _TEXT_SHARE = 0.9
 _BITS_PER_BYTE = 10  # with the start and stop bits
 _FULL_SHARE = 0.9
 _NOT_TEXT = re.compile(rb"[^\x20-\x7e\r\n\t\x1b]")
-_BOOT_TROUBLE = {
+_REMEDY_FOR_SILENCE = (
+    "Check that a sender is switched on, near, and on the receiver's channel. Then press the board's "
+    "reset button while doctor runs: if it stays silent, it is the wrong port, or the board's other socket."
+)
+_REMEDIES = {  # by a part of what the board prints
     b"waiting for download": "The board is waiting to be flashed. Press its reset button, without holding BOOT.",
     b"Brownout": "The board keeps losing power. Use a shorter cable or a powered hub.",
     b"invalid header": "The board has no firmware. Flash esp-csi's csi_recv or csi_recv_router.",
+    b"": "Flash firmware that prints CSI_DATA, such as esp-csi's csi_recv, and check that it has a sender. "
+    "If it is still joining a network, give it longer with --seconds 15.",
 }
 
 
 def explain_console(port: Esp32Source, activity: SourceActivity) -> Finding | None:
-    """For a port that gave no packet. None if what it gave are CSI lines, though unusable ones."""
+    """Why a port gave no packet. None if it did give CSI lines, which were unusable."""
     if port.bytes_read < _FEWEST_BYTES:
-        return Finding(
-            "packets",
-            "failed",
-            f"The device is silent: the port is open, but no data came in {activity.seconds:.0f} s.",
-            "Check that a sender is switched on, near, and on the receiver's channel. Then press the board's "
-            "reset button while doctor runs: if it stays silent, it is the wrong port, or the board's other socket.",
-        )
+        message = f"The device is silent: the port is open, but no data came in {activity.seconds:.0f} s."
+        return Finding("packets", "failed", message, _REMEDY_FOR_SILENCE)
     if not _is_text(port.latest_bytes):
         return _wrong_baud(port)
     if MARKER in port.latest_bytes:
         return None
     lines = COLOUR_CODE.sub(b"", port.latest_bytes).decode("ascii", "replace").strip().splitlines()
-    return Finding(
-        "packets",
-        "failed",
-        "The board prints text, so the baud rate is right, but no CSI lines.",
-        next(
-            (remedy for sign, remedy in _BOOT_TROUBLE.items() if sign in port.latest_bytes),
-            "Flash firmware that prints CSI_DATA, such as esp-csi's csi_recv, and check that it has a sender. "
-            "If it is still joining a network, give it longer with --seconds 15.",
-        ),
-        [f"It said: {line[:100]}" for line in lines[-3:]],
-    )
+    message = "The board prints text, so the baud rate is right, but no CSI lines."
+    remedy = next(remedy for sign, remedy in _REMEDIES.items() if sign in port.latest_bytes)
+    return Finding("packets", "failed", message, remedy, [f"It said: {line[:100]}" for line in lines[-3:]])
 
 
 def check_load(port: Esp32Source, activity: SourceActivity) -> Finding | None:

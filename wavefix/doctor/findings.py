@@ -1,11 +1,11 @@
 """What a check finds, and how that is shown."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from edge.wording import counted, printable
@@ -13,6 +13,7 @@ from edge.wording import counted, printable
 Status = Literal["ok", "warning", "failed"]
 
 _STYLES: dict[Status, str] = {"ok": "green", "warning": "yellow", "failed": "bold red"}
+_STATUS_WIDTH, _CHECK_WIDTH = 8, 9
 
 
 @dataclass(frozen=True)
@@ -22,38 +23,40 @@ class Finding:
     message: str
     remedy: str | None = None
     details: list[str] = field(default_factory=list)  # lines under the message
-    data: dict[str, Any] = field(default_factory=dict)  # the same for programs
+    data: dict[str, Any] = field(default_factory=dict)  # for --json
 
 
 def explained(check: str, status: Status, explanation: object, otherwise: str) -> Finding:
-    """From one of the product's own messages, which end with their remedy if they have two sentences."""
+    """A finding from an error message. Of several sentences, the last is the remedy; else `otherwise` is."""
     cause, _, remedy = str(explanation).rstrip(".").rpartition(". ")
     return Finding(check, status, f"{cause or remedy}.", f"{remedy}." if cause else otherwise)
 
 
 def alias_hint(strangers: Sequence[str], missing: Sequence[str]) -> str:
-    """A sentence to follow a remedy. It names only what leaves no choice."""
+    """A sentence that suggests an alias. It fills in a name only where there is a single candidate."""
     if not strangers:
         return ""
     new, old = strangers[0] if len(strangers) == 1 else "NEW", missing[0] if len(missing) == 1 else "OLD"
     return f' If one was replaced in the same place, set: aliases = {{ "{new}" = "{old}" }}'
 
 
+def at_most(lines: list[str], most: int) -> list[str]:
+    """A finding's details, cut short."""
+    return (
+        lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more, which --json lists"]
+    )
+
+
 def show(finding: Finding, console: Console) -> None:
-    lines = [Text(printable(finding.message))]
-    lines += [Text(f"  {printable(line)}") for line in finding.details]
-    if finding.remedy:
-        lines.append(Text.assemble(("What to do: ", "bold"), printable(finding.remedy)))
-    status = Text(f"{finding.status.upper():<8}", _STYLES[finding.status])
-    if not console.is_terminal:  # unwrapped, so that it can be searched
-        print(f"{status}{finding.check:<9}" + f"\n{'':<17}".join(map(str, lines)), flush=True)
-        return
-    grid = Table.grid()
-    grid.add_column(width=8)
-    grid.add_column(width=9)
-    grid.add_column(overflow="fold")
-    grid.add_row(status, Text(finding.check, "bold"), Text("\n").join(lines))
-    console.print(grid)
+    lines = [finding.message, *(f"  {line}" for line in finding.details)]
+    lines += [f"What to do: {finding.remedy}"] if finding.remedy else []
+    lines, indent = list(map(printable, lines)), _STATUS_WIDTH + _CHECK_WIDTH
+    if console.is_terminal:  # piped output is not wrapped, so that it can be searched
+        lines = [part for line in lines for part in textwrap.wrap(line, max(console.width - indent, 20))]
+    status = finding.status.upper().ljust(_STATUS_WIDTH), _STYLES[finding.status]
+    text = Text.assemble(status, (finding.check.ljust(_CHECK_WIDTH), "bold"), f"\n{'':{indent}}".join(lines))
+    text.highlight_words(["What to do:"], "bold")
+    console.print(text, soft_wrap=True)
 
 
 def conclusion(findings: list[Finding]) -> str:

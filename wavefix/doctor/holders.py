@@ -41,7 +41,7 @@ def running_daemons() -> list[RunningProcess]:
 
 
 def holders_of_device(path: Path) -> list[RunningProcess]:
-    """Anyone can see who has locked it; only root can see all who have merely opened it."""
+    """The processes that have locked or opened a device. Only root sees other users' unlocked opens."""
     try:
         node = path.stat()
     except OSError:

@@ -16,9 +16,7 @@ from wavefix.doctor.activity import SourceActivity, listen
 from wavefix.doctor.console import check_load, explain_console
 from wavefix.doctor.findings import Finding
 from wavefix.doctor.fit import Trial
-from wavefix.doctor.reception import check_packets, check_senders, explain_silence
-from wavefix.doctor.signal import check_signal
-from wavefix.doctor.tags import check_tags
+from wavefix.doctor.reception import check_packets, check_senders, check_signal, check_tags, explain_silence
 
 
 def check_receiver(

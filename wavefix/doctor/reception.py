@@ -1,13 +1,14 @@
-"""Whether enough packets arrive, and from whom."""
+"""Checks of what a source gives: enough packets, sound CSI, enough senders, and the listed tags."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from edge.features.links import ENOUGH_SENDERS
 from edge.features.windows import DEFAULT_INTERVAL_S
-from edge.wording import counted
+from edge.wording import counted, some
 from firmware_bridge.packets import UNNAMED_SENDER
+from firmware_bridge.screening import FAULT_REMEDIES, FROZEN, STUCK_CLOCK, describe_fault
 from wavefix.doctor.activity import SenderActivity, SourceActivity
-from wavefix.doctor.findings import Finding
+from wavefix.doctor.findings import Finding, Status, at_most
 
 _MOST_SENDERS_SHOWN = 12
 _MOST_DAMAGED_SHARE = 0.2
@@ -66,6 +67,43 @@ def check_packets(activity: SourceActivity) -> Iterator[Finding]:
         )
 
 
+def check_signal(activity: SourceActivity) -> Iterator[Finding]:
+    """Empty, noisy or frozen CSI, and a stuck clock. A sound signal gives no finding."""
+    for reason, counts in activity.faults.items():
+        status: Status = "ok"  # stray packets, from senders that are mostly sound
+        if reason in (FROZEN, STUCK_CLOCK) or not activity.packets:
+            status = "failed"
+        elif counts.keys() - activity.senders.keys():
+            status = "warning"
+        remedy = None if status == "ok" else FAULT_REMEDIES[reason]
+        data = {"reason": reason, "senders": counts}
+        yield Finding("signal", status, describe_fault(reason, counts), remedy, data=data)
+    if activity.is_timed_by_host:
+        message = "The device's clock is stuck, so packets are timed as they arrive, which is less exact."
+        yield Finding("signal", "warning", message, "Restart the receiver, or reload its driver.")
+
+
+def check_tags(activity: SourceActivity, tags: Mapping[str, str]) -> Finding:
+    """tags: address to name. No board hears every tag of a building, so one is enough."""
+    rates = {
+        name: round(activity.rate_hz(activity.senders[address].packets), 2)
+        for address, name in tags.items()
+        if address in activity.senders
+    }
+    if not rates:
+        return Finding(
+            "tags",
+            "failed",
+            f"No listed tag is heard. The list has {some(tags)}, but the senders are {some(activity.senders)}.",
+            "Hold a tag near this board, switched on and on its channel, and compare its address with the list.",
+        )
+    silent = [name for name in dict.fromkeys(tags.values()) if name not in rates]
+    details = [f"heard: {some(f'{name} ({rate:.1f}/s)' for name, rate in rates.items())}"]
+    details += [f"not heard: {some(silent)}"] * bool(silent)
+    message = f"{len(rates)} of {counted(len(rates) + len(silent), 'listed tag')} heard."
+    return Finding("tags", "ok", message, details=details, data={"packets_per_s": rates, "silent": silent})
+
+
 def check_senders(activity: SourceActivity, *, needs_several: bool) -> Finding:
     """needs_several: whether these senders are all that a position will be found from."""
     senders = sorted(activity.senders.items(), key=lambda entry: -entry[1].packets)
@@ -78,9 +116,7 @@ def check_senders(activity: SourceActivity, *, needs_several: bool) -> Finding:
         }
         for name, sender in senders
     ]
-    details = [_line(name, sender, activity) for name, sender in senders[:_MOST_SENDERS_SHOWN]]
-    if len(senders) > len(details):
-        details.append(f"and {len(senders) - len(details)} more, which --json lists")
+    details = at_most([_line(name, sender, activity) for name, sender in senders], _MOST_SENDERS_SHOWN)
     message, remedy = f"{counted(len(senders), 'sender')} heard:", None
     if needs_several and len(senders) < ENOUGH_SENDERS:
         message = f"Only {counted(len(senders), 'sender')} heard, which gives rough positions at best:"

@@ -1,4 +1,4 @@
-"""What differs between doctor, run by a person, and the service that systemd runs as a user of its own."""
+"""Checks for the systemd service, which runs as its own user and so has other permissions than doctor."""
 
 import os
 import stat
@@ -17,7 +17,7 @@ def is_the_services(config: Path | None) -> bool:
 
 
 def use_its_credentials() -> Iterator[Finding]:
-    """As systemd would hand them over."""
+    """Read the service's password and key from where systemd would provide them."""
     if os.access(CREDENTIALS_FOLDER, os.X_OK):
         os.environ.setdefault("CREDENTIALS_DIRECTORY", str(CREDENTIALS_FOLDER))
     elif CREDENTIALS_FOLDER.exists():
@@ -26,7 +26,7 @@ def use_its_credentials() -> Iterator[Finding]:
 
 
 def check_its_files(config: Path, settings: PartialSettings) -> Iterator[Finding]:
-    """Root can read them, so a doctor that only opened them would miss this."""
+    """Check the files' permissions. Opening them would prove nothing, since doctor may run as root."""
     secrets = [path for path in (settings.password_file, settings.key_file) if path]
     secrets = [path for path in secrets if path.parent != CREDENTIALS_FOLDER]
     for path in [config, settings.model, settings.ca_file, settings.cert_file, *secrets]:
