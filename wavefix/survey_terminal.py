@@ -47,7 +47,7 @@ class TerminalSurvey:
         self._latest = folder.interrupted
         self._points: list[tuple[float, float]] = []  # the last two
         self._mistakes = 0
-        self._unobeyed = ""  # a line that came in place of a walk's Enter
+        self._pending_line = ""  # a line that came in place of a walk's Enter
 
     def run(self) -> int:
         """Returns how many lines and recordings failed."""
@@ -55,10 +55,10 @@ class TerminalSurvey:
         if self._latest:
             self._console.print(f"The recording at {self._latest} was cut short. `redo` makes it again.")
         try:
-            while (line := self._unobeyed or self._ask()).lower() not in ("quit", "exit", "q"):
-                self._unobeyed = ""
+            while (line := self._pending_line or self._ask()).lower() not in ("quit", "exit", "q"):
+                self._pending_line = ""
                 try:
-                    self._obey(line)
+                    self._execute(line)
                 except WavefixError as error:
                     self._console.print(str(error), style="red")
                     self._mistakes += 1
@@ -67,7 +67,7 @@ class TerminalSurvey:
         return self._mistakes
 
     def _ask(self) -> str:
-        """Enter alone goes one step on from the last two points."""
+        """Read a line. On a terminal, Enter alone continues one step on from the last two points."""
         if not sys.stdin.isatty():
             return input().removeprefix("\N{BYTE ORDER MARK}").strip()
         onward = ""
@@ -76,7 +76,7 @@ class TerminalSurvey:
         context = [f"floor {self._floor}", self._labels.zone, onward and f"Enter for {onward}"]
         return self._console.input(Text(f"{', '.join(filter(None, context))}> ", "bold")).strip() or onward
 
-    def _obey(self, line: str) -> None:
+    def _execute(self, line: str) -> None:
         word, _, rest = line.expandtabs(1).partition(" ")
         match word.lower():
             case "":
@@ -159,7 +159,7 @@ class TerminalSurvey:
     def _leave_walk_for(self, line: str) -> None:
         if line := line.strip():
             self._recorder.cancel()
-            self._unobeyed = line
+            self._pending_line = line
             raise WavefixError(
                 "The walk is cancelled: it takes Enter alone at its start and at each waypoint."
             )
@@ -185,11 +185,8 @@ class TerminalSurvey:
         if outcome := status.outcome:
             print(outcome.summary, flush=True)
             self._mistakes += not outcome.saved
-            if (
-                outcome.saved
-                and not outcome.route.is_walk
-                and outcome.route.places[0] not in self._points[-1:]
-            ):
+            is_point = outcome.saved and not outcome.route.is_walk
+            if is_point and outcome.route.places[0] not in self._points[-1:]:
                 self._points = [*self._points[-1:], outcome.route.places[0]]
             for warning in outcome.warnings:
                 self._console.print(f"  Warning: {warning}", style="yellow")

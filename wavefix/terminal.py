@@ -27,7 +27,7 @@ def require_extra(extra: str, command: str) -> None:
 
 
 def progress_bars() -> "Progress":
-    """On standard error, so that results can be piped."""
+    """Progress bars on standard error, so that results can be piped."""
     from rich.console import Console
     from rich.progress import Progress, TimeElapsedColumn
 

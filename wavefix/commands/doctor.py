@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from firmware_bridge.errors import WavefixError
+from wavefix.commands import options
 
 
 def doctor(
@@ -23,10 +24,8 @@ def doctor(
     broker: Annotated[
         str | None, typer.Option(metavar="URL", help="Check that this broker connects.")
     ] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="The daemon's settings; flags override them.")
-    ] = None,
-    name: Annotated[str | None, typer.Option(help="This board in topics. [default: its host name]")] = None,
+    config: options.Config = None,
+    name: options.NodeName = None,
     tag: Annotated[
         list[str] | None,
         typer.Option(metavar="MAC=NAME", help="A tag that should be heard. May be repeated."),
@@ -35,7 +34,7 @@ def doctor(
         float | None,
         typer.Option(min=0.1, max=60, help="How long to listen. [default: 3; for boards up to 11]"),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")] = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Say why nothing arrives, and what to do about it.
 

@@ -9,6 +9,7 @@ import typer
 
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import refuse_to_overwrite, write_whole
+from wavefix.commands import options
 from wavefix.terminal import require_extra
 
 _log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 def inspect(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A capture in any format.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+    as_json: options.AsJson = False,
     export: Annotated[
         Path | None,
         typer.Option(

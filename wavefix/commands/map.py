@@ -1,28 +1,22 @@
 """`wavefix map`."""
 
 from contextlib import closing
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from firmware_bridge.errors import WavefixError
+from wavefix.commands import options
 from wavefix.terminal import require_extra
 
 
 def map(
-    model: Annotated[
-        Path | None, typer.Argument(metavar="MODEL", help="The file that `train` wrote.")
-    ] = None,
-    broker: Annotated[
-        str | None, typer.Option(metavar="URL", help="[default: mqtt://127.0.0.1:1883]")
-    ] = None,
+    model: options.OptionalModel = None,
+    broker: options.Broker = None,
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Any other host than this one needs the printed token.")
     ] = "127.0.0.1:8081",
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="The daemon's: model, broker and credentials.")
-    ] = None,
+    config: options.Config = None,
 ) -> None:
     """Show the live targets and each node's health on the floor plan, in a browser.
 
@@ -37,4 +31,4 @@ def map(
     if not settings.model:
         raise WavefixError("no model is given. Pass MODEL, or set `model` in the --config file.")
     with closing(Listener(listen)) as listener, closing(MapPage(settings.model, settings)) as page:
-        listener.serve("map.html", page.routes())
+        listener.serve("map", "Live map", page.routes())

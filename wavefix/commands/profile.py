@@ -2,15 +2,13 @@
 
 import signal
 import subprocess
-import sys
 from pathlib import Path
-from threading import Event
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from edge.profiling.profile import Profile
+from wavefix.commands import options
+from wavefix.processes import RUN_MODULE, event_on
 
 
 def profile(
@@ -23,14 +21,10 @@ def profile(
     source: Annotated[
         str | None, typer.Option(help="A capture or a device. [default: the model's own sample packets]")
     ] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="The daemon's settings; flags override them.")
-    ] = None,
+    config: options.Config = None,
     seconds: Annotated[float, typer.Option(min=0.1, max=3600, help="How long to measure, at most.")] = 5,
-    track: Annotated[
-        bool | None, typer.Option(help="Follow the target from fix to fix. [default: on]")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
+    track: options.Track = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Time each stage of the daemon on this machine, or compare two models or saved runs.
 
@@ -38,13 +32,25 @@ def profile(
 
     Example: wavefix profile site.wavefix --source walk.dat
     """
-    if other:
-        options = [f"--{name}={value}" for name, value in (("source", source), ("config", config)) if value]
-        options += [f"--seconds={seconds}", *{None: [], True: ["--track"], False: ["--no-track"]}[track]]
-        saved = {path: _saved(path) for path in (model, other)}  # a bad one is refused before any measuring
-        profiles = [saved[path] or _in_own_process(path, options) for path in (model, other)]
-    else:
-        profiles = [_saved(model) or _measured(model, source, config, seconds, track)]
+    from edge.profiling.profile import Profile, read_profile
+    from edge.profiling.profiler import take_profile
+    from edge.settings import load_partial_settings
+
+    paths = [model, other] if other else [model]
+    # Saved runs are read first, so that a bad one is refused before any measuring.
+    runs = {path: read_profile(path) for path in paths if path.suffix.lower() == ".json"}
+    profiles = []
+    for path in paths:
+        if path in runs:
+            profiles.append(runs[path])
+        elif other:
+            flags = [f"--{name}={value}" for name, value in (("source", source), ("config", config)) if value]
+            flags += [f"--seconds={seconds}", *{None: [], True: ["--track"], False: ["--no-track"]}[track]]
+            profiles.append(Profile.model_validate_json(_profile_in_own_process(path, flags)))
+        else:
+            stop = event_on(signal.SIGINT, signal.SIGTERM)
+            settings = load_partial_settings(config, {"source": source, "track": track})
+            profiles.append(take_profile(settings, path, seconds, stop))
     if as_json:
         texts = [each.model_dump_json(by_alias=True, indent=1) for each in profiles]
         print(f"[{', '.join(texts)}]" if other else texts[0])
@@ -54,32 +60,10 @@ def profile(
         show(profiles)
 
 
-def _saved(path: Path) -> "Profile | None":
-    from edge.profiling.profile import read_profile
-
-    return read_profile(path) if path.suffix.lower() == ".json" else None
-
-
-def _measured(
-    model: Path, source: str | None, config: Path | None, seconds: float, track: bool | None
-) -> "Profile":
-    from edge.profiling.profiler import take_profile
-    from edge.settings import load_partial_settings
-
-    stop = Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    return take_profile(
-        load_partial_settings(config, {"source": source, "track": track}), model, seconds, stop
-    )
-
-
-def _in_own_process(model: Path, options: list[str]) -> "Profile":
-    """So that its start-up time and memory are its own."""
-    from edge.profiling.profile import Profile
-
-    command = [sys.executable, "-m", "wavefix", "profile", "--json", *options, "--", str(model)]
+def _profile_in_own_process(model: Path, flags: list[str]) -> bytes:
+    """The profile as JSON. A process for each model keeps their start-up times and memory apart."""
+    command = [*RUN_MODULE, "wavefix", "profile", "--json", *flags, "--", str(model)]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if done.returncode:
         raise typer.Exit(done.returncode)
-    return Profile.model_validate_json(done.stdout)
+    return done.stdout

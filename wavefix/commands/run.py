@@ -1,28 +1,23 @@
 """`wavefix run`."""
 
 import signal
-from pathlib import Path
-from threading import Event
 from typing import Annotated
 
 import typer
 
+from wavefix.commands import options
+from wavefix.processes import event_on
+
 
 def run(
-    model: Annotated[
-        Path | None, typer.Argument(metavar="MODEL", help="The file that `train` wrote.")
-    ] = None,
+    model: options.OptionalModel = None,
     source: Annotated[
         str | None,
         typer.Option(help="A capture's path, a device such as intel5300://, or the boards' broker."),
     ] = None,
-    broker: Annotated[
-        str | None, typer.Option(metavar="URL", help="[default: mqtt://127.0.0.1:1883]")
-    ] = None,
-    name: Annotated[str | None, typer.Option(help="This board in topics. [default: its host name]")] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="Settings; flags override them.")
-    ] = None,
+    broker: options.Broker = None,
+    name: options.NodeName = None,
+    config: options.Config = None,
     tag: Annotated[
         list[str] | None, typer.Option(metavar="MAC=NAME", help="Hear this tag, for a locator. Repeatable.")
     ] = None,
@@ -31,9 +26,7 @@ def run(
     ] = None,
     speed: Annotated[float | None, typer.Option(help="A capture's pace; 0 is flat out. [default: 1]")] = None,
     loop: Annotated[bool | None, typer.Option(help="Play a capture over and over.")] = None,
-    track: Annotated[
-        bool | None, typer.Option(help="Follow the target from fix to fix. [default: on]")
-    ] = None,
+    track: options.Track = None,
 ) -> None:
     """Locate this board or the tags that boards hear, and publish positions on MQTT.
 
@@ -43,10 +36,7 @@ def run(
 
     Their locator: wavefix run site.wavefix --source mqtt://hub --name locator
     """
-    stop, reload = Event(), Event()
-    signal.signal(signal.SIGHUP, lambda *_: reload.set())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    stop, reload = event_on(signal.SIGINT, signal.SIGTERM), event_on(signal.SIGHUP)
 
     from edge.daemon.roles import run_node
     from edge.settings import load_settings

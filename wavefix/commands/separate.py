@@ -2,9 +2,8 @@
 
 import logging
 from collections import Counter
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,15 +16,12 @@ from wavefix.terminal import require_extra
 _log = logging.getLogger(__name__)
 
 
-class Method(StrEnum):
-    ML = "ml"
-    MOMENTS = "moments"
-
-
 def separate(
     recording: Annotated[Path, typer.Argument(metavar="RECORDING", help="SigMF, or raw IQ samples.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.npz", help="Where the channels go.")],
-    method: Annotated[Method, typer.Option(help="Maximum likelihood, or the paper's moments.")] = Method.ML,
+    method: Annotated[
+        Literal["ml", "moments"], typer.Option(help="Maximum likelihood, or the paper's moments.")
+    ] = "ml",
     aligned: Annotated[
         bool, typer.Option("--aligned", help="Each segment starts on a symbol, with no carrier offset.")
     ] = False,
@@ -54,7 +50,7 @@ def separate(
     from firmware_bridge.iq.recording import IqRecording
 
     waveform = Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate)
-    if method is Method.MOMENTS and (transmitters, modulation) != (2, "qpsk"):
+    if method == "moments" and (transmitters, modulation) != (2, "qpsk"):
         raise WavefixError("--method moments is for two QPSK transmitters. Use --method ml.")
     if plot:
         require_extra("plot", "--plot")
@@ -66,7 +62,7 @@ def separate(
             f"{source.longest_segment}. Check --fft-size and --cp, or lower --symbols."
         )
     separator = Separator(waveform, aligned=aligned)
-    separate_block = separator.separate if method is Method.ML else separator.separate_by_moments
+    separate_block = separator.separate if method == "ml" else separator.separate_by_moments
     doubts: Counter[str | None] = Counter()
     skipped: Counter[str] = Counter()
     with write_whole(output) as file, ResultFile(file, waveform, source.rate_hz) as results:

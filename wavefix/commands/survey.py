@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from firmware_bridge.errors import WavefixError
+from wavefix.commands import options
 from wavefix.terminal import require_extra
 
 if TYPE_CHECKING:
@@ -57,10 +58,7 @@ def survey(
     ping: Annotated[
         str | None, typer.Option(metavar="HOST", help="An access point to draw packets from.")
     ] = None,
-    config: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.toml", help="The daemon's: source, ping, aliases, broker login."),
-    ] = None,
+    config: options.Config = None,
 ) -> None:
     """Record points and walks into a folder that `train` takes as it is.
 
@@ -97,7 +95,7 @@ def survey(
         if listener:
             from wavefix.web.survey_page import SurveyPage
 
-            listener.serve("survey.html", SurveyPage(folder, recorder, labels, floor).routes())
+            listener.serve("survey", "Survey", SurveyPage(folder, recorder, labels, floor).routes())
         elif recorder:
             mistakes = TerminalSurvey(recorder, folder, labels, floor).run()
         if folder.entries():
@@ -128,7 +126,7 @@ def _open(settings: "PartialSettings", tag: str | None) -> "Source":
 
 
 def _warn_of_a_respelt_date(session: str) -> None:
-    """As spreadsheets save them. It is not guessed at, since 01/02 may be either of two days."""
+    """Warn of a date in a spreadsheet's local spelling. It is not parsed, since 01/02 is ambiguous."""
     if re.fullmatch(r"\d+[./]\d+[./]\d+|\d+[ -][a-zA-Z]+[ -]\d+|[a-zA-Z]+ \d+, \d+|[4-6]\d{4}", session):
         log.warning(
             "The session %r counts as another day, so no recording of it will be replaced. If it is today, save "

@@ -4,11 +4,12 @@ import asyncio
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from firmware_bridge.errors import WavefixError
+from wavefix.polling import wait_until
+from wavefix.processes import RUN_MODULE
 
 HOST = "127.0.0.1"
 _START_S = 20
@@ -19,22 +20,20 @@ def embedded_broker() -> Iterator[int]:
     """Yields its port. It runs as a child process, since amqtt does not stop while clients are connected."""
     with socket.create_server((HOST, 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", __name__, str(port)]
+    command = [*RUN_MODULE, __name__, str(port)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         try:
-            _await_port(port, child)
+            wait_until(lambda: child.poll() is not None or _is_listening(port), _START_S)
+            if not _is_listening(port):
+                raise WavefixError(f"the demo's broker did not start on {HOST}:{port}.")
             yield port
         finally:
             child.kill()
 
 
-def _await_port(port: int, child: "subprocess.Popen[bytes]") -> None:
-    deadline_s = time.monotonic() + _START_S
-    while child.poll() is None and time.monotonic() < deadline_s:
-        with suppress(OSError), socket.create_connection((HOST, port)):
-            return
-        time.sleep(0.05)
-    raise WavefixError(f"the demo's broker did not start on {HOST}:{port}.")
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
 
 
 async def _serve(port: int) -> None:

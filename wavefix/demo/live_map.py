@@ -34,7 +34,7 @@ def run_map_demo(listen: str) -> None:
         print("\n$ wavefix map site.wavefix --config demo.toml", flush=True)
         # A browser in the terminal would hold up the server that it waits for.
         Thread(target=webbrowser.open, args=listener.links[:1], daemon=True).start()
-        listener.serve("map.html", page.routes())
+        listener.serve("map", "Live map", page.routes())
 
 
 def _record_strolls(folder: Path) -> None:

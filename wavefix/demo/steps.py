@@ -2,7 +2,6 @@
 
 import shlex
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from training.recorder.folder import SurveyFolder
 from training.recorder.site_editor import SiteEditor
 from training.simulator.drawing import draw_plan
 from training.simulator.surveyor import SimulationPlan, build
+from wavefix.processes import RUN_MODULE
 
 PLAN = SimulationPlan(spacing_m=1.25, format="intel5300")
 _ROOMS = ("Workshop", "Stores", "Dispatch", "Office", "Lab", "Kitchen")
@@ -35,7 +35,7 @@ def trained_site() -> Iterator[Path]:
 
 def start(folder: Path, arguments: str) -> "subprocess.Popen[bytes]":
     print(f"\n$ wavefix {arguments}", flush=True)
-    return subprocess.Popen([sys.executable, "-m", "wavefix", *shlex.split(arguments)], cwd=folder)
+    return subprocess.Popen([*RUN_MODULE, "wavefix", *shlex.split(arguments)], cwd=folder)
 
 
 def finish(command: "subprocess.Popen[bytes]") -> None:

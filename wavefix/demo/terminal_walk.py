@@ -3,15 +3,14 @@
 import json
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, suppress
 from queue import Empty, Queue
-from threading import Event
 
 import numpy as np
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
 
 from edge.features.windows import DEFAULT_INTERVAL_S
+from edge.mqtt.connection import Connection
+from edge.settings import BrokerSettings
 from firmware_bridge.errors import WavefixError
 from training.survey.survey import Recording, read_walk
 from wavefix.demo.broker import HOST, embedded_broker
@@ -19,17 +18,24 @@ from wavefix.demo.steps import finish, start, trained_site
 
 _TARGET = "cart7"
 _PRINT_ONE_IN = 4
+_CONNECT_S = 10
+
+_Message = tuple[str, bytes]  # topic and payload
 
 
 def run_demo() -> None:
-    with trained_site() as folder:
+    messages: Queue[_Message] = Queue()
+    with trained_site() as folder, embedded_broker() as port:
         walk = Recording(folder / "demo/walk.dat", read_walk(folder / "demo/walk.csv"))
-        with embedded_broker() as port, _subscription(port) as messages:
-            broker = f"mqtt://{HOST}:{port}"
-            daemon = start(
-                folder,
-                f"run site.wavefix --source demo/walk.dat --broker {broker} --name {_TARGET} --speed 3",
+        broker = f"mqtt://{HOST}:{port}"
+        with closing(Connection(BrokerSettings(broker=broker))) as subscriber:
+            subscriber.listen(
+                [f"wavefix/target/{_TARGET}/#"], lambda topic, data, _: messages.put((topic, data))
             )
+            subscriber.start()
+            subscriber.connected.wait(_CONNECT_S)
+            options = f"--source demo/walk.dat --broker {broker} --name {_TARGET} --speed 3"
+            daemon = start(folder, f"run site.wavefix {options}")
             try:
                 errors_m = _show(_until_ended(daemon, messages), walk)
             finally:
@@ -42,38 +48,20 @@ def run_demo() -> None:
     )
 
 
-@contextmanager
-def _subscription(port: int) -> Iterator["Queue[MQTTMessage]"]:
-    messages: Queue[MQTTMessage] = Queue()
-    subscribed = Event()
-    client = Client(CallbackAPIVersion.VERSION2)
-    client.on_connect = lambda *_: client.subscribe(f"wavefix/target/{_TARGET}/#")  # type: ignore[assignment]
-    client.on_subscribe = lambda *_: subscribed.set()
-    client.on_message = lambda _client, _data, message: messages.put(message)
-    client.connect(HOST, port)
-    client.loop_start()
-    try:
-        subscribed.wait(10)
-        yield messages
-    finally:
-        client.disconnect()
-        client.loop_stop()
-
-
-def _until_ended(daemon: "subprocess.Popen[bytes]", messages: "Queue[MQTTMessage]") -> Iterator[MQTTMessage]:
+def _until_ended(daemon: "subprocess.Popen[bytes]", messages: Queue[_Message]) -> Iterator[_Message]:
     while daemon.poll() is None or not messages.empty():
         with suppress(Empty):
             yield messages.get(timeout=0.2)
 
 
-def _show(messages: Iterator[MQTTMessage], walk: Recording) -> list[float]:
+def _show(messages: Iterator[_Message], walk: Recording) -> list[float]:
     """Print what the subscriber receives; returns each position's error in metres."""
     errors_m: list[float] = []
-    for message in messages:
-        payload = json.loads(message.payload)
-        if message.topic.endswith("/event"):
+    for topic, data in messages:
+        payload = json.loads(data)
+        if topic.endswith("/event"):
             print(f"{'':8}event: {payload['type']} {payload['zone'] or ''}".rstrip(), flush=True)
-        if not message.topic.endswith("/position"):
+        if not topic.endswith("/position"):
             continue
         time_s = payload["seq"] * DEFAULT_INTERVAL_S  # the simulated senders never pause
         for true_x, true_y in walk.truth(np.array([time_s]))[1]:

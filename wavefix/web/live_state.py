@@ -1,13 +1,11 @@
-"""The latest that the broker has said of each target and node. Its messages are anybody's, so all is bounded."""
+"""The latest state of each target and node, from MQTT. Anyone may publish, so every size is bounded."""
 
 import time
 from collections import OrderedDict
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from threading import Lock
-from typing import Generic, TypeVar
-
-from pydantic import BaseModel
+from typing import Any
 
 from edge.mqtt.messages import Message, Position, Stats
 from edge.names import topic_level
@@ -24,7 +22,7 @@ TOPICS = ("target/+/position", "target/+/state", "node/+/status", "node/+/info",
 
 
 class _AnyReleaseState(Message):
-    """This and `_AnyReleaseInfo` ask only for what every release has sent."""
+    """This and `_AnyReleaseInfo` require only the fields that every release has sent."""
 
     node: str
     present: bool
@@ -50,7 +48,7 @@ class MapTarget:
     radius_m: float = 0.0
     quality: str = "good"
     heard_s: float | None = None
-    stale_after_s: float = _SOONEST_STALE_S  # it is stale after so long without a position
+    stale_after_s: float = _SOONEST_STALE_S  # without a position
 
 
 @dataclass(frozen=True)
@@ -66,31 +64,12 @@ class MapNode:
     stale_after_s: float | None = None  # unknown until it has reported twice
 
 
-_Item = TypeVar("_Item", MapTarget, MapNode)
+# By name, in the order of their last change: its number, and the item, or None if its topics were cleared.
+_Latest = OrderedDict[str, tuple[int, Any]]
 
 
-class _Latest(Generic[_Item]):
-    """Items by name, in the order of their last change; None for one whose retained messages were cleared."""
-
-    def __init__(self, most: int) -> None:
-        self._most = most
-        self._items: OrderedDict[str, tuple[int, _Item | None]] = OrderedDict()
-
-    def get(self, name: str) -> _Item | None:
-        return self._items[name][1] if name in self._items else None
-
-    def put(self, name: str, change: int, item: _Item | None) -> None:
-        self._items[name] = change, item
-        self._items.move_to_end(name)
-        if len(self._items) > self._most:
-            self._items.popitem(last=False)
-
-    def since(self, change: int) -> list[tuple[str, _Item | None]]:
-        newer = takewhile(lambda each: each[1][0] > change, reversed(self._items.items()))
-        return [(name, item) for name, (_, item) in newer]
-
-
-class Changes(BaseModel):
+@dataclass(frozen=True)
+class Changes:
     change: int  # to ask with next time
     now_s: float
     targets: list[tuple[str, MapTarget | None]]
@@ -101,7 +80,7 @@ class Changes(BaseModel):
 class LiveState:
     def __init__(self) -> None:
         self._lock = Lock()
-        self._targets, self._nodes = _Latest[MapTarget](MAX_TAGS), _Latest[MapNode](MAX_NODES)
+        self._targets, self._nodes = _Latest(), _Latest()
         self._change = self._skipped = 0
 
     def note(self, topic: str, payload: bytes, retained: bool) -> None:
@@ -114,23 +93,28 @@ class LiveState:
                 if len(payload) > MAX_MESSAGE_BYTES or (retained and subject in ("position", "stats")):
                     raise ValueError("too large, or of unknown age")
                 if kind == "target":
-                    target = _target_after(self._targets.get(name) or MapTarget(), subject, payload, now_s)
-                    self._targets.put(name, self._change, target)
+                    before = self._targets.get(name, (0, None))[1] or MapTarget()
+                    self._put(self._targets, name, _target_after(before, subject, payload, now_s), MAX_TAGS)
                 else:
-                    node = _node_after(self._nodes.get(name) or MapNode(), subject, payload, now_s)
-                    self._nodes.put(name, self._change, node)
+                    before = self._nodes.get(name, (0, None))[1] or MapNode()
+                    self._put(self._nodes, name, _node_after(before, subject, payload, now_s), MAX_NODES)
             except ValueError:
                 self._skipped += 1
 
+    def _put(self, latest: _Latest, name: str, item: MapTarget | MapNode | None, most: int) -> None:
+        latest[name] = self._change, item
+        latest.move_to_end(name)
+        if len(latest) > most:
+            latest.popitem(last=False)
+
     def since(self, change: int) -> Changes:
+        def newer(latest: _Latest) -> list[tuple[str, Any]]:
+            names = takewhile(lambda name: latest[name][0] > change, reversed(latest))
+            return [(name, latest[name][1]) for name in names]
+
         with self._lock:
-            targets, nodes = self._targets.since(change), self._nodes.since(change)
-            return Changes.model_construct(
-                change=self._change,
-                now_s=time.monotonic(),
-                targets=targets,
-                nodes=nodes,
-                skipped=self._skipped,
+            return Changes(
+                self._change, time.monotonic(), newer(self._targets), newer(self._nodes), self._skipped
             )
 
 
@@ -147,7 +131,7 @@ def _target_after(target: MapTarget, subject: str, payload: bytes, now_s: float)
         return replace(target, node=_short(state.node) or "", present=state.present, zone=zone)
     fix = Position.model_validate_json(payload)
     gap_s = now_s - target.heard_s if target.heard_s and target.present else 0
-    # A slow tag earns patience by being slow twice or more; one outage earns little.
+    # The timeout follows a slow tag's gaps, but at most doubles each time, so one outage adds little.
     stale_after_s = min(
         max(_SOONEST_STALE_S, _STALE_IN_USUAL_GAPS * gap_s), 2 * target.stale_after_s, _LATEST_STALE_S
     )

@@ -1,4 +1,4 @@
-"""What the map asks for: the site once, and then whatever has changed."""
+"""The map page's API: the site, its floor plans, and the changes to targets and nodes."""
 
 import asyncio
 import logging
@@ -8,38 +8,28 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import web
-from pydantic import BaseModel
 
+from edge.daemon.file_watch import FileWatch
 from edge.loading import load_model
 from edge.model.file import read_attachments
 from edge.mqtt.connection import Connection
 from edge.settings import BrokerSettings
 from edge.wording import some
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import file_stamp
 from training.survey.site import FloorPlan, plans_from_attachments
 from wavefix.web.live_state import TOPICS, LiveState
-from wavefix.web.server import json_response
+from wavefix.web.server import json_response, plan_response, query_integer
 
 log = logging.getLogger(__name__)
 
 
-class _Since(BaseModel):
-    since: int = 0
-
-
-class _OnFloor(BaseModel):
-    floor: int
-
-
 @dataclass(frozen=True)
-class _Site:
-    revision: str  # a page that sees a new one starts afresh
-    described: dict[str, Any]
+class _MapSite:
+    described: dict[str, Any]  # a page that sees a new `revision` in it starts afresh
     plans: dict[int, FloorPlan]
 
 
-def _read_site(model_file: Path) -> _Site:
+def _read_site(model_file: Path) -> _MapSite:
     model, plans = load_model(model_file), plans_from_attachments(read_attachments(model_file))
     manifest, revision = model.manifest, secrets.token_hex(4)
     zone_of_cell = model.zones.names_at(model.cells, model.cell_floor)
@@ -47,6 +37,7 @@ def _read_site(model_file: Path) -> _Site:
         model.cells.astype(float).round(4).tolist(), model.cell_floor.tolist(), zone_of_cell, strict=True
     )
     described = {
+        "revision": revision,
         "name": manifest.site,
         "model": model.id,
         "floors": model.floors,
@@ -55,13 +46,13 @@ def _read_site(model_file: Path) -> _Site:
         "cell_m": manifest.cell_m,
         "cells": [{"place": place, "floor": floor, "zone": zone} for place, floor, zone in cells],
     }
-    return _Site(revision, described | {"revision": revision}, plans)
+    return _MapSite(described, plans)
 
 
 class MapPage:
     def __init__(self, model_file: Path, settings: BrokerSettings) -> None:
         self._model_file, self._broker = model_file, settings.broker
-        self._stamp = file_stamp(self._model_file)
+        self._watch = FileWatch(model_file)
         self._site = _read_site(model_file)
         self._state = LiveState()
         self._connection = Connection(settings)
@@ -82,21 +73,20 @@ class MapPage:
         return json_response(self._site.described)
 
     async def _plan(self, request: web.Request) -> web.Response:
-        if not (plan := self._site.plans.get(_OnFloor.model_validate(dict(request.query)).floor)):
-            raise web.HTTPNotFound
-        return web.Response(body=plan.image, content_type=plan.media_type)
+        return plan_response(self._site.plans.get(query_integer(request, "floor")))
 
     async def _live(self, request: web.Request) -> web.Response:
         await self._follow_the_model_file()
-        changes = self._state.since(_Since.model_validate(dict(request.query)).since)
+        changes = self._state.since(query_integer(request, "since", default=0))
         refused = some(self._connection.refusals.listed())
         complaint = self._connection.complaint or (refused and f"does not let this user read {refused}")
         alarm = complaint and f"The broker at {self._broker} {complaint}."
-        return json_response({"revision": self._site.revision, "alarm": alarm, **dict(changes)})
+        return json_response({"revision": self._site.described["revision"], "alarm": alarm, **vars(changes)})
 
     async def _follow_the_model_file(self) -> None:
-        if (stamp := file_stamp(self._model_file)) and stamp != self._stamp:
-            self._stamp = stamp
+        """Read a replaced file again, even if only its floor plans are new."""
+        if self._watch.has_changed():
+            self._watch.take()
             try:
                 self._site = await asyncio.to_thread(_read_site, self._model_file)
             except WavefixError as error:

@@ -10,6 +10,7 @@ import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
+from string import Template
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,6 +22,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from firmware_bridge.errors import WavefixError
+from training.survey.site import FloorPlan
 from wavefix.web.guard import add_headers, guard, is_loopback
 
 _STATIC = Path(__file__).with_name("static")
@@ -48,11 +50,13 @@ class Listener:
     def close(self) -> None:
         self.socket.close()
 
-    def serve(self, page: str, routes: list[web.RouteDef]) -> None:
-        """Returns on Ctrl-C or SIGTERM."""
+    def serve(self, page: str, title: str, routes: list[web.RouteDef]) -> None:
+        """Serve static/PAGE.html inside the frame that all pages share, until Ctrl-C or SIGTERM."""
+        frame = Template((_STATIC / "frame.html").read_text("utf-8"))
+        html = frame.substitute(page=page, title=title, body=(_STATIC / f"{page}.html").read_text("utf-8"))
 
-        async def index(_request: web.Request) -> web.FileResponse:
-            return web.FileResponse(_STATIC / page)
+        async def index(_request: web.Request) -> web.Response:
+            return web.Response(text=html, content_type="text/html")
 
         app = web.Application(middlewares=[guard(self.token), _faults], client_max_size=_MAX_REQUEST_BYTES)
         app.on_response_prepare.append(add_headers)
@@ -81,7 +85,7 @@ def _host_and_port(address: str) -> tuple[str, int]:
 
 
 def _names_of(host: str) -> list[str]:
-    """What to type to reach it: for every address at once, those of this machine's networks."""
+    """The hosts to put in links. For a wildcard address, these are this machine's network addresses."""
     if host not in ("0.0.0.0", "::"):
         return [f"[{host}]" if ":" in host else host]
     own = [address.ip for adapter in ifaddr.get_adapters() for address in adapter.ips]
@@ -97,7 +101,7 @@ def _token() -> str:
 
 @web.middleware
 async def _faults(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """The page shows the text of any refusal."""
+    """Turn errors into a 400 response, whose text the page shows."""
     try:
         return await handler(request)
     except (WavefixError, ConnectionError) as error:  # the second from a phone that left in mid-upload
@@ -106,6 +110,19 @@ async def _faults(request: web.Request, handler: Handler) -> web.StreamResponse:
         fault = error.errors()[0]
         place = next((part for part in reversed(fault["loc"]) if isinstance(part, str)), "request")
         raise web.HTTPBadRequest(text=f"{place}: {fault['msg'].removeprefix('Value error, ')}.") from error
+
+
+def query_integer(request: web.Request, name: str, default: int | None = None) -> int:
+    try:
+        return int(request.query.get(name, str(default)))
+    except ValueError as error:
+        raise web.HTTPBadRequest(text=f"{name}: must be a whole number.") from error
+
+
+def plan_response(plan: FloorPlan | None) -> web.Response:
+    if not plan:
+        raise web.HTTPNotFound
+    return web.Response(body=plan.image, content_type=plan.media_type)
 
 
 def json_response(value: Any) -> web.Response:

@@ -1,4 +1,4 @@
-"""What the survey page can ask for and do."""
+"""The survey page's API."""
 
 import asyncio
 import secrets
@@ -17,7 +17,7 @@ from training.recorder.route import Floor, Metres, Route
 from training.recorder.saving import Labels
 from training.recorder.site_editor import Affine, SiteEditor, ZoneKey
 from training.survey.site import MAX_IMAGE_BYTES, Extent, FloorPlan
-from wavefix.web.server import json_response
+from wavefix.web.server import json_response, plan_response, query_integer
 
 _Body = TypeVar("_Body", bound=BaseModel)
 _Ring = Annotated[list[tuple[Metres, Metres]], Field(min_length=3)]
@@ -27,11 +27,8 @@ class _Request(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
 
-class _OnFloor(_Request):
+class _Placing(_Request):
     floor: Floor
-
-
-class _Placing(_OnFloor):
     extent: Json[Extent]
     move: Json[Affine] | None = None
 
@@ -56,7 +53,7 @@ class _Removal(_Request):
 
 
 class SurveyPage:
-    """Without a recorder, it serves for plans and zones, and for removing recordings."""
+    """Without a recorder, the page can still edit plans and zones, and remove recordings."""
 
     def __init__(self, folder: SurveyFolder, recorder: Recorder | None, labels: Labels, floor: int) -> None:
         self._folder, self._recorder, self._labels, self._floor = folder, recorder, labels, floor
@@ -110,11 +107,9 @@ class SurveyPage:
             }
 
     async def _plan(self, request: web.Request) -> web.Response:
-        floor, site = _OnFloor.model_validate(dict(request.query)).floor, self._editor.site()
-        if floor not in site.described.plans:
-            raise web.HTTPNotFound
-        plan = await asyncio.to_thread(site.plan, floor)
-        return web.Response(body=plan.image, content_type=plan.media_type)
+        floor, site = query_integer(request, "floor"), self._editor.site()
+        has_plan = floor in site.described.plans
+        return plan_response(await asyncio.to_thread(site.plan, floor) if has_plan else None)
 
     async def _set_plan(self, request: web.Request) -> web.Response:
         placing = _Placing.model_validate(dict(request.query))

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,6 +70,12 @@ def test_hundreds_of_targets_and_nodes_on_two_floors(browse, broker, model, two_
 
         save_model(model, two_floors)  # a replaced model is taken up, and the targets are kept
         expect(page.locator("#floors option")).to_have_text(["Floor 0 (400)"])
+
+        picture = (Path(__file__).parents[3] / "docs/images/map.png").read_bytes()
+        site_file = b'{"format": 1, "plans": {"0": {"image": "0.png", "extent": [0, 0, 10, 10]}}}'
+        with page.expect_response(lambda response: "/plan" in response.url) as fetched:
+            save_model(model, two_floors, {"site.json": site_file, "0.png": picture})  # only the plan is new
+        assert fetched.value.body() == picture
 
         broker.kill()
         expect(page.locator("#banner")).to_contain_text(f"The broker at {broker.url}")
