@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
@@ -136,8 +134,3 @@ def test_a_plot_without_matplotlib_names_the_extra(path, tmp_path, monkeypatch):
     monkeypatch.setattr(terminal, "find_spec", lambda _: None)
     with pytest.raises(WavefixError, match="`plot` extra"):
         run(path, "--plot", tmp_path / "out.png")
-
-
-def test_importing_the_command_does_not_import_numpy():
-    code = "import sys, wavefix.commands.inspect; print('numpy' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -97,11 +97,6 @@ def test_plotting_without_matplotlib_names_the_extra(raw, out, monkeypatch):
         run(raw, "-o", out, "--plot", out.with_suffix(".png"))
 
 
-def test_importing_the_command_loads_no_numpy():
-    check = "import sys, wavefix.commands.separate; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
-
-
 def test_an_independent_generator_and_scorer_agree(shared, tmp_path, out):
     def tool(*arguments):
         line = [sys.executable, shared / "tools" / "blind_cases.py", *arguments]

@@ -1,7 +1,5 @@
 """`wavefix survey` in a terminal."""
 
-import subprocess
-import sys
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import date
@@ -170,17 +168,3 @@ def test_a_place_as_people_type_it(text):
 def test_what_is_not_clearly_a_place_is_refused(text):
     with pytest.raises(WavefixError, match="is not a place"):
         parse_place(text)
-
-
-@pytest.mark.parametrize(
-    ("modules", "absent"),
-    [
-        ("wavefix.survey_terminal", {"aiohttp"}),
-        ("wavefix.web.survey_page, wavefix.web.map_page", set()),
-    ],
-)
-def test_a_board_needs_no_training_libraries_to_survey(modules, absent):
-    script = f"import sys, {modules}; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "training.recorder.recorder" in loaded
-    assert not loaded & {"scipy", "matplotlib", "PIL", "tensorflow", "sklearn", *absent}

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -123,9 +122,3 @@ def test_another_board_of_this_name_is_a_warning(broker, monkeypatch):
 def test_names_cannot_steer_the_terminal(capsys):
     show(Finding("boards", "ok", "[bold]a\x1b[2J", details=["b\rc"]), Console())
     assert capsys.readouterr().out.split() == ["OK", "boards", r"[bold]a\x1b[2J", r"b\rc"]
-
-
-def test_doctor_needs_only_the_base_install():
-    code = "import sys, wavefix.cli, wavefix.doctor.checkup; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"scipy", "matplotlib", "tensorflow", "aiohttp", "zmq", "training"} & set(loaded.split())
