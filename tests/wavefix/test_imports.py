@@ -13,7 +13,7 @@ TRAINING_LIBRARIES = {"scipy", "matplotlib", "PIL", "tensorflow", "sklearn"}
     [
         ("wavefix.cli", {"numpy"}),  # which imports every command
         ("wavefix.cli, wavefix.doctor.checkup", {"aiohttp", "zmq", "training"}),
-        ("wavefix.survey_terminal", {"aiohttp"}),
+        ("wavefix.survey_run", {"aiohttp"}),
         ("wavefix.web.survey_page, wavefix.web.map_page", set()),
     ],
 )

@@ -43,7 +43,7 @@ _Faults = dict[str, Counter[str]]  # packets that the screen left out, by reason
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RecordingOutcome:
     """The result of recording one point, or one leg of a walk."""
 
     number: int
@@ -61,7 +61,7 @@ class Status:
     route: Route | None  # what is being recorded
     leg: int
     progress: float  # of a point, from 0 to 1
-    outcome: Outcome | None  # the latest
+    outcome: RecordingOutcome | None  # the latest
 
 
 @dataclass
@@ -97,7 +97,7 @@ class Recorder:
         self._lock, self._closing = RLock(), Event()
         self._job: _Job | None = None
         self._counts: Counter[str] = Counter()
-        self._outcome: Outcome | None = None
+        self._outcome: RecordingOutcome | None = None
         self._unreadable = ""
         self._faults_when_heard: _Faults = {}  # as they stood at the latest usable packet
         self._reader = Thread(target=self._read, name="recorder", daemon=True)
@@ -247,8 +247,10 @@ class Recorder:
             cells = asdict(job.labels) | {"receiver": self._receiver, "warning": " ".join(faults)}
             replaced = save_recording(self._folder, buffer, leg, now_s, cells, self._newcomers)
         except (WavefixError, OSError) as error:
-            self._outcome = Outcome(number, leg, False, f"Nothing was saved for {leg}.", [str(error)])
+            self._outcome = RecordingOutcome(
+                number, leg, False, f"Nothing was saved for {leg}.", [str(error)]
+            )
             return
         heard = f"{buffer.counts.total()} packets from {self._senders(len(buffer.counts))}"
         summary = f"{'Replaced' if replaced else 'Saved'} {leg}: {heard}."
-        self._outcome = Outcome(number, leg, True, summary, faults)
+        self._outcome = RecordingOutcome(number, leg, True, summary, faults)

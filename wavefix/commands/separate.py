@@ -56,11 +56,7 @@ def separate(
         require_extra("plot", "--plot")
     source = IqRecording(recording, waveform.assumed_rate_hz, sample_type)
     refuse_to_overwrite([output, plot], source.files)
-    if source.longest_segment < waveform.block_samples:
-        raise WavefixError(
-            f"{recording}: a block takes {waveform.block_samples} samples in a row, and it has at most "
-            f"{source.longest_segment}. Check --fft-size and --cp, or lower --symbols."
-        )
+    _check_length(recording, source.longest_segment, waveform.block_samples)
     separator = Separator(waveform, aligned=aligned)
     separate_block = separator.separate if method == "ml" else separator.separate_by_moments
     doubts: Counter[str | None] = Counter()
@@ -72,10 +68,7 @@ def separate(
             if number == 0 or (separation.reliable and not doubts[None]):
                 shown = number, separation
             doubts[separation.doubt] += 1
-    print(f"{doubts[None]} of {doubts.total()} blocks are reliable.")
-    for reason, count in (doubts + skipped).most_common():
-        if reason:
-            _log.warning("%s: %d", reason.capitalize(), count)
+    _report(doubts, skipped)
     _log.info("Wrote %s.", output)
     if plot:
         from wavefix.separation_plot import plot_separation
@@ -83,3 +76,19 @@ def separate(
         with write_whole(plot) as file:
             plot_separation(*shown, separator.decide(shown[1]), waveform, file)
         _log.info("Wrote %s.", plot)
+
+
+def _check_length(recording: Path, longest_segment: int, block_samples: int) -> None:
+    if longest_segment < block_samples:
+        raise WavefixError(
+            f"{recording}: a block takes {block_samples} samples in a row, and it has at most "
+            f"{longest_segment}. Check --fft-size and --cp, or lower --symbols."
+        )
+
+
+def _report(doubts: Counter[str | None], skipped: Counter[str]) -> None:
+    """doubts: the blocks by the reason why they are unreliable, which is None for a reliable one."""
+    print(f"{doubts[None]} of {doubts.total()} blocks are reliable.")
+    for reason, count in (doubts + skipped).most_common():
+        if reason:
+            _log.warning("%s: %d", reason.capitalize(), count)
