@@ -37,7 +37,7 @@ from training.recorder.waiting import (
     write_waiting,
 )
 
-# These two must not exceed what training/survey/census.py asks of a sender.
+# These two must not exceed what training/screening/census.py asks of a sender.
 FEWEST_PLACES = 3
 FEWEST_PACKETS_ON_A_WALK = 30
 LONGEST_WAIT_DAYS = 30

@@ -19,7 +19,7 @@ from training.recorder.newcomers import Newcomers
 from training.recorder.route import Route
 from training.recorder.saving import save_recording
 from training.recorder.waiting import stored_packets
-from training.survey import census
+from training.screening import census
 from training.survey.survey import read_survey
 
 ANCHOR, CORNER, PHONE = "24:0a:c4:00:00:01", "02:00:00:00:00:07", "da:a1:19:00:00:2a"
