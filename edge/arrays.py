@@ -11,12 +11,6 @@ Indices = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
 
-def median(values: Floats) -> float:
-    """numpy's own, like its set functions, imports masked arrays: 1.4 MiB of a board's memory."""
-    ordered = np.sort(values)
-    return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
-
-
 def averaging(group: ArrayLike, dtype: type = np.float32) -> NDArray[Any]:
     """[value, group]: `values @` it is the mean of each group, given the number [value] of each value's group."""
     members = np.reshape(group, (-1, 1)) == np.arange(np.max(group, initial=-1) + 1)

@@ -15,7 +15,7 @@ from edge.features.windows import DEFAULT_INTERVAL_S, IndependentWindower, Track
 from edge.fix import Fix
 from edge.inference.antenna_search import AntennaState
 from edge.inference.belief import Estimate, belief_from, estimates_from
-from edge.inference.front_end import Features, FrontEnd, Network, Prediction
+from edge.inference.front_end import DENOISER_TENSORS, Features, FrontEnd, Network, Prediction
 from edge.inference.quality import QualityCheck
 from edge.model.file import Model
 from edge.model.grid import Grid
@@ -33,6 +33,7 @@ class Estimator:
 
     def __init__(self, front_end: FrontEnd, network: Network, grid: Grid, timed: Timed = untimed) -> None:
         self.answerable, self._grid = front_end.answerable, grid
+        self._windows_a_pass = min(_MOST_WINDOWS_A_PASS, 1 + _MOST_CELLS_A_PASS // len(grid.cells))
         self._features = timed("front_end", front_end.features)
         self._network = timed("network", network)
         self._prediction = timed("front_end", front_end.prediction)
@@ -42,15 +43,13 @@ class Estimator:
 
     def __call__(self, moments: Moments, antennas: Sequence[AntennaState] = ()) -> list[Estimate]:
         """moments: [window, link], all answerable. antennas: [window], where the windows belong to tracks."""
-        windows = len(moments.count)
-        step = min(_MOST_WINDOWS_A_PASS, 1 + _MOST_CELLS_A_PASS // len(self._grid.cells))
-        estimates = []
-        for some in (slice(start, start + step) for start in range(0, windows, step)):
-            features = self._features(moments[some])
-            prediction = self._antenna_search(features, self._predict(features), antennas[some])
-            belief = self._belief(prediction.logits, self._grid)
-            estimates += self._estimates(belief, prediction.novelty, self._grid)
-        return estimates
+        if len(moments.count) > (step := self._windows_a_pass):
+            passes = [slice(start, start + step) for start in range(0, len(moments.count), step)]
+            return [estimate for some in passes for estimate in self(moments[some], antennas[some])]
+        features = self._features(moments)
+        prediction = self._antenna_search(features, self._predict(features), antennas)
+        belief = self._belief(prediction.logits, self._grid)
+        return self._estimates(belief, prediction.novelty, self._grid)
 
     def _predict(self, features: Features) -> Prediction:
         return self._prediction(features, self._network(features.inputs))
@@ -73,14 +72,19 @@ class Pipeline:
         track: bool = True,
         interval_s: float = DEFAULT_INTERVAL_S,
         aliases: Mapping[str, str] | None = None,
+        all_moments: bool = False,
         timed: Timed = untimed,
     ) -> None:
-        """aliases: for each sender that has replaced one of the model's, the old one's name."""
+        """aliases: for each sender that has replaced one of the model's, the old one's name.
+
+        all_moments: whether the windows must also hold the moments that only the channel head reads.
+        """
         self._model, self._track, self._interval_s, self._timed = model, track, interval_s, timed
         front_end = open_front_end(model)
-        self._preprocessor = Preprocessor(model.manifest.links, front_end.moments_for, aliases)
+        moments_for = front_end.moments_for if all_moments else front_end.moments_in_use
+        self._preprocessor = Preprocessor(model.manifest.links, moments_for, aliases)
         self._select = timed("moments", self._preprocessor.select)
-        self._estimator = Estimator(front_end, open_network(model), model.grid, timed)
+        self._estimator = Estimator(front_end, open_network(model, DENOISER_TENSORS), model.grid, timed)
         self._check = timed("position", QualityCheck(model, with_zones=not track))
         self._follow = (timed if track else untimed)("tracking", Target.follow)
         self.rhythm = Rhythm(model.manifest.lost_after_s, interval_s if track else 0)
@@ -108,11 +112,12 @@ class Pipeline:
 
     def locate(self, windows: Windows, targets: Sequence[Target]) -> dict[int, Fix]:
         """The fix of each window that heard enough senders, by its index. targets: [window]."""
-        rows = self._estimator.answerable(windows.moments).nonzero()[0].tolist()
+        if not (rows := self._estimator.answerable(windows.moments).nonzero()[0].tolist()):
+            return {}
         moments = windows.moments if len(rows) == len(targets) else windows.moments[rows]
         estimates = self._estimator(moments, [targets[row].antennas for row in rows] if self._track else ())
         fixes = {}
-        for row, estimate, count in zip(rows, estimates, moments.count, strict=True):
+        for row, estimate, count in zip(rows, estimates, moments.count.tolist(), strict=True):
             fix = self._check(estimate, count, windows.end_s.item(row))
             fixes[row] = self._follow(targets[row], fix, windows.age_s[row])
         return fixes

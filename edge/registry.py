@@ -1,6 +1,6 @@
 """The front ends and networks that a model file can name. This is the only way in to the paper's experiments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -49,9 +49,10 @@ def antenna_search_for(front_end: FrontEnd, predict: Callable[[Features], Predic
     return resolve_name(search)(front_end, predict) if search else no_search
 
 
-def network_type(name: str) -> Callable[[bytes], Network]:
+def network_type(name: str) -> Callable[..., Network]:
     return resolve_name("edge.paper.float_network:FloatNetwork") if name in _FLOAT_NETWORKS else Int8Network
 
 
-def open_network(model: Model) -> Network:
-    return network_type(model.manifest.network)(model.tflite)
+def open_network(model: Model, ignored: Collection[str] = ()) -> Network:
+    """ignored: tensors that the caller has no use for."""
+    return network_type(model.manifest.network)(model.tflite, ignored)

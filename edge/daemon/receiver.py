@@ -44,7 +44,12 @@ class ReceiverNode(LocatingNode[Pipeline]):
     def _pipeline_for(self, model: Model, timed: Timed = untimed) -> Pipeline:
         settings = self._settings
         return Pipeline(
-            model, track=settings.track, interval_s=settings.interval_s, aliases=settings.aliases, timed=timed
+            model,
+            track=settings.track,
+            interval_s=settings.interval_s,
+            aliases=settings.aliases,
+            all_moments=settings.publish_channel,
+            timed=timed,
         )
 
     def _new_pipeline(self, earlier: Pipeline | None) -> Pipeline:

@@ -42,9 +42,11 @@ class CsiMoments:
         Unlike the covariance, it survives the phase offsets that a card picks at each reset.
     energy: the sum of the shape terms' squares, from which follows how much a window's packets differ.
     amplitude: [chain, subcarrier], dB relative to the level.
+
+    The groups named in `unused` may be left zero, or left off the end, which saves up to a third of the time.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, unused: frozenset[str] = frozenset()) -> None:
         self._layout = layout
         rx, tx, tones = layout.shape
         terms = np.arange(min(_SHAPE_TERMS, tones))
@@ -67,11 +69,17 @@ class CsiMoments:
         }
         edges = np.cumsum([0, *sizes.values()]).tolist()
         self.groups = {name: slice(*span) for name, span in zip(sizes, pairwise(edges), strict=True)}
-        self.width: int = edges[-1]
+        self._with_amplitude = not {"energy", "amplitude"} <= unused
+        self._with_shape = self._with_amplitude or "shape" not in unused
+        with_differences = self._with_amplitude or "phase_difference" not in unused
+        last = (
+            "amplitude" if self._with_amplitude else "phase_difference" if with_differences else "covariance"
+        )
+        self.width: int = self.groups[last].stop
         if self._uses_phase:
             self._axis = delay_axis(layout)
             self._arrival_taps = ArrivalTaps(layout)
-            self._antenna_moments = AntennaMoments(layout) if rx * tx > 1 else None
+            self._antenna_moments = AntennaMoments(layout, with_differences) if rx * tx > 1 else None
 
     def scatter(self, means: Floats, packets: Floats | Indices) -> Floats:
         """[...] variance of the shape between a window's packets, dB^2, from its means [..., moment]."""
@@ -110,8 +118,11 @@ class CsiMoments:
         tone_power = power(values)
         mean_power = tone_power.dot(self._over_all_tones)
         level = _DB_PER_LOG * np.log(mean_power) if rssi_dbm is None else rssi_dbm[:, None]
-        amplitude = _decibels(tone_power / mean_power)
-        shape = amplitude.reshape(-1, tones).dot(self._to_shape).reshape(packets, -1)
+        if self._with_shape:
+            amplitude = _decibels(tone_power / mean_power)
+            shape = amplitude.reshape(-1, tones).dot(self._to_shape).reshape(packets, -1)
+        else:
+            shape = np.zeros((packets, rx * tx * len(self.shape_basis)), np.float32)
         parts = [level, shape]
         if self._uses_phase:
             chains = values.reshape(packets, rx * tx, tones)[..., self._axis.tones]
@@ -121,9 +132,11 @@ class CsiMoments:
             parts.append(_decibels(tap_power))
             if self._antenna_moments:
                 parts += self._antenna_moments(unit, taps, tap_power)
-        return np.concatenate([*parts, np.square(shape).sum(axis=1, keepdims=True), amplitude], axis=1)
+        if self._with_amplitude:
+            parts += [np.square(shape).sum(axis=1, keepdims=True), amplitude]
+        return np.concatenate(parts, axis=1)
 
 
 @lru_cache(maxsize=16)
-def csi_moments(layout: Layout) -> CsiMoments:
-    return CsiMoments(layout)
+def csi_moments(layout: Layout, unused: frozenset[str] = frozenset()) -> CsiMoments:
+    return CsiMoments(layout, unused)

@@ -70,7 +70,8 @@ class ArrivalTaps:
 class AntennaMoments:
     """How pairs of antennas differ, for a layout with more than one chain."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, with_differences: bool) -> None:
+        self._with_differences = with_differences
         rx, tx, tones = layout.rx, layout.tx, len(delay_axis(layout).bins)
         chain = np.arange(rx * tx).reshape(rx, tx)
         # For each pair of antennas, [side, other antenna]: the chains that are compared.
@@ -94,16 +95,20 @@ class AntennaMoments:
         bands = _products(unit, *self._chains).reshape(-1, tones).dot(self._to_bands).reshape(packets, -1)
         mean = bands.dot(self._over_bands)
         early = _products(taps, *self._taps).dot(self._over_tx).view(np.float32)
-        bands *= (mean.conj() / (np.abs(mean) + _TINY)).take(self._pair_of_band, 1)
-        return [
+        parts = [
             mean.view(np.float32)[:, : 2 * self._rx_pairs],
             early / (tap_power.take(self._tap_of_covariance, 1) + _TINY),
-            bands.view(np.float32),
         ]
+        if self._with_differences:
+            bands *= (mean.conj() / (np.abs(mean) + _TINY)).take(self._pair_of_band, 1)
+            parts.append(bands.view(np.float32))
+        return parts
 
 
 def _products(values: Complexes, first: Indices, second: Indices) -> Complexes:
-    return values.take(first, axis=1) * values.take(second, axis=1).conj()
+    products = values.take(first, axis=1)
+    products *= values.conj().take(second, axis=1)
+    return products
 
 
 def _thin_factors(matrix: Complexes) -> tuple[Floats, Floats]:

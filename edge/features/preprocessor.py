@@ -81,11 +81,14 @@ class Preprocessor:
         sums = np.zeros((windows, len(self.links), self.width), np.float32)
         for kind, slots in slots_of_kind.items():
             moments, packets_of_slot = self._moments_of(groups_of_kind[kind]), defaultdict(list)
+            ones = np.ones(len(slots), np.float32)  # a product sums rows faster than `sum` does
             for packet, slot in enumerate(slots):
                 packets_of_slot[slot].append(packet)
             for (link, index), packets in packets_of_slot.items():
                 count[index, link] = len(packets)
-                sums[index, link, : moments.shape[1]] = moments.take(packets, axis=0).sum(axis=0)
+                sums[index, link, : moments.shape[1]] = ones[: len(packets)].dot(
+                    moments.take(packets, axis=0)
+                )
         return Moments(count, sums)
 
     def _moments_of(self, alike: Sequence[LinkPackets]) -> Floats:
@@ -103,4 +106,4 @@ class Preprocessor:
             moments(csi[start : start + step], rssi_dbm[start : start + step] if has_rssi else None)
             for start in range(0, len(csi), step)
         ]
-        return np.concatenate(passes)
+        return passes[0] if len(passes) == 1 else np.concatenate(passes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats, Indices
+from edge.arrays import Complexes, Flags, Floats, Indices
 from edge.features.csi_moments import csi_moments
 from edge.features.moments import Moments
 from edge.inference.csi import CsiFrontEnd
@@ -69,7 +69,7 @@ class PhaseSearch:
                 state.turns = None
             elif not self._fits_as_before(features.moments, prediction, np.array([window]), state):
                 for turns, is_reversed in self._search(features.moments, prediction, np.array([window])):
-                    state.note(turns[0], is_reversed)
+                    state.note(turns, is_reversed)
         return prediction
 
     def _fits_as_before(
@@ -85,13 +85,13 @@ class PhaseSearch:
         return again.novelty[0] + _COST_OF_A_SEARCH <= _NOVELTY_WORTH_A_SEARCH
 
     def _search(self, moments: Moments, best: Prediction, windows: Indices) -> list[tuple[Complexes, bool]]:
-        """Improves `best` in place. Returns the turns [window, antenna] and order of the last improvement, if any."""
-        found = []
-        for is_reversed in (False, True):
-            again, turns = self._solve_phases(self._values(moments[windows], is_reversed), moments[windows])
-            if _keep_better(best, windows, again, _COST_OF_A_SEARCH):
-                found = [(turns, is_reversed)]
-        return found
+        """Improves `best` in place. Returns the turns of each window that improved, and whether it is reversed."""
+        both_orders = np.concatenate([self._values(moments[windows], each) for each in (False, True)])
+        again, turns = self._solve_phases(both_orders, moments[np.concatenate([windows, windows])])
+        is_reversed = again.novelty[len(windows) :] < again.novelty[: len(windows)]
+        rows = np.arange(len(windows)) + len(windows) * is_reversed
+        better = _keep_better(best, windows, Prediction(*(each[rows] for each in again)), _COST_OF_A_SEARCH)
+        return list(zip(turns[rows[better]], is_reversed[better].tolist(), strict=True))
 
     def _solve_phases(self, values: Floats, moments: Moments) -> tuple[Prediction, Complexes]:
         """Locate without the covariance, turn the antennas to match the one expected there, and locate again."""
@@ -134,9 +134,9 @@ def _doubted_windows(front_end: CsiFrontEnd, features: Features, prediction: Pre
     return [window for window in fit_badly if np.count_nonzero(features.moments.count[window]) > 1]
 
 
-def _keep_better(best: Prediction, windows: Indices, again: Prediction, cost: float) -> bool:
-    """Replace these windows of `best` where `again` fits better, even with its cost. Returns whether any did."""
+def _keep_better(best: Prediction, windows: Indices, again: Prediction, cost: float) -> Flags:
+    """Replace these windows of `best` where `again` fits better, even with its cost. Returns which did."""
     better = again.novelty + cost < best.novelty[windows]
     for kept, new in zip(best, again._replace(novelty=again.novelty + cost), strict=True):
         kept[windows[better]] = new[better]
-    return bool(better.any())
+    return better

@@ -1,5 +1,6 @@
 """From the network's logits to a belief over the grid's cells, and from that to one position."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,12 @@ _MEDIAN_STEPS = 4
 
 
 class Belief(NamedTuple):
-    """Where the target is, for each window."""
+    """Where the target is, for each window. Odds are not normalised."""
 
     floor: Indices  # [window]: the likeliest, as an index into the grid's floors
-    floor_chance: Floats  # [window]
-    chances: Floats  # [window, cell], given that floor
-    off_map: Floats  # [window]: log odds of being outside the surveyed area
+    floor_odds: Floats  # [window, floor]
+    cell_odds: Floats  # [window, cell]; zero on the other floors
+    off_map_logit: Floats  # [window]
 
 
 class Estimate(NamedTuple):
@@ -32,31 +33,41 @@ class Estimate(NamedTuple):
 
 def belief_from(logits: Floats, grid: Grid) -> Belief:
     """logits: [window, cell + 1]. The last stands for being off the map."""
-    odds = np.exp(logits[:, :-1], dtype=np.float64)
-    on_floors = odds @ grid.cells_of_floor.T
-    floor, on_floor, on_map = on_floors.argmax(axis=1), on_floors.max(axis=1), on_floors.sum(axis=1)
-    chances = odds * grid.cells_of_floor[floor] / on_floor[:, None]
-    return Belief(floor, on_floor / on_map, chances, logits[:, -1] - np.log(on_map))
+    odds = np.exp(logits[:, :-1].astype(np.float64))
+    floor_odds = odds.dot(grid.cells_of_floor.T)
+    floor = floor_odds.argmax(axis=1)
+    return Belief(floor, floor_odds, odds * grid.cells_of_floor.take(floor, axis=0), logits[:, -1])
 
 
 def estimates_from(belief: Belief, novelty: Floats, grid: Grid) -> list[Estimate]:
-    xy, distance_m = _spatial_median(belief.chances, grid)
-    spread_m = (belief.chances * distance_m).sum(axis=1)
-    cell = (grid.cells_of_floor[belief.floor] / distance_m).argmax(axis=1)
-    columns = (*xy.T, spread_m, novelty, belief.off_map, cell, grid.cell_floor[cell], belief.floor_chance)
-    return list(map(Estimate, *(column.tolist() for column in columns)))
+    xy, distance_m = _spatial_median(belief.cell_odds, grid)
+    nearest = (grid.cells_of_floor.take(belief.floor, axis=0) / distance_m).argmax(axis=1)
+    estimates = []
+    for window, floor_odds in enumerate(belief.floor_odds.tolist()):
+        on_floor, on_map, cell = max(floor_odds), sum(floor_odds), nearest.item(window)
+        estimates.append(
+            Estimate(
+                x_m=xy.item(window, 0),
+                y_m=xy.item(window, 1),
+                spread_m=float(belief.cell_odds[window].dot(distance_m[window])) / on_floor,
+                novelty=novelty.item(window),
+                off_map=belief.off_map_logit.item(window) - math.log(on_map),
+                cell=cell,
+                floor=grid.cell_floor.item(cell),
+                floor_chance=on_floor / on_map,
+            )
+        )
+    return estimates
 
 
-def _spatial_median(chances: Floats, grid: Grid) -> tuple[Floats, Floats]:
+def _spatial_median(odds: Floats, grid: Grid) -> tuple[Floats, Floats]:
     """The position [window, 2] with the least expected distance to the truth, and its distances [window, cell].
 
-    Unlike the mean, it does not fall between two likely places. Weiszfeld's iteration finds it.
+    Unlike the mean, it does not fall between two likely places. Weiszfeld's iteration finds it: each step is a
+    mean in which near cells weigh more.
     """
-    x, y = grid.cells.T
-    within_cell = grid.cell_m**2 / 6  # the mean squared distance from a cell's centre to its area
-    xy = chances @ grid.cells
+    position = grid.mean_position(odds)
     for _ in range(_MEDIAN_STEPS):
-        distance_m = np.sqrt(np.square(x - xy[:, :1]) + np.square(y - xy[:, 1:]) + within_cell)
-        weights = chances / distance_m
-        xy = weights @ grid.cells / weights.sum(axis=1, keepdims=True)
-    return xy, distance_m
+        distance_m = grid.distances_m(position)
+        position = grid.mean_position(odds / distance_m)
+    return position[:, :2] + grid.origin, distance_m

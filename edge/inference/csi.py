@@ -10,7 +10,7 @@ from edge.features.csi_moments import CsiMoments, csi_moments
 from edge.features.links import Link
 from edge.features.moments import Moments
 from edge.inference.antenna_phases import AntennaPhases
-from edge.inference.front_end import INPUT_LIMIT, Features, Prediction, Tensors
+from edge.inference.front_end import Features, Prediction, Tensors, clipped
 from edge.inference.novelty import NoveltyScore
 from edge.model.file import Tables
 from firmware_bridge.packets import Layout
@@ -39,26 +39,40 @@ class CsiFrontEnd:
         self.phases = AntennaPhases(links, tables)
         self._novelty = NoveltyScore(tables, len(links))
 
+    def moments_in_use(self, layout: Layout) -> CsiMoments:
+        features = zip(self.tables["link"].tolist(), self.tables["column"].tolist(), strict=True)
+        columns = {column for link, column in features if self.links[link].layout == layout}
+        groups = csi_moments(layout).groups.items()
+        unused = [name for name, group in groups if columns.isdisjoint(range(group.start, group.stop))]
+        return csi_moments(layout, frozenset(unused))
+
     def answerable(self, moments: Moments) -> Flags:
-        return moments.count.max(axis=1) > 0
+        return np.array([any(counts) for counts in moments.count.tolist()], bool)
 
     def values(self, moments: Moments, column: Indices) -> Floats:
         """[window, value]: the mean of each link's moment in `column` [value]; zero if it was not heard."""
-        return moments.means[:, self.link, column]
+        windows, _, width = moments.sums.shape
+        sums = moments.sums.reshape(windows, -1).take(self.link * width + column, axis=1)
+        return sums / np.maximum(moments.count, 1e-30).take(self.link, axis=1)
 
     def features(self, moments: Moments) -> Features:
         return self.features_of(self.values(moments, self.column), moments)
 
     def features_of(self, values: Floats, moments: Moments, *, has_covariance: bool = True) -> Features:
-        inputs = self.inputs(values, moments.heard, np.full(len(values), has_covariance))
+        inputs = self.inputs(values, moments.heard, [] if has_covariance else list(range(len(values))))
         return Features(moments, values, inputs, has_covariance)
 
-    def inputs(self, values: Floats, heard: Flags, has_covariance: Flags) -> Tensors:
-        """The network's inputs, from values [window, value], heard [window, link] and has_covariance [window]."""
-        shown = ((values - self._centre) / self._scale).clip(-INPUT_LIMIT, INPUT_LIMIT) * heard[:, self.link]
-        if not has_covariance.all():
-            shown[:, self.phases.features] *= has_covariance[:, None]
-        fingerprint = np.concatenate([shown[:, : self.feature_count], heard, has_covariance[:, None]], axis=1)
+    def inputs(self, values: Floats, heard: Flags, without_covariance: list[int]) -> Tensors:
+        """The network's inputs, from values [window, value] and heard [window, link].
+
+        The fingerprint is the features, a flag for each link that was heard, and a flag for the covariance.
+        """
+        flags = np.ones((len(heard), len(self.links) + 1), np.float32)
+        flags[:, :-1] = heard
+        shown = clipped((values - self._centre) / self._scale) * flags.take(self.link, axis=1)
+        if without_covariance:
+            shown[np.ix_(without_covariance, self.phases.features)] = flags[without_covariance, -1] = 0
+        fingerprint = np.concatenate([shown[:, : self.feature_count], flags], axis=1)
         return {"fingerprint": fingerprint, "channel": shown[:, self.feature_count :]}
 
     def standardised(self, values: Floats) -> Floats:

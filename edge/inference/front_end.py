@@ -6,6 +6,7 @@ A front end turns a window's moments into the network's inputs, and reads its ou
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from edge.arrays import Flags, Floats
@@ -19,7 +20,12 @@ Tensors = dict[str, Floats]  # by name, each [window, n]
 Network = Callable[[Tensors], Tensors]  # Keras while training, TFLite on a board
 LinkAmplitudes = tuple[str, list[int], Floats]  # sender, subcarriers, and dB [rx, tx, subcarrier]
 
+DENOISER_TENSORS = ("channel", "noise")  # an input and an output that a position does not need
 INPUT_LIMIT = 4.0  # inputs are clipped to this many standard deviations, which fixes the size of an int8 step
+
+
+def clipped(standardised: Floats) -> Floats:
+    return np.minimum(np.maximum(standardised, -INPUT_LIMIT), INPUT_LIMIT)
 
 
 class Features(NamedTuple):
@@ -44,6 +50,9 @@ class FrontEnd(Protocol):
 
     @staticmethod
     def moments_for(layout: Layout) -> PacketMoments: ...
+
+    def moments_in_use(self, layout: Layout) -> PacketMoments:
+        """As `moments_for`, but it may leave out those that no position needs."""
 
     def answerable(self, moments: Moments) -> Flags:
         """[window]: whether enough links were heard to give any position."""

@@ -19,14 +19,15 @@ class NoveltyScore:
 
     def __init__(self, tables: Tables, links: int) -> None:
         self._to_distances = (tables["link"][:, None] == np.arange(links)) * tables["weight"][:, None]
-        self._excess = tables["single_packet_excess"]
+        self._excess, self._ones = tables["single_packet_excess"], np.ones(links, np.float32)
 
     def __call__(self, residual: Floats, packets: Floats) -> Floats:
         """residual: [window, feature], standardised. packets: [window, link]."""
-        distance = np.square(residual) @ self._to_distances / (1 + self._excess * extra_noise(packets))
-        heard = packets > 0
+        distance = np.square(residual).dot(self._to_distances)
+        distance /= 1 + self._excess * extra_noise(packets)
+        heard = np.sign(packets)
         scores = np.log(_LEAST_DISTANCE + (1 - _LEAST_DISTANCE) * distance) * heard
-        return scores.sum(axis=1) / heard.sum(axis=1)
+        return scores.dot(self._ones) / heard.dot(self._ones)
 
 
 def extra_noise(packets: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from edge.arrays import Floats
 from edge.fix import Fix
 from edge.inference.belief import Estimate
 from edge.model.file import Model
@@ -16,11 +15,11 @@ class QualityCheck:
         self._model, self._with_zones = model, with_zones
         self._senders = np.array([link.sender for link in model.manifest.links], object)
 
-    def __call__(self, estimate: Estimate, count: Floats, time_s: float) -> Fix:
+    def __call__(self, estimate: Estimate, count: list[float], time_s: float) -> Fix:
         """count: [link], the packets in the window."""
         calibration, (x_m, y_m), floor = self._model.manifest.calibration, estimate[:2], estimate.floor
         radius_m = estimate.spread_m * calibration.radius_per_spread
-        missing = () if count.all() else self._missing(estimate.cell, count)
+        missing = () if all(count) else self._missing(estimate.cell, count)
         is_familiar = (
             estimate.novelty <= calibration.most_novelty
             and estimate.off_map <= calibration.most_off_map
@@ -31,10 +30,10 @@ class QualityCheck:
         zone = self._model.zones.on(floor).name_at(x_m, y_m) if self._with_zones else None
         return Fix(time_s, x_m, y_m, floor, radius_m, zone, "degraded" if missing else "good", missing)
 
-    def _missing(self, cell: int, count: Floats) -> tuple[str, ...]:
+    def _missing(self, cell: int, count: list[float]) -> tuple[str, ...]:
         """The senders that the survey heard at this cell, and this window did not hear in any layout."""
         expected, heard = (
             dict.fromkeys(self._senders[self._model.covered[cell]]),
-            set(self._senders[count > 0]),
+            set(self._senders[np.nonzero(count)]),
         )
         return tuple(sender for sender in expected if sender not in heard)

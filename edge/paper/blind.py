@@ -52,6 +52,8 @@ class BlindFrontEnd:
     def moments_for(layout: Layout) -> AlignedChannels:
         return AlignedChannels(layout)
 
+    moments_in_use = moments_for
+
     def __init__(self, links: Sequence[Link], tables: Tables) -> None:
         self.links, self.tables = tuple(links), tables
         self._tones = len(delay_axis(links[0].layout).bins)

@@ -1,5 +1,7 @@
 """Running the paper's LSTM, which stays in float: int8 conversion works only unrolled, and takes minutes."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from edge.inference.front_end import Tensors
@@ -8,7 +10,7 @@ from firmware_bridge.errors import WavefixError
 
 
 class FloatNetwork:
-    def __init__(self, tflite: bytes) -> None:
+    def __init__(self, tflite: bytes, ignored: Collection[str] = ()) -> None:
         if RUNTIME == "tflite-runtime":  # its float LSTM kills a Cortex-A9 with an illegal instruction
             raise WavefixError(
                 "this model is one of the paper's LSTMs, which do not run on 32-bit ARM. Use a 64-bit system, "

@@ -103,6 +103,8 @@ class PairFrontEnd:
     def moments_for(layout: Layout) -> ShapeMoments:
         return shape_moments(layout)
 
+    moments_in_use = moments_for
+
     def __init__(self, links: Sequence[Link], tables: Tables) -> None:
         self.links, self.tables = tuple(links), tables
 

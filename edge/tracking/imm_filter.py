@@ -18,7 +18,7 @@ _LEAST_LIKELIHOOD = 1e-300
 
 
 @dataclass(slots=True)
-class _State:
+class _Motion:
     position: complex
     velocity: complex
     position_variance: float
@@ -29,7 +29,7 @@ class _State:
 class ImmFilter:
     def __init__(self) -> None:
         self._time_s = -math.inf
-        self._states: list[_State] = []  # still, walking
+        self._states: list[_Motion] = []  # still, walking
         self._chances = [0.5, 0.5]
 
     @property
@@ -43,12 +43,12 @@ class ImmFilter:
         self._time_s = max(time_s - age_s, self._time_s)
         variance = deviation_m**2
         if step_s > FRESH_START_AFTER_S:
-            self._states = [_State(position, 0, variance, 0, speed) for speed in (0, _WALK_SPEED_VARIANCE)]
+            self._states = [_Motion(position, 0, variance, 0, speed) for speed in (0, _WALK_SPEED_VARIANCE)]
             self._chances = [0.5, 0.5]
             return position
         (still, walking), (was_still, was_walking) = self._states, self._chances
         sets_off, stops = (-math.expm1(-step_s / stay_s) / 2 for stay_s in _MEAN_STAY_S)
-        ready = _State(still.position, 0, still.position_variance, 0, _WALK_SPEED_VARIANCE)
+        ready = _Motion(still.position, 0, still.position_variance, 0, _WALK_SPEED_VARIANCE)
         origins = [
             (_stay, [(still, was_still * (1 - sets_off)), (walking, was_walking * stops)]),
             (_walk, [(ready, was_still * sets_off), (walking, was_walking * (1 - stops))]),
@@ -62,12 +62,12 @@ class ImmFilter:
         return now.position + now.velocity * age_s
 
 
-def _blend(sources: list[tuple[_State, float]]) -> _State:
+def _blend(sources: list[tuple[_Motion, float]]) -> _Motion:
     (first, first_chance), (second, second_chance) = sources
     share = second_chance / (first_chance + second_chance)
     apart, faster = second.position - first.position, second.velocity - first.velocity
     doubt = share * (1 - share) / 2  # halved, as each axis takes half of a squared distance
-    return _State(
+    return _Motion(
         first.position + share * apart,
         first.velocity + share * faster,
         (1 - share) * first.position_variance + share * second.position_variance + doubt * abs(apart) ** 2,
@@ -78,13 +78,13 @@ def _blend(sources: list[tuple[_State, float]]) -> _State:
     )
 
 
-def _stay(state: _State, step_s: float) -> _State:
-    return _State(state.position, 0, state.position_variance + _STILL_DRIFT * step_s, 0, 0)
+def _stay(state: _Motion, step_s: float) -> _Motion:
+    return _Motion(state.position, 0, state.position_variance + _STILL_DRIFT * step_s, 0, 0)
 
 
-def _walk(state: _State, step_s: float) -> _State:
+def _walk(state: _Motion, step_s: float) -> _Motion:
     carried = state.velocity_variance * step_s
-    return _State(
+    return _Motion(
         state.position + state.velocity * step_s,
         state.velocity,
         state.position_variance
@@ -95,7 +95,7 @@ def _walk(state: _State, step_s: float) -> _State:
     )
 
 
-def _correct(state: _State, position: complex, variance: float) -> tuple[_State, float]:
+def _correct(state: _Motion, position: complex, variance: float) -> tuple[_Motion, float]:
     """The state after a fix, and how likely the fix was."""
     surprise = position - state.position
     expected = state.position_variance + variance
@@ -103,7 +103,7 @@ def _correct(state: _State, position: complex, variance: float) -> tuple[_State,
     likelihood = (1 + squared / _TAIL) ** (-_TAIL / 2 - 1) / expected
     total = state.position_variance + variance * max(1.0, (_TAIL + squared) / (_TAIL + 2))
     position_gain, velocity_gain = state.position_variance / total, state.covariance / total
-    corrected = _State(
+    corrected = _Motion(
         state.position + position_gain * surprise,
         state.velocity + velocity_gain * surprise,
         state.position_variance * (1 - position_gain),

@@ -74,3 +74,14 @@ def test_the_widest_channel_has_finite_moments():
         np.isfinite(values).all()
         for values in moments_of(paths(layout, (1, 9, 1), (1, 60, 2)), layout).values()
     )
+
+
+@pytest.mark.parametrize(
+    "unused", [{"energy", "amplitude"}, {"shape", "phase_difference", "energy", "amplitude"}]
+)
+def test_leaving_out_moments_changes_none_of_the_others(unused):
+    fewer = csi_moments(LAYOUT, frozenset(unused))
+    (row,) = fewer(ROOM[None].astype(np.complex64), np.array([-50], np.float32))
+    assert len(row) == fewer.width < csi_moments(LAYOUT).width
+    for name in fewer.groups.keys() - unused:
+        assert row[fewer.groups[name]].tolist() == moments_of(ROOM)[name].tolist()
