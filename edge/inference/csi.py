@@ -59,19 +59,19 @@ class CsiFrontEnd:
         return self.features_of(self.values(moments, self.column), moments)
 
     def features_of(self, values: Floats, moments: Moments, *, has_covariance: bool = True) -> Features:
-        inputs = self.inputs(values, moments.heard, [] if has_covariance else list(range(len(values))))
+        inputs = self.inputs(values, moments.heard, has_covariance)
         return Features(moments, values, inputs, has_covariance)
 
-    def inputs(self, values: Floats, heard: Flags, without_covariance: list[int]) -> Tensors:
-        """The network's inputs, from values [window, value] and heard [window, link].
+    def inputs(self, values: Floats, heard: Flags, has_covariance: Flags | bool) -> Tensors:
+        """The network's inputs, from values [window, value], heard [window, link] and has_covariance [window].
 
         The fingerprint is the features, a flag for each link that was heard, and a flag for the covariance.
         """
-        flags = np.ones((len(heard), len(self.links) + 1), np.float32)
-        flags[:, :-1] = heard
+        flags = np.empty((len(heard), len(self.links) + 1), np.float32)
+        flags[:, :-1], flags[:, -1] = heard, has_covariance
         shown = clipped((values - self._centre) / self._scale) * flags.take(self.link, axis=1)
-        if without_covariance:
-            shown[np.ix_(without_covariance, self.phases.features)] = flags[without_covariance, -1] = 0
+        if has_covariance is not True:
+            shown[:, self.phases.features] *= flags[:, -1:]
         fingerprint = np.concatenate([shown[:, : self.feature_count], flags], axis=1)
         return {"fingerprint": fingerprint, "channel": shown[:, self.feature_count :]}
 
