@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 WIFI_SPACING_HZ = 312_500.0
 UNNAMED_SENDER = "unnamed"  # for captures that record no address
@@ -37,6 +37,10 @@ class Layout:
         )
 
 
+# The layout of a bare level reading, as from a WiFi scan or a Bluetooth node. Its `csi` is 1, and says nothing.
+LEVEL_ONLY = Layout(1, 1, (0,), has_phase=False)
+
+
 @dataclass(frozen=True)
 class Packets:
     """Packets of one layout, in the order of arrival.
@@ -66,6 +70,13 @@ class Packets:
 # A batch holds the packets of one stretch of time, grouped by layout. The groups interleave in time and none
 # is empty; the next batch starts no earlier than this one ends.
 Batch = list[Packets]
+
+
+def level_packets(time_s: ArrayLike, sender: ArrayLike, rssi_dbm: ArrayLike) -> Packets:
+    """Readings that are only a level; each argument is [reading]. The readings of one scan share a time."""
+    levels = np.asarray(rssi_dbm, np.float32)
+    csi = np.ones((len(levels), *LEVEL_ONLY.shape), np.float32)
+    return Packets(LEVEL_ONLY, csi, np.asarray(time_s, np.float64), np.asarray(sender, np.str_), levels)
 
 
 def first_time_s(batch: Batch) -> float:

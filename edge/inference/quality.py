@@ -34,6 +34,6 @@ class QualityCheck:
         """The senders that the survey heard at this cell, and this window did not hear in any layout."""
         expected, heard = (
             dict.fromkeys(self._senders[self._model.covered[cell]]),
-            set(self._senders[np.nonzero(count)]),
+            set(self._senders[np.array(count) > 0]),
         )
         return tuple(sender for sender in expected if sender not in heard)
