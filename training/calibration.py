@@ -1,4 +1,4 @@
-"""What a network's spread and misfit are worth, measured where it had not been."""
+"""Calibrates a fix's radius and the thresholds for `unfamiliar`, on visits that were held out of training."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from training.survey.visits import RUN_PACKETS, Visits
 
 RADIUS_COVERAGE = 0.9
 # A Gaussian belief holds 90% within this many times its mean distance. Held-out windows may widen the radius but
-# not narrow it below that: they are days from the survey, and the model will be used for months.
+# not narrow it: they were recorded within days of the survey, and the model will be used for months.
 _GAUSSIAN_RATIO = 1.71
 _FALSE_ALARMS_NOVELTY, _FALSE_ALARMS_OFF_MAP = 0.01, 0.03
 _MOST_VISITS = 600
@@ -20,7 +20,7 @@ _RUNS = np.flatnonzero(RUN_PACKETS >= 2)[::2]  # windows of 2 to 10 packets
 
 @dataclass(frozen=True)
 class FoldResult:
-    """Each array is [window], unless it says otherwise."""
+    """A network's answers on real windows. Each array is [window], unless it says otherwise."""
 
     xy: Floats  # [window, 2]
     spread_m: Floats
@@ -44,17 +44,13 @@ def locate_visits(estimator: Estimator, visits: Visits) -> FoldResult | None:
         return None
     x_m, y_m, spread_m, novelty, off_map, _, floor, _ = np.array(estimator(moments[answerable])).T
     visit = visit[answerable]
-    return FoldResult(
-        np.column_stack([x_m, y_m]),
-        spread_m,
-        novelty,
-        off_map,
-        visits.xy[visit],
-        floor == visits.floor[visit],
-    )
+    xy = np.column_stack([x_m, y_m])
+    return FoldResult(xy, spread_m, novelty, off_map, visits.xy[visit], floor == visits.floor[visit])
 
 
-def calibrate(results: list[FoldResult]) -> Calibration:
+def calibrate(results: list[FoldResult], most_novelty: float | None) -> Calibration:
+    """most_novelty: a fixed threshold, in place of the measured one."""
+
     def quantile(values: list[Floats], share: float) -> float:
         return float(np.quantile(np.concatenate(values), share))
 
@@ -62,6 +58,7 @@ def calibrate(results: list[FoldResult]) -> Calibration:
     off_map = quantile([result.off_map for result in results], 1 - _FALSE_ALARMS_OFF_MAP)
     return Calibration(
         radius_per_spread=max(_GAUSSIAN_RATIO, ratio),
-        most_novelty=quantile([result.novelty for result in results], 1 - _FALSE_ALARMS_NOVELTY),
+        most_novelty=most_novelty
+        or quantile([result.novelty for result in results], 1 - _FALSE_ALARMS_NOVELTY),
         most_off_map=max(0.0, off_map),  # never while the surveyed floor is the likelier
     )

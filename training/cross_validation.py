@@ -1,53 +1,46 @@
-"""Teaching a site's network, and beside it the networks that cross-validate it."""
+"""Trains a site's network, and in parallel one network for each cross-validation fold."""
 
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pkgutil import resolve_name
 from threading import Event
 
 import numpy as np
 from rich.progress import Progress
 
-from converter.int8 import to_int8
-from converter.tflite import to_float
+from edge.inference.front_end import FrontEnd
 from edge.pipeline import Estimator
 from training.calibration import FoldResult, locate_visits
-from training.examples.base import ExampleSource
 from training.folds import Fold
 from training.grid import SurveyGrid
-from training.paper.lstm_trainer import LstmTrainer
+from training.registry import EXAMPLES, NETWORKS
 from training.survey.visits import Visits
 from training.trainer import Trainer
 
-_EPOCHS, _CELLS_FOR_EPOCHS = 18, 1000  # a larger floor gets more in proportion
-_PAIR_EPOCHS = 54  # it learns every fade of every point, where the others learn a smooth map
+_CELLS_FOR_EPOCHS = 1000  # a larger grid gets more epochs, in proportion
 _STEPS_PER_EPOCH = 100
 _FOLD_SHARE_OF_STEPS = 0.45
-_EXAMPLES_FOR_RANGES = 512
 
 
 def steps_for(frontend: str, grid: SurveyGrid, epochs: int | None) -> int:
-    usual = _PAIR_EPOCHS if frontend == "pair" else _EPOCHS
-    return _STEPS_PER_EPOCH * (epochs or round(usual * max(1, len(grid.cells) / _CELLS_FOR_EPOCHS)))
+    usual = round(EXAMPLES[frontend].epochs * max(1, len(grid.cells) / _CELLS_FOR_EPOCHS))
+    return _STEPS_PER_EPOCH * (epochs or usual)
 
 
-def convert(trainer: Trainer | LstmTrainer, source: ExampleSource) -> bytes:
-    if isinstance(trainer, LstmTrainer):
-        return to_float(trainer.model)
-    return to_int8(trainer.model, source.draw(_EXAMPLES_FOR_RANGES).inputs)
-
-
-def train_side_by_side(
-    source_type: type[ExampleSource],
+def train_and_cross_validate(
+    frontend: str,
     network: str,
     visits: Visits,
     grid: SurveyGrid,
     folds: list[Fold],
-    steps: int,
+    epochs: int | None,
     seed: int,
     progress: Progress,
-) -> tuple[ExampleSource, Trainer | LstmTrainer, list[FoldResult]]:
-    """The network for all visits, and the results of a briefly trained one per fold on the visits that it lacked."""
+) -> tuple[FrontEnd, Trainer, list[FoldResult]]:
+    """The front end and network for all visits, and each fold's result from a network that is trained briefly."""
+    new_source, new_trainer = resolve_name(EXAMPLES[frontend].source), resolve_name(NETWORKS[network].trainer)
+    steps = steps_for(frontend, grid, epochs)
     fold_steps = round(steps * _FOLD_SHARE_OF_STEPS)
     abandoned = Event()
 
@@ -61,28 +54,23 @@ def train_side_by_side(
 
         return advance
 
-    def teach(
+    def train(
         some: Visits, steps: int, stream: int, advance: Callable[[int], None]
-    ) -> tuple[ExampleSource, Trainer | LstmTrainer]:
+    ) -> tuple[FrontEnd, Trainer]:
         advance(0)
         rng = np.random.default_rng([seed, stream])
-        source = source_type(some, grid, rng)
-        trainer = (
-            Trainer(source, grid, rng) if network == "dense" else LstmTrainer(network, source, grid, rng)
-        )
+        source = new_source(some, grid, rng)
+        trainer = new_trainer(source, grid, rng)
         trainer.learn(steps, advance)
-        return source, trainer
+        return source.front_end, trainer
 
     def cross_validate(index: int, advance: Callable[[int], None]) -> FoldResult | None:
-        source, trainer = teach(visits[folds[index].learn], fold_steps, 1 + index, advance)
-        return locate_visits(
-            Estimator(source.front_end, trainer, grid),
-            visits[folds[index].test],
-        )
+        front_end, trainer = train(visits[folds[index].learn], fold_steps, 1 + index, advance)
+        return locate_visits(Estimator(front_end, trainer, grid), visits[folds[index].test])
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         try:
-            final = pool.submit(teach, visits, steps, 0, progress_bar("Training", steps))
+            final = pool.submit(train, visits, steps, 0, progress_bar("Training", steps))
             advance = progress_bar("Cross-validating", fold_steps * len(folds))
             pending = [pool.submit(cross_validate, index, advance) for index in range(len(folds))]
             return *final.result(), [result for future in pending if (result := future.result())]

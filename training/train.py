@@ -1,6 +1,7 @@
-"""Survey to model."""
+"""From a survey to a model: screen the rows, lay out the grid, train, convert, check and calibrate."""
 
 from dataclasses import replace
+from pkgutil import resolve_name
 
 import numpy as np
 from rich.progress import Progress
@@ -19,15 +20,11 @@ from edge.separation.waveform import Waveform
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
 from training.calibration import FoldResult, calibrate, locate_visits
-from training.cross_validation import convert, steps_for, train_side_by_side
-from training.examples.base import ExampleSource
-from training.examples.csi import CsiExamples
-from training.examples.tags import TagsExamples
+from training.cross_validation import train_and_cross_validate
 from training.folds import Fold, make_folds
 from training.grid import lay_out_grid
-from training.paper.blind_examples import BlindExamples
-from training.paper.pair_examples import PairExamples
 from training.radio_map.coverage import chance_of_hearing
+from training.registry import DEFAULT_FRONT_END, DEFAULT_NETWORK, EXAMPLES, FRONT_END_FOR_BOARDS, NETWORKS
 from training.scores import summarise
 from training.screening.screen import screen_survey
 from training.survey.decoded_once import SurveyCaptures
@@ -39,26 +36,14 @@ from training.survey.zones import zones_from_survey
 _FEWEST_POINTS = 3
 _COVERED = 0.95  # chance of hearing a link, above which its absence degrades a fix
 _SHORTEST_HOLD_S, _SHORTEST_LOST_AFTER_S = 1.0, 10.0
-_LESSONS: dict[str, type[ExampleSource]] = {
-    "csi": CsiExamples,
-    "tags": TagsExamples,
-    "blind": BlindExamples,
-    "pair": PairExamples,
-}
-# Without a position head every fix is the middle of the floor, and nobody should act on it. Without a channel
-# head there is no mismatch to judge by.
-_FIXED_CALIBRATION = {
-    "lstm-channel": {"most_novelty": -1e9},
-    "lstm-position": {"most_novelty": 1e9},
-}
 
 
 def train_model(
     survey: Survey,
     progress: Progress,
     *,
-    frontend: str = "csi",
-    network: str = "dense",
+    frontend: str = DEFAULT_FRONT_END,
+    network: str = DEFAULT_NETWORK,
     zones: list[Zone] | None = None,
     waveform: Waveform | None = None,
     epochs: int | None = None,
@@ -66,30 +51,28 @@ def train_model(
 ) -> Model:
     """Train on the survey's `train` rows. The same survey, settings and seed give the same model."""
     frontend = _front_end_for(survey, frontend, network, waveform)
-    source_type = _LESSONS[frontend]
     with threadpool_limits(1):
         survey, visits, samples = _read(survey, frontend, waveform, progress)
         folds, held_out_by = _folds_of(survey, visits, seed)
         if mismatch := zones_mismatch(zones or [], visits.points_xy, visits.points_floor):
             raise ZonesMismatchError(mismatch)
         grid = lay_out_grid(visits.points_xy, visits.points_floor)
-        source, trainer, results = train_side_by_side(
-            source_type, network, visits, grid, folds, steps_for(frontend, grid, epochs), seed, progress
+        front_end, trainer, results = train_and_cross_validate(
+            frontend, network, visits, grid, folds, epochs, seed, progress
         )
         progress.stop()
-        tflite, tables = convert(trainer, source), source.front_end.tables
-        # A fresh front end each, so that both networks get the same inputs from one that draws noise.
-        front_ends = [front_end_type(frontend)(visits.links, tables) for _ in range(2)]
+        tflite, tables = trainer.to_tflite(), front_end.tables
+        # Each network gets a fresh front end, so that both see the same inputs even if it draws noise.
         in_keras, in_int8 = (
-            locate_visits(Estimator(front_end, answer, grid), visits)
-            for front_end, answer in zip(front_ends, (trainer, network_type(network)(tflite)), strict=True)
+            locate_visits(Estimator(front_end_type(frontend)(visits.links, tables), run, grid), visits)
+            for run in (trainer, network_type(network)(tflite))
         )
     if not (results and in_keras and in_int8):
         raise WavefixError(f"{survey.path}: too few points hear the model's senders to measure its error.")
     shift_m = check_int8(in_keras.xy, in_int8.xy, in_int8.true_xy, grid.cell_m)
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
     manifest = Manifest(
-        format_version=3 if frontend == "pair" else 2,
+        format_version=EXAMPLES[frontend].format_version,
         site=survey.path.resolve().parent.name,
         frontend=frontend,
         network=network,
@@ -100,7 +83,7 @@ def train_model(
         cell_m=grid.cell_m,
         centre=visits.points_xy.mean(axis=0).tolist(),
         zones=zones or zones_from_survey(survey),
-        calibration=calibrate(results).model_copy(update=_FIXED_CALIBRATION.get(network)),
+        calibration=calibrate(results, NETWORKS[network].most_novelty),
         measured=_measurements(visits, results, held_out_by, shift_m),
     )
     covered = chance_of_hearing(visits, grid.cells, grid.cell_floor, grid.spacing_m) > _COVERED
@@ -110,14 +93,14 @@ def train_model(
 
 
 def _front_end_for(survey: Survey, asked: str, network: str, waveform: Waveform | None) -> str:
-    """Refuses settings that do not suit the survey."""
-    if survey.has_boards and (asked != "csi" or waveform):
+    """The front end to train. Refuses settings that do not suit the survey."""
+    if survey.has_boards and (asked != DEFAULT_FRONT_END or waveform):
         raise WavefixError(
             f"{survey.path}: has several receivers, which needs cards' CSI and --frontend csi."
         )
-    if network != "dense" and len(survey.floors) > 1:
-        raise WavefixError(f"{survey.path}: has several floors, but the paper's networks give only x and y.")
-    return "tags" if survey.has_boards else asked
+    if not NETWORKS[network].gives_floor and len(survey.floors) > 1:
+        raise WavefixError(f"{survey.path}: has several floors, but --network {network} gives only x and y.")
+    return FRONT_END_FOR_BOARDS if survey.has_boards else asked
 
 
 def _read(
@@ -125,9 +108,8 @@ def _read(
 ) -> tuple[Survey, Visits, Batch]:
     """The survey without the rows left out, its visits, and sample packets. The other packets are freed."""
     captures = SurveyCaptures(waveform)
-    screened = screen_survey(
-        survey, captures, _LESSONS[frontend], front_end_type(frontend).moments_for, progress
-    )
+    source_type, moments_for = resolve_name(EXAMPLES[frontend].source), front_end_type(frontend).moments_for
+    screened = screen_survey(survey, captures, source_type, moments_for, progress)
     return screened.survey, screened.visits, _sample_packets(screened.survey, captures, screened.preprocessor)
 
 

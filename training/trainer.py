@@ -1,11 +1,12 @@
-"""The multi-task network: one encoder, a position head, a channel head, and their joint loss."""
+"""Trains a network on fresh examples, with one loss for its position head and its channel head."""
 
 from collections.abc import Callable, Iterator
 from threading import Lock
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from converter.int8 import to_int8
 from converter.tensorflow_import import keras, tf
 from edge.arrays import Floats
 from edge.inference.front_end import Tensors
@@ -13,7 +14,7 @@ from training.examples.base import Examples, ExampleSource
 from training.grid import SurveyGrid
 
 BATCH = 256
-_ENCODER_UNITS = (256, 192, 128)
+_EXAMPLES_FOR_RANGES = 512  # that set each tensor's range in int8
 _LEARNING_RATE, _WEIGHT_DECAY = 4e-3, 0.5
 _LOSS_WEIGHTS = {"expected": 15.0, "noise": 4.0}  # beside 1 for the position
 _LABEL_BLUR_CELLS = 0.45  # spreads a position over its nearest cells, so that answers fall between them too
@@ -22,15 +23,31 @@ _STEPS_PER_CALL = 20
 keras_lock = Lock()  # networks train side by side, but Keras builds them through global state
 
 
-class Trainer:
-    """A network with its source."""
+class Trainer(Protocol):
+    """A network that is being trained. Calling it runs the network in Keras."""
 
-    def __init__(self, source: ExampleSource, grid: SurveyGrid, rng: np.random.Generator) -> None:
+    def __call__(self, inputs: Tensors) -> Tensors: ...
+
+    def learn(self, steps: int, on_progress: Callable[[int], None]) -> None: ...
+
+    def to_tflite(self) -> bytes: ...
+
+
+class Int8Trainer:
+    """Trains any network with a logit for each cell. `build` gets sample examples, the number of cells, and seeds."""
+
+    def __init__(
+        self,
+        build: Callable[[Examples, int, Iterator[int]], keras.Model],
+        source: ExampleSource,
+        grid: SurveyGrid,
+        rng: np.random.Generator,
+    ) -> None:
         self._source, self._grid = source, grid
         self._origin = grid.cells.mean(axis=0)
         sample = source.draw(BATCH)
         with keras_lock:
-            self.model = _build(sample, len(grid.cells), iter(rng.integers(2**31, size=16).tolist()))
+            self.model = build(sample, len(grid.cells), iter(rng.integers(2**31, size=16).tolist()))
 
     def __call__(self, inputs: Tensors) -> Tensors:
         with keras_lock:
@@ -46,8 +63,11 @@ class Trainer:
             take_steps(*self._draw_batches())
             on_progress(_STEPS_PER_CALL)
 
+    def to_tflite(self) -> bytes:
+        return to_int8(self.model, self._source.draw(_EXAMPLES_FOR_RANGES).inputs)
+
     def _draw_batches(self) -> Any:
-        """Inputs, positions in cell widths, floors, off_map, targets and weights, each [step, example, n]."""
+        """Inputs, positions in cell widths, floors, off-map flags, targets and weights, each [step, example, n]."""
         examples = self._source.draw(_STEPS_PER_CALL * BATCH)
         parts = (
             examples.inputs,
@@ -106,26 +126,3 @@ class Trainer:
             tf.while_loop(lambda step: step < _STEPS_PER_CALL, body, (0,), parallel_iterations=1)
 
         return tf.function(take_steps, autograph=False)
-
-
-def _build(sample: Examples, cells: int, seeds: Iterator[int]) -> keras.Model:
-    """Only dense layers, ReLU and concatenation: they are exact enough in int8, on every runtime."""
-
-    def dense(units: int, name: str, activation: str | None = None, scale: float = 1.0) -> keras.Layer:
-        initializer = keras.initializers.VarianceScaling(scale, seed=next(seeds))
-        return keras.layers.Dense(units, activation, kernel_initializer=initializer, name=name)
-
-    inputs = {name: keras.Input(values.shape[1:], name=name) for name, values in sample.inputs.items()}
-    encoded = inputs["fingerprint"]
-    for layer, units in enumerate(_ENCODER_UNITS):
-        encoded = dense(units, f"encoder_{layer}", "relu")(encoded)
-    outputs = {
-        "position": dense(cells + 1, "position")(encoded),  # the last is "none of them"
-        "expected": dense(sample.targets["expected"].shape[1], "expected", scale=0.1)(encoded),
-    }
-    if "noise" in sample.targets:
-        # The encoder keeps only what tells places apart, so the channel's fine detail goes around it.
-        context = dense(32, "context", "relu")(encoded)
-        both = keras.layers.Concatenate(name="channel_in_context")([inputs["channel"], context])
-        outputs["noise"] = dense(sample.targets["noise"].shape[1], "noise", scale=0.01)(both)
-    return keras.Model(inputs, outputs, name="wavefix")

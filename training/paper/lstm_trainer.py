@@ -1,10 +1,12 @@
 """The paper's LSTM networks as `wavefix train --network` makes them, behind the `blind` front end."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from converter.tensorflow_import import keras, tf
+from converter.tflite import to_float
 from edge.inference.front_end import Tensors
 from edge.paper.blind import as_sequence
 from training.examples.base import ExampleSource
@@ -44,6 +46,9 @@ class LstmTrainer:
             take_step(self._draw_batch())
             on_progress(1)
 
+    def to_tflite(self) -> bytes:
+        return to_float(self.model)
+
     def _draw_batch(self) -> Tensors:
         examples = self._source.draw(BATCH)
         return {
@@ -70,3 +75,8 @@ class LstmTrainer:
         offsets = np.append(-sharpness * np.sum(cells**2, axis=1) / 2, _NEVER)
         to_logits.set_weights([np.pad(sharpness * cells.T, ((0, 0), (0, 1))), offsets])
         return keras.Model({"fingerprint": fingerprint}, {"position": logits, "expected": expected})
+
+
+multi_task = partial(LstmTrainer, "lstm")
+position_only = partial(LstmTrainer, "lstm-position")
+channel_only = partial(LstmTrainer, "lstm-channel")

@@ -10,11 +10,18 @@ import typer
 from edge.separation import paper_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import refuse_to_overwrite
+from training.registry import DEFAULT_NETWORK, EXAMPLES, FRONT_END_FOR_BOARDS, NETWORKS, choose_front_end
 from wavefix.commands import waveform_options as iq
 from wavefix.terminal import progress_bars, require_extra
 
 if TYPE_CHECKING:
     from edge.model.file import Model
+
+    FrontEndName = str
+    NetworkName = str
+else:  # typer takes an option's choices from its Literal
+    FrontEndName = Literal[tuple(name for name in EXAMPLES if name != FRONT_END_FOR_BOARDS)]
+    NetworkName = Literal[tuple(NETWORKS)]
 
 log = logging.getLogger(__name__)
 
@@ -23,16 +30,16 @@ def train(
     survey: Annotated[Path, typer.Argument(metavar="SURVEY.csv", help="Captures, and where each was made.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     frontend: Annotated[
-        Literal["csi", "blind", "pair"] | None,
+        FrontEndName | None,
         typer.Option(
             help="blind is the paper's chain; pair recognises places by two separated channels. "
             "[default: csi, or blind for an LSTM]"
         ),
     ] = None,
     network: Annotated[
-        Literal["dense", "lstm", "lstm-position", "lstm-channel"],
+        NetworkName,
         typer.Option(help="The LSTMs are the paper's: multi-task, or with only one of its two heads."),
-    ] = "dense",
+    ] = DEFAULT_NETWORK,
     zones: Annotated[Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons in metres.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="[default: chosen by the site's size]")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
@@ -49,9 +56,7 @@ def train(
     Example: wavefix train survey/survey.csv -o site.wavefix --zones survey/zones.geojson
     """
     require_extra("train", "train")
-    if network != "dense" and frontend not in (None, "blind"):
-        raise WavefixError(f"--network {network} reads the paper's roots, so it needs --frontend blind.")
-    frontend = frontend or ("csi" if network == "dense" else "blind")
+    frontend = choose_front_end(network, frontend)
     from edge.model.file import save_model
     from edge.separation.waveform import Waveform
     from firmware_bridge.sources import is_iq
@@ -106,7 +111,7 @@ def _describe(model: "Model", output: Path) -> None:
     senders = len({link.sender for link in manifest.links})
     print(
         f"Wrote {output}: model {model.id}, {output.stat().st_size / 1024:.0f} KiB, "
-        f"{senders} {'board' if manifest.frontend == 'tags' else 'sender'}(s), "
+        f"{senders} {'board' if manifest.is_for_tags else 'sender'}(s), "
         f"{len(model.cells)} cells of {manifest.cell_m:.2f} m.\n"
         f"On {measured.held_out_by} held out of training: mean error {measured.held_out.mean_m:.2f} m, 90% within "
         f"{measured.held_out.p90_m:.2f} m (answering the centre: {measured.centre.mean_m:.2f} m).\n"
@@ -116,9 +121,7 @@ def _describe(model: "Model", output: Path) -> None:
         print(
             f"Of {len(model.floors)} floors, the right one was given in {measured.floor_right:.1%} of those fixes."
         )
-    if manifest.network == "lstm-channel":
-        log.warning(
-            "This network only cleans channels. Every fix is the middle of the floor, and `unfamiliar`."
-        )
-    elif warning := warning_if_guessing(measured.held_out, measured.centre, manifest):
+    if warning := NETWORKS[manifest.network].warning or warning_if_guessing(
+        measured.held_out, measured.centre, manifest
+    ):
         log.warning("%s", warning)

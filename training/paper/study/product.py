@@ -15,14 +15,14 @@ from edge.pipeline import Estimator
 from edge.separation.iq_packets import as_packets, layout_of
 from edge.separation.separator import Separator
 from edge.separation.waveform import Waveform
-from training.cross_validation import convert, steps_for
+from training.cross_validation import steps_for
 from training.grid import lay_out_grid
+from training.network import dense_trainer
 from training.paper.array_files import Arrays
 from training.paper.pair_examples import PairExamples
 from training.paper.study.blocks import Block
 from training.paper.study.scenario import ChannelPairs
 from training.survey.visits import RUN_PACKETS, LinkVisits, Visits
-from training.trainer import Trainer
 
 
 def separate(blocks: Iterable[Block], waveform: Waveform) -> Arrays:
@@ -37,7 +37,7 @@ def separate(blocks: Iterable[Block], waveform: Waveform) -> Arrays:
     return {"channels": np.array(channels), "reliable": np.array(reliable)}
 
 
-class _Windows:
+class _BlockWindows:
     """Each block's channels as a window of its own."""
 
     def __init__(self, waveform: Waveform) -> None:
@@ -55,18 +55,11 @@ def train(measurements: ChannelPairs, waveform: Waveform, epochs: int | None, se
 
     There is no cross-validation, which only sizes a fix's radius.
     """
-    windows, count = _Windows(waveform), len(measurements)
+    windows, count = _BlockWindows(waveform), len(measurements)
     means = windows(measurements.channels).means[..., : PairExamples.kept_moments(windows.links[0])]
-    ones, runs = np.ones(count), np.ones((count, len(RUN_PACKETS)), np.intp)
+    visit, ones, runs = np.arange(count), np.ones(count), np.ones((count, len(RUN_PACKETS)), np.intp)
     of_link = [
-        LinkVisits(
-            np.arange(count),
-            own,
-            np.broadcast_to(own[:, None], (*runs.shape, own.shape[1])),
-            runs,
-            ones,
-            ones,
-        )
+        LinkVisits(visit, own, own[:, None].repeat(len(RUN_PACKETS), axis=1), runs, ones, ones)
         for own in means.swapaxes(0, 1)
     ]
     point = np.unique(measurements.xy, axis=0, return_inverse=True)[1].ravel()
@@ -74,10 +67,10 @@ def train(measurements: ChannelPairs, waveform: Waveform, epochs: int | None, se
     visits = Visits(windows.links, of_link, point, measurements.session, measurements.xy, ground, ones)
     grid, rng = lay_out_grid(visits.points_xy, visits.points_floor), np.random.default_rng(seed)
     source = PairExamples(visits, grid, rng)
-    trainer = Trainer(source, grid, rng)
+    trainer = dense_trainer(source, grid, rng)
     trainer.learn(steps_for("pair", grid, epochs), lambda _: None)
     return {
-        "tflite": np.frombuffer(convert(trainer, source), np.uint8),
+        "tflite": np.frombuffer(trainer.to_tflite(), np.uint8),
         "cells": grid.cells,
         "cell_m": np.array(grid.cell_m),
         **source.front_end.tables,
@@ -86,15 +79,10 @@ def train(measurements: ChannelPairs, waveform: Waveform, epochs: int | None, se
 
 class BlockLocator:
     def __init__(self, trained: Arrays, waveform: Waveform, centre: Floats) -> None:
-        self._windows, self._centre = _Windows(waveform), centre
-        front_end, network = (
-            PairFrontEnd(self._windows.links, trained),
-            Int8Network(trained["tflite"].tobytes()),
-        )
-        cells = trained["cells"]
-        self._estimator = Estimator(
-            front_end, network, Grid(cells, np.zeros(len(cells), np.intp), float(trained["cell_m"]))
-        )
+        self._windows, self._centre = _BlockWindows(waveform), centre
+        front_end, cells = PairFrontEnd(self._windows.links, trained), trained["cells"]
+        grid = Grid(cells, np.zeros(len(cells), np.intp), float(trained["cell_m"]))
+        self._estimator = Estimator(front_end, Int8Network(trained["tflite"].tobytes()), grid)
 
     def __call__(self, channels: Complexes, reliable: Flags) -> Floats:
         """[block, 2]. An unreliable block gives no fix, and is scored as if the answer were the centre."""
