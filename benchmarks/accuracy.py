@@ -1,4 +1,4 @@
-"""The default model's errors on every survey in a folder, and on one of them under mishaps.
+"""The default model's errors on every survey in a folder, and on one of them under faults.
 
 Run as `python -m benchmarks.accuracy [--surveys FOLDER] [--models FOLDER] [NAME...]`. It reads test rows, so it is
 for reporting: choose between methods by the held-out error that `train` prints.
@@ -23,7 +23,7 @@ from firmware_bridge.capture import Capture
 from firmware_bridge.packets import Packets
 from training.survey.survey import Recording, read_survey
 
-Mishap = Callable[[Packets], Packets]
+Fault = Callable[[Packets], Packets]
 
 
 def _print_result(name: str, result: dict) -> None:
@@ -47,12 +47,12 @@ def _write_survey(path: Path, rows: list[tuple[object, ...]]) -> Path:
     return path
 
 
-def _under(model: Model, recordings: list[Recording], mishap: Mishap) -> list[str]:
+def _under(model: Model, recordings: list[Recording], fault: Fault) -> list[str]:
     outcomes = []
     for recording in recordings:
         pipeline = Pipeline(model, track=False)
         fixes = [
-            fix for batch in Capture(recording.file) for fix in pipeline.add(list(map(mishap, batch))).fixes
+            fix for batch in Capture(recording.file) for fix in pipeline.add(list(map(fault, batch))).fixes
         ]
         for fix in fixes + pipeline.add([], flush=True).fixes:
             error_m = float(np.linalg.norm(np.subtract((fix.x_m, fix.y_m), recording.place)))
@@ -63,7 +63,7 @@ def _under(model: Model, recordings: list[Recording], mishap: Mishap) -> list[st
     return [f"{error_m:.2f}", f"{unfamiliar:.0%}", f"{misleading:.0%}"]
 
 
-def _mishaps(senders: list[str]) -> dict[str, Mishap]:
+def _faults(senders: list[str]) -> dict[str, Fault]:
     rng = np.random.default_rng(0)
     next_sender = dict(zip(senders, np.roll(senders, -1), strict=True))
 
@@ -86,7 +86,7 @@ def _mishaps(senders: list[str]) -> dict[str, Mishap]:
     }
 
 
-def _walk_and_mishaps(folder: Path, model_file: Path, scratch: Path) -> None:
+def _walk_and_faults(folder: Path, model_file: Path, scratch: Path) -> None:
     survey, model = read_survey(folder / "survey.csv"), load_model(model_file)
     surveyed = [(each.file, *each.place, "train", "") for each in survey.train]
     walk = _write_survey(
@@ -97,9 +97,9 @@ def _walk_and_mishaps(folder: Path, model_file: Path, scratch: Path) -> None:
     print(
         f"\nZone changes: {result['moving']['zone_changes']}, real {result['moving']['true_zone_changes']}.\n"
     )
-    print_header(["Mishap"], "Mean error, m", "Unfamiliar", "Good, yet outside its radius")
-    for name, mishap in _mishaps([link.sender for link in model.manifest.links]).items():
-        print_row(name, *_under(model, survey.test, mishap))
+    print_header(["Fault"], "Mean error, m", "Unfamiliar", "Good, yet outside its radius")
+    for name, fault in _faults([link.sender for link in model.manifest.links]).items():
+        print_row(name, *_under(model, survey.test, fault))
     for room in sorted({each.zone for each in survey.train}):
         rest = [row for row, each in zip(surveyed, survey.train, strict=True) if each.zone != room]
         train(_write_survey(scratch / "rest.csv", rest), scratch / "rest", folder / "zones.geojson")
@@ -152,7 +152,7 @@ def main() -> None:
             _print_result(folder.name, result)
         for folder in folders:
             if (folder / "walk.npz").exists():
-                _walk_and_mishaps(folder, models / f"{folder.name}.wavefix", Path(scratch))
+                _walk_and_faults(folder, models / f"{folder.name}.wavefix", Path(scratch))
             if len({each.session for each in read_survey(folder / "survey.csv").train}) > 4:
                 _upkeep(folder, Path(scratch))
 

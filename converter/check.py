@@ -1,4 +1,4 @@
-"""Holding the int8 network to the Keras one, in metres."""
+"""Checks that the int8 network locates about as well as the Keras one."""
 
 import numpy as np
 

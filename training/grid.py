@@ -1,4 +1,4 @@
-"""The surveyed part of a site's floors, as a list of cells."""
+"""Lays a grid of cells over the surveyed part of a site's floors."""
 
 from dataclasses import dataclass
 
@@ -62,7 +62,7 @@ def unsurveyed_places(grid: SurveyGrid, rng: np.random.Generator) -> tuple[Float
 
 
 def _places_around(cells: Floats, spacing_m: float, rng: np.random.Generator) -> Floats:
-    """Mostly skipped rooms, and some outside the walls."""
+    """Places off the grid: mostly in rooms that were skipped, and some outside the walls."""
     tries = 8 * len(cells)
     turns = rng.uniform(0, 2 * np.pi, tries)
     steps = rng.uniform(0, _FARTHEST_SPACINGS * spacing_m, (tries, 1)) * np.column_stack(

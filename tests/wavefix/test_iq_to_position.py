@@ -8,14 +8,14 @@ import zmq
 from firmware_bridge.iq.sigmf_files import write_sigmf
 from tests.commands import daemon, eventually, refusal, wavefix
 from training.simulator.sdr import Sdr
-from training.simulator.site import Site
+from training.simulator.site import SimulatedSite
 
 DESKS = [(4.5, 1.5), (6.5, 3.5), (8.5, 1.0), (7.0, 0.5)]
 
 
 def test_iq_streamed_over_zeromq_gives_the_right_position(tmp_path, broker):
     rng = np.random.default_rng(0)
-    sdr, rows = Sdr(Site((12, 4), 2, rng), rng), ["file,x,y,session,split"]
+    sdr, rows = Sdr(SimulatedSite((12, 4), 2, rng), rng), ["file,x,y,session,split"]
     for day, split in enumerate(["train", "train", "train", "test"]):
         for x, y in DESKS:
             near = np.add([x, y], rng.normal(0, 0.002, (2, 2)))

@@ -39,10 +39,10 @@ def test_the_same_seed_gives_the_same_file_and_test_rows_play_no_part(tmp_path):
 
 def test_one_walk_is_a_survey(site, tmp_path):
     from training.simulator.card import Card
-    from training.simulator.site import Site
+    from training.simulator.site import SimulatedSite
 
     rng = np.random.default_rng(1)
-    card = Card(Site((10, 10), 4, rng), read_capture(site / "walk.dat").layout, rng)
+    card = Card(SimulatedSite((10, 10), 4, rng), read_capture(site / "walk.dat").layout, rng)
     corners = np.array(
         [(x, y) for lane, y in enumerate(np.arange(0.5, 10, 1.5)) for x in (0.5, 9.5)[:: (-1) ** lane]]
     )

@@ -3,78 +3,54 @@
 from collections.abc import Iterable
 
 import numpy as np
+from sklearn.neighbors import KNeighborsRegressor
 
 from edge.arrays import Floats
-from training.evaluation.fingerprints import Fingerprints
+from training.evaluation.fingerprints import Fingerprints, concatenate
 
 _NEIGHBOURS = 5
 _MOST_WINDOWS_PER_POINT = 12
 # Each query is compared with the whole survey, so without a limit the time would grow with its square.
 MOST_QUERIES = 8192
-_QUERIES_PER_PASS = 64
 
 
 class EvenSample:
     """Every nth window of all that are added, with n doubling as needed to hold at most `most`."""
 
-    def __init__(self, most: float) -> None:
+    def __init__(self, most: int) -> None:
         self._most, self._stride, self._seen = most, 1, 0
-        self._parts: list[list[Floats]] = []
+        self.parts: list[Fingerprints] = []
 
     def add(self, stretches: Iterable[Fingerprints]) -> None:
         for each in stretches:
-            rows = slice(-self._seen % self._stride, None, self._stride)
-            self._parts.append([column[rows].copy() for column in (each.xy, each.level, each.amplitude)])
+            self.parts.append(each.every(self._stride, -self._seen % self._stride))
             self._seen += len(each.xy)
             while self._seen > self._most * self._stride:
-                self._parts, self._stride = (
-                    [[column[::2].copy() for column in self._joined()]],
-                    2 * self._stride,
-                )
-
-    def take(self) -> Fingerprints | None:
-        taken = Fingerprints(*self._joined()) if self._seen else None
-        self._parts, self._stride, self._seen = [], 1, 0
-        return taken
-
-    def _joined(self) -> list[Floats]:
-        return [np.concatenate(column) for column in zip(*self._parts, strict=True)]
+                self.parts, self._stride = [concatenate(self.parts).every(2)], 2 * self._stride
 
 
 class NearestNeighbours:
     """On the level of each link, and on the amplitude of each link, antenna and subcarrier."""
 
     def __init__(self) -> None:
-        self._known = EvenSample(np.inf)
+        self._known: list[Fingerprints] = []
         self.queries = EvenSample(MOST_QUERIES)
 
     def learn(self, stretches: Iterable[Fingerprints], *, is_walk: bool) -> None:
-        """One recording's."""
-        own = EvenSample(np.inf)
-        own.add(stretches)
-        if whole := own.take():
-            rows = slice(None, None, 1 if is_walk else -(-len(whole.xy) // _MOST_WINDOWS_PER_POINT))
-            self._known.add([Fingerprints(whole.xy[rows], whole.level[rows], whole.amplitude[rows])])
+        """Add the windows of one train recording."""
+        if parts := [each for each in stretches if len(each.xy)]:
+            whole = concatenate(parts)
+            self._known.append(whole.every(1 if is_walk else -(-len(whole.xy) // _MOST_WINDOWS_PER_POINT)))
 
     def errors_m(self) -> dict[str, Floats]:
         """[query] for each kind; nothing if there was nothing to learn from."""
-        known, queries = self._known.take(), self.queries.take()
-        if not known or not queries:
+        if not self._known or not any(len(each.xy) for each in self.queries.parts):
             return {}
+        known, queries = concatenate(self._known), concatenate(self.queries.parts)
+        self._known, self.queries.parts = [known], [queries]  # frees the pieces
+        knn = KNeighborsRegressor(min(_NEIGHBOURS, len(known.xy)), weights="distance", algorithm="brute")
         answers = {
-            "knn_level": _locate(queries.level, known.level, known.xy),
-            "knn_amplitude": _locate(queries.amplitude, known.amplitude, known.xy),
+            "knn_level": knn.fit(known.level, known.xy).predict(queries.level),
+            "knn_amplitude": knn.fit(known.amplitude, known.xy).predict(queries.amplitude),
         }
         return {kind: np.linalg.norm(xy - queries.xy, axis=1) for kind, xy in answers.items()}
-
-
-def _locate(queries: Floats, known: Floats, known_xy: Floats) -> Floats:
-    """[query, 2] from queries [query, feature] and known [window, feature]."""
-    squares, count = np.einsum("wf,wf->w", known, known), min(_NEIGHBOURS, len(known))
-    answers = []
-    for start in range(0, len(queries), _QUERIES_PER_PASS):
-        query = queries[start : start + _QUERIES_PER_PASS]
-        nearest = np.argpartition(squares - 2 * query @ known.T, count - 1, axis=1)[:, :count]
-        weight = 1 / (np.linalg.norm(known[nearest] - query[:, None], axis=2) + 1e-6)
-        answers.append(np.einsum("wn,wnd->wd", weight / weight.sum(axis=1, keepdims=True), known_xy[nearest]))
-    return np.concatenate(answers)

@@ -25,7 +25,7 @@ class ChannelScore(BaseModel):
 
 
 class ChannelScorer:
-    """Short windows, before and after the head, against the mean channel of their capture's first stretch."""
+    """Scores short windows before and after the head, against the mean channel of their capture's first stretch."""
 
     def __init__(self, model: Model) -> None:
         self._estimator = ChannelEstimator(model)

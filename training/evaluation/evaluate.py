@@ -89,27 +89,24 @@ def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Results:
     survey.name_flagged(is_test=True)
     if not survey.test:
         raise WavefixError(f"{survey.path}: has no test rows. Mark some points `test` in a column `split`.")
-    fingerprinter, neighbours, channel = (
-        Fingerprinter(model.manifest),
-        NearestNeighbours(),
-        ChannelScorer(model),
-    )
-    located, misfits = [], {}
+    fingerprinter, channel = Fingerprinter(model.manifest), ChannelScorer(model)
+    neighbours = NearestNeighbours()
+    located, unlocated = [], {}
     for recording in progress.track(survey.test, description="Locating"):
         capture = DecodedOnce(recording.open(model.manifest.waveform))
         try:
             located.append(_locate(model, recording, capture))
         except NoFitError as error:
-            misfits[recording] = str(error)
+            unlocated[recording] = str(error)
             deque(fingerprinter.read(recording, capture), 0)  # only to note what it heard
             continue
         neighbours.queries.add(fingerprinter.read(recording, capture))
         if not isinstance(recording.place, Walk):
             channel.add(capture)
     if not located:
-        raise NoFitError(next(iter(misfits.values())))
-    for misfit in misfits.values():
-        log.warning("%s", misfit)
+        raise NoFitError(next(iter(unlocated.values())))
+    for reason in unlocated.values():
+        log.warning("%s", reason)
     astray = _far_off_the_floor(model, survey.train + survey.test)
     for recording, distance_m in astray.items():
         # A test row still counts, since a score that dropped what the model gets wrong would flatter it.
@@ -121,14 +118,14 @@ def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Results:
         neighbours.learn(stretches, is_walk=isinstance(recording.place, Walk))
     true_xy = np.concatenate([each.true_xy for each in located])
     baselines = {"centre": np.linalg.norm(true_xy - model.manifest.centre, axis=1)} | neighbours.errors_m()
-    summary = _summarise(model, located, baselines, channel.score(), len(misfits))
+    summary = _summarise(model, located, baselines, channel.score(), len(unlocated))
     return Results(
-        summary, located, list(misfits), baselines, fingerprinter.senders, fingerprinter.receptions
+        summary, located, list(unlocated), baselines, fingerprinter.senders, fingerprinter.receptions
     )
 
 
 def _far_off_the_floor(model: Model, recordings: list[Recording]) -> dict[Recording, float]:
-    """Those that lie half the site's size or more from any floor that the model knows, with that distance."""
+    """The recordings that lie half the site's size or more from any floor that the model knows, with that distance."""
     cells = KDTree(model.cells)
     far_m = max(_FAR_OFF_THE_FLOOR_M, np.ptp(model.cells, axis=0).max() / 2)
     distances_m = {
@@ -169,9 +166,9 @@ def _summarise(
     ]
     qualities = Counter(fix.quality for fix in fixes)
     overall, baselines = summarise(errors_m), {key: summarise(row) for key, row in baseline_errors_m.items()}
-    if misfit := zones_mismatch(model.manifest.zones, model.cells, model.cell_floor):
-        misfit = f"The model's zones are not scored, as {misfit} Then train again."
-    warnings = [misfit, warning_if_guessing(overall, baselines["centre"], model.manifest)]
+    if mismatch := zones_mismatch(model.manifest.zones, model.cells, model.cell_floor):
+        mismatch = f"The model's zones are not scored, as {mismatch} Then train again."
+    warnings = [mismatch, warning_if_guessing(overall, baselines["centre"], model.manifest)]
     return Evaluation(
         **overall.model_dump(),
         still=summarise(np.concatenate([each.errors_m for each in still])) if still else None,
@@ -180,7 +177,7 @@ def _summarise(
         radius_holds=float(np.mean(errors_m <= radius_m)),
         mean_radius_m=radius_m.mean(),
         quality={quality: qualities[quality] / len(fixes) for quality in get_args(Quality)},
-        zone_right=float(np.mean(right_zone)) if model.manifest.zones and not misfit else None,
+        zone_right=float(np.mean(right_zone)) if model.manifest.zones and not mismatch else None,
         floor_right=float(np.mean(right_floor)) if len(model.floors) > 1 else None,
         channel=channel,
         captures_without_fix=captures_without_fix,

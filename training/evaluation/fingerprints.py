@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,18 @@ from training.survey.visits import stays
 _ABSENT_DB = -100.0
 
 
-@dataclass(frozen=True)
-class Fingerprints:
+class Fingerprints(NamedTuple):
     xy: Floats  # [window, 2], the truth
     level: Floats  # [window, link], dB
     amplitude: Floats  # [window, n], dB, of each link, antenna and subcarrier
+
+    def every(self, step: int, start: int = 0) -> "Fingerprints":
+        """Every nth window, copied so that the others can be freed."""
+        return Fingerprints(*(column[start::step].copy() for column in self))
+
+
+def concatenate(parts: Iterable[Fingerprints]) -> Fingerprints:
+    return Fingerprints(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)

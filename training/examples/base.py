@@ -1,4 +1,4 @@
-"""What every front end's source of examples offers."""
+"""A batch of training examples, and the interface of a front end's source of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Examples:
     inputs: Tensors
     xy: Floats  # [example, 2], metres
     floor: Indices  # [example]
-    off_map: Flags  # [example], true where that is off the surveyed floor
+    off_map: Flags  # [example], true for places off the surveyed floor
     targets: Tensors  # for the channel head's outputs
     weights: Tensors  # of each target value in the loss; zero where there is nothing to learn
 
@@ -32,7 +32,8 @@ class ExampleSource(Protocol):
         """Which of the survey's links, most heard first, the front end will use."""
 
     @staticmethod
-    def kept_moments(link: Link) -> int: ...
+    def kept_moments(link: Link) -> int:
+        """How many of the link's moments, from the first, to keep of each visit."""
 
     def __init__(self, visits: Visits, grid: SurveyGrid, rng: np.random.Generator) -> None: ...
 

@@ -1,7 +1,7 @@
 """Examples for the `csi` front end.
 
-A survey is far too small to train a network on. A radio map fitted to it can be asked about any place, as
-often as needed, so the map is the teacher; real windows join in where spots were surveyed on several days.
+A survey is far too small to train a network on. Most examples are therefore drawn from a radio map that is fitted
+to it. Real windows are used too, where spots were surveyed on several days.
 """
 
 from collections.abc import Sequence
@@ -25,13 +25,11 @@ from training.survey.visits import Visits
 
 _PLACES_PER_CELL = 4
 _REAL_SHARE = 0.88  # of the examples, where every point was revisited
-_OFF_MAP_SHARE = 0.2  # of the made-up examples
+_OFF_MAP_SHARE = 0.2  # of the synthetic examples
 _EXAMPLES_TO_MEASURE = 8192
-# Mishaps, by the share of examples that suffer each.
+# Augmentation: the share of examples that get each fault.
 _SILENT_SENDER = 0.2
-_SILENT_FLOOR = (
-    0.2  # as when its switch fails; untaught, the network would answer the next floor, and be sure
-)
+_SILENT_FLOOR = 0.2  # as when its switch fails; otherwise the network would confidently answer the next floor
 _LEVEL_OFFSET, _LEVEL_OFFSET_DB = 0.1, 4.0
 _COVARIANCE_UNKNOWN = 0.12
 _PHASE_ERROR, _PHASE_ERROR_RAD = 0.15, 0.3
@@ -139,7 +137,7 @@ class CsiExamples:
             raw.xy,
             raw.floor,
             raw.off_map,
-            # The head answers for one packet and the edge divides by their number; the weight does the same.
+            # The noise head predicts one packet's noise, and the edge divides that by the number of packets.
             {
                 "expected": front_end.standardised(raw.expected).clip(-INPUT_LIMIT, INPUT_LIMIT),
                 "noise": raw.noise * packets / tables["amplitude_noise"],

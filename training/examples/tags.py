@@ -14,7 +14,7 @@ class TagsExamples(CsiExamples):
     _front_end_type = TagsFrontEnd
 
     def _draw_raw(self, count: int, off_map_share: float) -> RawExamples:
-        """What is expected moves with the tag's power too, or any other tag would be unfamiliar."""
+        """Varies the tag's power. The expected levels change with it, so that other tags are not `unfamiliar`."""
         raw, rng = super()._draw_raw(count, off_map_share), self._rng
         links, level = list(self._models), self._tables["column"] == 0
         weakest_dbm = min(self._visits.of_link[link].mean[:, 0].min() for link in links)

@@ -1,1 +1,1 @@
-"""The paper's networks, and the methods that it compares them with."""
+"""What only the paper's experiments need: its networks, baselines and front ends' examples, and the study."""

@@ -1,7 +1,6 @@
 """Named arrays in a file that is written whole."""
 
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from firmware_bridge.files import write_whole
 Arrays = dict[str, NDArray[Any]]
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_arrays(path: Path, **arrays: Any) -> None:
     with write_whole(path) as file:
         np.savez(file, **arrays)
 

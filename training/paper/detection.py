@@ -21,7 +21,7 @@ def symbol_error_rate(received: Complexes, channels: Complexes, sent: Indices) -
 
 
 def labelled_like(estimate: Complexes, truth: Complexes) -> Complexes:
-    """Both [2, subcarrier]. Settles what no blind method can know: the order, and a quarter turn of each."""
+    """Both [2, subcarrier]. Takes from the truth what no blind method can know: the order and quarter turns."""
     order, turns = nearest_labelling(estimate.T, truth.T)
     return (estimate.T[:, order] * turns).T
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import computed_field
 
 from converter.tensorflow_import import keras, tf
 from edge.inference.front_end import Tensors
@@ -25,6 +26,7 @@ class History:
     steps: int
     processor_s: float
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def levelled_off(self) -> bool:
         """Whether the last few epochs gained next to nothing on the best before them."""
@@ -76,19 +78,13 @@ def fit(
         latest = float(np.mean([validate(batch) for batch in _batches(validation, np.random.default_rng(0))]))
         if latest < min(history.validation_losses, default=np.inf):
             best = model.get_weights()
-        history = History(
-            [*history.validation_losses, latest],
-            history.steps + len(batches),
-            history.processor_s + time.process_time() - start_s,
-        )
+        losses, spent_s = [*history.validation_losses, latest], time.process_time() - start_s
+        history = History(losses, history.steps + len(batches), history.processor_s + spent_s)
         arrays = {f"state_{index}": variable.numpy() for index, variable in enumerate(state)}
         arrays |= {f"best_{index}": weights for index, weights in enumerate(best)}
-        arrays |= {
-            "losses": history.validation_losses,
-            "steps": history.steps,
-            "processor_s": history.processor_s,
-        }
-        write_arrays(checkpoint, arrays)
+        write_arrays(
+            checkpoint, **arrays, losses=losses, steps=history.steps, processor_s=history.processor_s
+        )
         on_epoch(history)
     model.set_weights(best)
     return history

@@ -46,9 +46,8 @@ def typical(amplitudes: Floats, xy: Floats) -> Flags:
     unit /= np.linalg.norm(unit, axis=1, keepdims=True) + 1e-9
     point, kept = np.unique(xy, axis=0, return_inverse=True)[1].ravel(), np.ones(len(xy), bool)
     for rows in (np.flatnonzero(point == each) for each in np.unique(point)):
-        kept[rows[np.argsort(unit[rows] @ unit[rows].mean(axis=0))[: int(_DROPPED_SHARE * len(rows))]]] = (
-            False
-        )
+        least_alike_first = rows[np.argsort(unit[rows] @ unit[rows].mean(axis=0))]
+        kept[least_alike_first[: int(_DROPPED_SHARE * len(rows))]] = False
     return kept
 
 

@@ -1,4 +1,4 @@
-"""Time that a busy machine does not distort."""
+"""Measures processor time, which a busy machine does not distort."""
 
 import time
 from collections.abc import Callable

@@ -10,7 +10,7 @@ from training.survey.visits import Visits
 
 _NEIGHBOURS = 8
 _REACH_SPACINGS = 2.0
-_MOST_CHANCE_UNSEEN = 0.9  # so that its absence never degrades a fix where nobody has heard it
+_MOST_CHANCE_UNSEEN = 0.9  # far from a late sender's points, so that its absence there never degrades a fix
 
 
 def chance_of_hearing(

@@ -33,7 +33,7 @@ class LinkFit:
         weight = visits.weight[heard.visit].astype(np.float32)
         np.add.at(at_point, point, weight[:, None] * heard.mean)
         at_point /= np.bincount(point, weight)[:, None]
-        # On a floor where the link was never heard, it can only be as at its weakest.
+        # On a floor where the link was never heard, its weakest point stands in.
         self.values = np.tile(at_point[at_point[:, 0].argmin()], (len(places), 1))
         left_out, xy, floor = np.empty_like(at_point), visits.points_xy[points], visits.points_floor[points]
         for number in np.unique(floor):
@@ -41,7 +41,7 @@ class LinkFit:
             radio_map = fit_radio_map(xy[own], at_point[own], places[there], spacing_m)
             self.values[there], left_out[own] = radio_map.values, radio_map.left_out
         self.points = len(points)
-        # What the other links' maps can follow says nothing about a map made from a few new points.
+        # A late sender's map has few points, so it cannot borrow evidence from the other links' maps.
         self.is_sparse = visits.came_late(link) and self.points < _POINTS_FOR_A_FULL_MAP
         self.point_mean, self.map_error = at_point[point], heard.mean - left_out[point]
         since = visits.since_arrival(link)
@@ -72,11 +72,11 @@ def choose_moments(fits: Sequence[LinkFit]) -> list[Flags]:
         alike[fit.layout] += [] if fit.is_sparse else [fit]
     chosen = []
     for fit in fits:
-        # At a spot that is revisited exactly, even the fine detail that no map can follow says where one is.
+        # At a spot that is revisited exactly, even detail that is too fine for the map identifies the place.
         shown = _beyond_chance([fit]) | _beyond_chance([fit] if fit.is_sparse else alike[fit.layout])
         shown |= fit.revisited.mean() > _MOSTLY_REVISITED
         groups = csi_moments(fit.layout).groups
-        # A bearing is turned as a complex number, so both of its parts are shown or neither.
+        # An antenna covariance is rotated as a complex number, so both of its parts are shown or neither.
         shown[groups["covariance"]] = shown[groups["covariance"]].reshape(-1, 2).any(axis=1).repeat(2)
         shown[groups["level"]], shown[groups["energy"]] = True, False
         chosen.append(shown)

@@ -78,7 +78,7 @@ class LinkModel:
         return np.sqrt(variance)
 
     def at_places(self, place: Indices) -> Drawn:
-        """Made-up windows: the map, its error, and the noise of some real window."""
+        """Synthetic windows: the map, its error, and the noise of some real window."""
         rows = self._rng.integers(len(self._runs), size=len(place))
         noise, packets = self._noise(rows)
         expected = self._map[place]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.features.links import ENOUGH_SENDERS, Link, carries_signal
+from edge.features.links import ENOUGH_SENDERS, Link
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
 from training.survey.decoded_once import SurveyCaptures
@@ -66,7 +66,7 @@ def take_census(recordings: Iterable[Recording], opener: SurveyCaptures) -> Cens
 
 
 def _within_limit(links: list[Link], links_of_place: Mapping[object, set[Link]]) -> list[Link]:
-    """The most heard of `links`, but first enough for each place, or a quiet wing would lose all of its own."""
+    """Keep enough links for every place, so that a quiet wing keeps its own, and then the most heard."""
     rank = {link: index for index, link in enumerate(links)}
     heard_at = [sorted(rank[link] for link in heard if link in rank) for heard in links_of_place.values()]
     kept: set[int] = set()
@@ -88,14 +88,7 @@ def _count_packets(capture: Playable, carriers: dict[Link, set[float]]) -> Count
     counts: Counter[Link] = Counter()
     for batch in capture:
         for packets in batch:
-            usable = carries_signal(packets)
-            kinds = Counter(
-                zip(
-                    packets.sender[usable].tolist(),
-                    np.isfinite(packets.rssi_dbm[usable]).tolist(),
-                    strict=True,
-                )
-            )
+            kinds = Counter(zip(packets.sender.tolist(), np.isfinite(packets.rssi_dbm).tolist(), strict=True))
             for (sender, has_rssi), count in kinds.items():
                 counts[link := Link(sender, packets.layout, has_rssi)] += count
                 carriers[link] |= {packets.carrier_hz} if packets.carrier_hz else set()

@@ -32,7 +32,7 @@ _JUMP_M, _JUMP_M_PER_S, _JUMP_IN_USUAL_SPEEDS = 5.0, 3.0, 4.0
 
 
 def walks_that_jump(recordings: Sequence[Recording]) -> dict[Recording, str]:
-    """Those with a long leg that is far faster than the survey's others, as a mistyped waypoint makes it."""
+    """The walks with a long leg that is far faster than the survey's others, as a mistyped waypoint makes it."""
     walks = {each: each.place for each in recordings if isinstance(each.place, Walk)}
     lengths_m = {each: np.linalg.norm(np.diff(walk.xy, axis=0), axis=1) for each, walk in walks.items()}
     speeds = {each: lengths_m[each] / np.maximum(np.diff(walk.time_s), 1e-3) for each, walk in walks.items()}
@@ -53,15 +53,18 @@ def walks_that_jump(recordings: Sequence[Recording]) -> dict[Recording, str]:
 
 
 def contradicted(visits: Visits, sources: Sequence[Recording]) -> dict[Recording, str]:
-    """Each with the reason. sources: the recording of each visit. A walk is judged by most of its visits."""
+    """The contradicted recordings, each with the reason. A walk is judged by most of its visits.
+
+    sources: the recording of each visit.
+    """
     visits_of = Counter(sources)
     if len(visits_of) < _FEWEST_RECORDINGS or len(visits.points_xy) < 2:
         return {}
-    witnesses = _Witnesses(visits, sources)
+    check = _PlaceCheck(visits, sources)
     against: Counter[Recording] = Counter()
     reasons = {}
     for visit, source in enumerate(sources):
-        if (match := witnesses.true_place(visit, is_walk=isinstance(source.place, Walk))) is not None:
+        if (match := check.true_place(visit, is_walk=isinstance(source.place, Walk))) is not None:
             against[source] += 1
             stated, found = (
                 _place(visits.xy[each]) + f" on floor {visits.floor[each]}" * bool(np.ptp(visits.floor))
@@ -75,8 +78,8 @@ def _place(xy: Floats) -> str:
     return f"({round(float(xy[0]), 2):g}, {round(float(xy[1]), 2):g})"
 
 
-class _Witnesses:
-    """What the visits of other recordings say about each visit."""
+class _PlaceCheck:
+    """Compares each visit's signal with those of the other recordings."""
 
     def __init__(self, visits: Visits, sources: Sequence[Recording]) -> None:
         numbers: dict[Recording, int] = {}

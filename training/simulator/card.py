@@ -1,10 +1,12 @@
-"""What a WiFi card makes of a channel."""
+"""A simulated WiFi card: it turns a site's channels into packets, with a real card's errors."""
+
+from functools import partial
 
 import numpy as np
 
-from edge.arrays import Floats, Indices
+from edge.arrays import Complexes, Floats, Indices
 from firmware_bridge.packets import Layout, Packets
-from training.simulator.site import CARRIER_HZ, Site
+from training.simulator.site import CARRIER_HZ, SimulatedSite
 
 SENT_DBM, NOISE_DBM, _LEAST_SNR_DB = 15.0, -92.0, 3.0
 _TIMING_ERROR_S = 50e-9
@@ -17,6 +19,10 @@ def sender_address(sender: int) -> str:
     return f"02:00:00:00:{(sender + 1) // 256:02x}:{(sender + 1) % 256:02x}"  # locally administered
 
 
+def receiver_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Complexes:
+    return 10 ** (NOISE_DBM / 20) / np.sqrt(2) * rng.standard_normal((*shape, 2)).view(complex)[..., 0]
+
+
 class Card:
     """Each antenna has its own fixed gain and phase; each packet a random phase, timing and gain.
 
@@ -25,7 +31,7 @@ class Card:
     """
 
     def __init__(
-        self, site: Site, layout: Layout, rng: np.random.Generator, *, reverse: bool = False
+        self, site: SimulatedSite, layout: Layout, rng: np.random.Generator, *, reverse: bool = False
     ) -> None:
         self._site, self._layout, self._rng, self._reverse = site, layout, rng, reverse
         self._offsets_hz = np.array(layout.subcarriers) * layout.spacing_hz
@@ -46,32 +52,20 @@ class Card:
         """One packet from each sender at each of xy [round, 2], `PACKETS_PER_S` rounds a second."""
         rng, senders = self._rng, len(self._drift_db)
         places, place = np.unique(xy, axis=0, return_inverse=True)
+        heard_from = partial(self._site.channels, floor=self.floor, reverse=self._reverse)
         channels = [
-            self._site.channels(
-                sender,
-                places,
-                self._layout.rx,
-                self._offsets_hz,
-                floor=self.floor,
-                reverse=self._reverse,
-            )
-            for sender in range(senders)
+            heard_from(sender, places, self._layout.rx, self._offsets_hz) for sender in range(senders)
         ]
         sender: Indices = np.tile(np.arange(senders), len(xy))
         csi = np.stack(channels, axis=1)[place.ravel()].reshape(len(sender), self._layout.rx, -1)
-        csi = (
-            csi
-            * self._antennas[sender]
-            * (10 ** ((self.sent_dbm + self._drift_db[sender]) / 20))[:, None, None]
-        )
+        amplitude = 10 ** ((self.sent_dbm + self._drift_db[sender]) / 20)
+        csi = csi * self._antennas[sender] * amplitude[:, None, None]
         level_dbm = 10 * np.log10(np.mean(np.abs(csi) ** 2, axis=(1, 2)))
         heard = np.flatnonzero((level_dbm > NOISE_DBM + _LEAST_SNR_DB) & (rng.random(len(csi)) > _LOSS))
         csi = csi[heard]
         late_s = rng.uniform(-_TIMING_ERROR_S, _TIMING_ERROR_S, (len(csi), 1, 1))
         csi *= np.exp(2j * np.pi * (rng.random((len(csi), 1, 1)) - late_s * self._offsets_hz))
-        csi += (
-            10 ** (NOISE_DBM / 20) / np.sqrt(2) * rng.standard_normal((*csi.shape, 2)).view(complex)[..., 0]
-        )
+        csi += receiver_noise(csi.shape, rng)
         power = np.mean(np.abs(csi) ** 2, axis=(1, 2))
         return Packets(
             self._layout,

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Arc, Rectangle
 
 from edge.arrays import Floats
-from training.simulator.site import Site
+from training.simulator.site import SimulatedSite
 from training.survey.site import FloorPlan
 
 _LONGER_SIDE_INCHES, _PIXELS_PER_INCH = 10, 200
@@ -18,7 +18,7 @@ _WALL_M, _DOOR_M = 0.12, 1.0
 _WALL, _DETAIL = "#39434f", "#97a1ad"
 
 
-def draw_plan(site: Site) -> FloorPlan:
+def draw_plan(site: SimulatedSite) -> FloorPlan:
     width_m, depth_m = site.size_m.tolist()
     margin_m = _MARGIN_SHARE * max(width_m, depth_m)
     extent = (-margin_m, -margin_m, width_m + margin_m, depth_m + margin_m)

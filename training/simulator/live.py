@@ -22,7 +22,7 @@ from training.recorder.route import Route, recording_under_way
 from training.simulator.card import PACKETS_PER_S
 from training.simulator.drawing import draw_plan
 from training.simulator.paths import WALK_M_PER_S, round_trip
-from training.simulator.site import Site
+from training.simulator.site import SimulatedSite
 from training.simulator.surveyor import TAG_ADDRESS, SimulationPlan, build, heard_by
 
 _FFT_SIZE, _RMS_VALUE = 128, 25
@@ -75,9 +75,9 @@ def _pseudo_terminal(port: Path) -> Iterator[int]:
         os.close(device)
 
 
-def _carried(site: Site, survey_folder: Path, rng: np.random.Generator) -> Iterator[Floats]:
-    """Where the receiver is [2] in each round: where the survey is recording, or else on a stroll."""
-    strolling = round_trip(site, rng)
+def _carried(site: SimulatedSite, survey_folder: Path, rng: np.random.Generator) -> Iterator[Floats]:
+    """Where the receiver is [2] in each round: where the survey is recording, or else on a round trip."""
+    trip = round_trip(site, rng)
     previous: Route | None = None
     started_s, arrived = 0.0, False
     for round_number in count():
@@ -85,7 +85,7 @@ def _carried(site: Site, survey_folder: Path, rng: np.random.Generator) -> Itera
         if route != previous:
             previous, started_s, arrived = route, time.monotonic(), False
         if route is None:
-            yield strolling[round_number % len(strolling)]
+            yield trip[round_number % len(trip)]
             continue
         share = min(1.0, WALK_M_PER_S * (time.monotonic() - started_s) / (route.length_m or 1))
         if route.is_walk and share == 1 and not arrived:

@@ -1,4 +1,4 @@
-"""A walk through a simulated floor's doors that ends where it began, so that it can go on for ever."""
+"""Walks on a simulated floor, as positions [round, 2] in metres, at `PACKETS_PER_S` rounds a second."""
 
 from itertools import pairwise
 
@@ -6,32 +6,35 @@ import numpy as np
 
 from edge.arrays import Floats
 from training.simulator.card import PACKETS_PER_S
-from training.simulator.site import Site
+from training.simulator.site import SimulatedSite
 
 WALK_M_PER_S = 1.0
-_FEWEST_STOPS = 12
-_STEPS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
+_PAST_DOOR_ROOMS = 0.15  # how far a walk goes straight on either side of a door
 
 
-def round_trip(site: Site, rng: np.random.Generator) -> Floats:
-    """Position [round, 2] in metres, `PACKETS_PER_S` rounds a second. Each partition has a door in its middle."""
-    rooms = [rng.integers(site.rooms)]
-    while len(rooms) < _FEWEST_STOPS or (rooms[-1] != rooms[0]).any():
-        beside = [room for room in rooms[-1] + _STEPS if ((room >= 0) & (room < site.rooms)).all()]
-        if len(rooms) >= _FEWEST_STOPS:
-            rooms.append(min(beside, key=lambda room: np.abs(room - rooms[0]).sum()))
-        else:
-            onward = [room for room in beside if len(rooms) < 2 or (room != rooms[-2]).any()]
-            rooms.append(rng.choice(onward or beside or rooms[-1:]))
-    corners = []  # in rooms
-    for room, following in pairwise(rooms):
-        door, across = (room + following + 1) / 2, (following - room) * 0.15
-        corners += [room + rng.uniform(0.3, 0.7, 2), door - across, door + across]
-    return walk_along(np.array([*corners, corners[0]]) * site.room_m)[1]
+def stops_in_rooms(site: SimulatedSite, rng: np.random.Generator) -> Floats:
+    """Random stops [stop, 2]: two in the first room, then one in each, along a row and back along the next."""
+    columns, rows = site.rooms
+    rooms = [(column, row) for row in range(rows) for column in range(columns)[:: -1 if row % 2 else 1]]
+    return (np.array([rooms[0], *rooms]) + rng.uniform(0.25, 0.75, (len(rooms) + 1, 2))) * site.room_m
 
 
-def walk_along(corners_m: Floats, longest_s: float = np.inf) -> tuple[Floats, Floats]:
-    """Time [round] and position [round, 2] of a steady walk through corners [corner, 2]."""
+def round_trip(site: SimulatedSite, rng: np.random.Generator) -> Floats:
+    """An endless walk: through all the rooms by their doors and back again, starting anywhere on the way."""
+    stops = np.vstack([stops_in_rooms(site, rng), stops_in_rooms(site, rng)[::-1]]) / site.room_m
+    corners = []
+    for stop, following in pairwise([*stops, stops[0]]):
+        step = np.floor(following) - np.floor(stop)
+        door = np.floor(stop) + (1 + step) / 2  # in the middle of the partition
+        corners += (
+            [stop, door - _PAST_DOOR_ROOMS * step, door + _PAST_DOOR_ROOMS * step] if step.any() else [stop]
+        )
+    xy = walk_along(np.array([*corners, stops[0]]) * site.room_m)
+    return np.roll(xy, rng.integers(len(xy)), axis=0)
+
+
+def walk_along(corners_m: Floats, longest_s: float = np.inf) -> Floats:
+    """A steady walk in straight lines through corners [corner, 2]."""
     reached_s = np.cumsum([0, *np.linalg.norm(np.diff(corners_m, axis=0), axis=1)]) / WALK_M_PER_S
     time_s = np.arange(0, np.clip(reached_s[-1], 2, longest_s), 1 / PACKETS_PER_S)
-    return time_s, np.column_stack([np.interp(time_s, reached_s, axis) for axis in corners_m.T])
+    return np.column_stack([np.interp(time_s, reached_s, axis) for axis in corners_m.T])

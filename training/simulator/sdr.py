@@ -7,17 +7,17 @@ import numpy as np
 from edge.arrays import Complexes, Floats
 from edge.separation.ofdm import modulate
 from edge.separation.waveform import Waveform
-from training.simulator.card import NOISE_DBM, PACKETS_PER_S, SENT_DBM
-from training.simulator.site import Site
+from training.simulator.card import PACKETS_PER_S, SENT_DBM, receiver_noise
+from training.simulator.site import SimulatedSite
 
 _CARRIER_OFFSET_BINS = 0.2
 _WEAKER_DB = 8  # each further sender; equal ones in opposite corners would make opposite places look alike
 
 
 class Sdr:
-    """It has one antenna and a fixed gain, and knows neither the symbols' timing nor the carrier exactly."""
+    """A radio with one antenna and a fixed gain, which knows neither the symbols' timing nor the carrier exactly."""
 
-    def __init__(self, site: Site, rng: np.random.Generator) -> None:
+    def __init__(self, site: SimulatedSite, rng: np.random.Generator) -> None:
         self._site, self._rng = site, rng
         self.waveform = Waveform(transmitters=len(site.senders_xy))
 
@@ -35,5 +35,4 @@ class Sdr:
             samples = samples[rng.integers(waveform.symbol_samples) :][:length]
             offset = rng.uniform(-_CARRIER_OFFSET_BINS, _CARRIER_OFFSET_BINS) / waveform.fft_size
             samples = samples * np.exp(2j * np.pi * (rng.random() + offset * np.arange(length)))
-            noise = 10 ** (NOISE_DBM / 20) / np.sqrt(2) * rng.standard_normal(2 * length).view(complex)
-            yield block / PACKETS_PER_S, samples + noise
+            yield block / PACKETS_PER_S, samples + receiver_noise(samples.shape, rng)

@@ -33,25 +33,26 @@ class Materials:
     slab_transmission: float = 0.25
 
 
-class Site:
+_USUAL_MATERIALS = Materials()
+
+
+class SimulatedSite:
     def __init__(
         self,
         size_m: tuple[float, float],
         senders: int,
         rng: np.random.Generator,
-        materials: Materials | None = None,
+        materials: Materials = _USUAL_MATERIALS,
         floors: int = 1,
     ) -> None:
         """senders: on each floor."""
         self.size_m = np.array(size_m)
         self.rooms = np.maximum(np.rint(self.size_m / _ROOM_M), 1).astype(int)
         self.room_m = self.size_m / self.rooms
-        self._materials = materials or Materials()
-        self.senders_xy = self._spread_out(senders, rng)
+        self._materials = materials
+        ground = self._spread_out(senders, rng)
         self._furniture = rng.random((3 * self.rooms.prod(), 2)) * self.size_m
-        self.senders_xy = np.vstack(
-            [self.senders_xy, *(self._spread_out(senders, rng) for _ in range(1, floors))]
-        )
+        self.senders_xy = np.vstack([ground, *(self._spread_out(senders, rng) for _ in range(1, floors))])
         self.floors, self.senders_floor = floors, np.arange(floors).repeat(senders)
 
     def _spread_out(self, count: int, rng: np.random.Generator) -> Floats:

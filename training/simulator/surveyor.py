@@ -1,7 +1,7 @@
 """Surveying a simulated site, into a folder that `train` and `evaluate` take as it is."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -16,11 +16,11 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.generic import write_generic
 from firmware_bridge.iq.sigmf_files import write_sigmf
 from firmware_bridge.packets import Layout, Packets
-from training.simulator.card import Card, sender_address
+from training.simulator.card import PACKETS_PER_S, Card, sender_address
 from training.simulator.intel5300_bytes import intel5300_bytes
-from training.simulator.paths import walk_along
+from training.simulator.paths import stops_in_rooms, walk_along
 from training.simulator.sdr import Sdr
-from training.simulator.site import CARRIER_HZ, Site
+from training.simulator.site import CARRIER_HZ, SimulatedSite
 from training.survey.site import geojson_of
 
 MAX_POINTS = 20_000
@@ -54,10 +54,8 @@ def simulate_survey(folder: Path, plan: SimulationPlan, track: Track = iter) -> 
     """Write a survey whole, or not at all; returns its CSV. `track` wraps the long loop, to show progress."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise WavefixError(f"{folder}: already exists. Name a new or empty folder.")
-    if (
-        plan.floors * (np.prod(np.rint(np.array(plan.size_m) / plan.spacing_m)) + plan.test_points)
-        > MAX_POINTS
-    ):
+    points_per_floor = np.prod(np.rint(np.array(plan.size_m) / plan.spacing_m)) + plan.test_points
+    if plan.floors * points_per_floor > MAX_POINTS:
         raise WavefixError(f"that would be over {MAX_POINTS} points. Use a wider spacing or a smaller floor.")
     if plan.format == "sigmf" and (plan.floors > 1 or plan.boards or plan.test_power_db):
         raise WavefixError(
@@ -74,10 +72,10 @@ def simulate_survey(folder: Path, plan: SimulationPlan, track: Track = iter) -> 
     return folder / "survey.csv"
 
 
-def build(plan: SimulationPlan) -> tuple[Site, Card, np.random.Generator]:
+def build(plan: SimulationPlan) -> tuple[SimulatedSite, Card, np.random.Generator]:
     """The same plan gives the same building and the same card."""
     rng = np.random.default_rng(plan.seed)
-    site = Site(plan.size_m, plan.senders, rng, floors=plan.floors)
+    site = SimulatedSite(plan.size_m, plan.senders, rng, floors=plan.floors)
     layout = Layout(plan.antennas, 1, _SUBCARRIERS.get(plan.format, _HT40_SUBCARRIERS))
     return site, Card(site, layout, rng, reverse=plan.boards), rng
 
@@ -104,86 +102,59 @@ class _Surveyor:
         grid = (np.indices(counts).reshape(2, -1).T + 0.5) * site.size_m / counts
         for index, (card.floor, xy) in enumerate(track(list(product(range(plan.floors), grid.round(3))))):
             spots = xy + rng.uniform(-_SWAY_M, _SWAY_M, (-(-plan.packets // _PACKETS_PER_SPOT), 2))
-            self._stand(
-                f"train/{index:04}", spots.repeat(_PACKETS_PER_SPOT, axis=0)[: plan.packets], xy, "train"
-            )
+            spots = spots.repeat(_PACKETS_PER_SPOT, axis=0)[: plan.packets]
+            self._record(f"train/{index:04}", spots, {"x": xy[0], "y": xy[1], "split": "train"})
         card.start_new_day()
         card.sent_dbm += plan.test_power_db
-        for index, xy in enumerate(
-            rng.uniform(grid[0], grid[-1], (plan.floors * plan.test_points, 2)).round(3)
-        ):
-            card.floor = index // plan.test_points
-            self._stand(f"test/{index:04}", np.tile(xy, (plan.packets, 1)), xy, "test")
+        test_xy = rng.uniform(grid[0], grid[-1], (plan.floors * plan.test_points, 2)).round(3)
+        for index, xy in enumerate(test_xy):
+            card.floor, spots = index // plan.test_points, np.tile(xy, (plan.packets, 1))
+            self._record(f"test/{index:04}", spots, {"x": xy[0], "y": xy[1], "split": "test"})
         for card.floor in range(plan.floors):
-            self._walk(f"walk-floor-{card.floor}" if card.floor else "walk")
-        columns = [
-            "file",
-            "x",
-            "y",
-            "split",
-            "path",
-            *["floor"] * (plan.floors > 1),
-            *["receiver"] * plan.boards,
-        ]
-        _write_csv(
-            self._folder / "survey.csv",
-            [columns, *([row.get(name, "") for name in columns] for row in self._rows)],
+            walk = walk_along(stops_in_rooms(site, rng), _LONGEST_WALK_S)
+            self._record(f"walk-floor-{card.floor}" if card.floor else "walk", walk, {"split": "test"})
+        columns = (
+            ["file", "x", "y", "split", "path"] + ["floor"] * (plan.floors > 1) + ["receiver"] * plan.boards
         )
+        rows = [[row.get(name, "") for name in columns] for row in self._rows]
+        _write_csv(self._folder / "survey.csv", [columns, *rows])
         (self._folder / "zones.geojson").write_bytes(geojson_of(site.zones()))
 
-    def _stand(self, name: str, spots: Floats, xy: Floats, split: str) -> None:
-        self._rows += [row | {"x": xy[0], "y": xy[1], "split": split} for row, _ in self._record(name, spots)]
-
-    def _walk(self, name: str) -> None:
-        time_s, xy = _walk_through_rooms(self._site, self._rng)
-        for row, ahead_s in self._record(name, xy):
-            path = Path(str(row["file"])).with_suffix(".csv")
-            waypoints = np.column_stack([time_s + ahead_s, xy]).round(3).tolist()
-            _write_csv(self._folder / path, [("time_s", "x", "y"), *waypoints])
-            self._rows.append(row | {"split": "test", "path": path.as_posix()})
-
-    def _record(self, name: str, xy: Floats) -> Iterator[tuple[dict[str, object], float]]:
-        """For each file: the start of its row, and how far its clock is ahead."""
+    def _record(self, name: str, xy: Floats, row: dict[str, object]) -> None:
+        """Write what is heard at xy [round, 2], in one file or in one for each board."""
         if self._plan.format == "sigmf":
-            sdr, row = Sdr(self._site, self._rng), self._new_row(name)
+            sdr = Sdr(self._site, self._rng)
             write_sigmf(
-                self._folder / str(row["file"]), sdr.record(xy), sdr.waveform.assumed_rate_hz, CARRIER_HZ
+                self._add_row(name, xy, row), sdr.record(xy), sdr.waveform.assumed_rate_hz, CARRIER_HZ
             )
-            yield row, 0.0
-            return
-        packets = self._card.record(xy)
-        if not self._plan.boards:
-            yield self._write(name, packets), 0.0
-            return
-        for board in range(len(self._site.senders_xy)):
-            if len(heard := heard_by(board, packets)):
-                ahead_s = board % 40 * _CLOCKS_APART_S  # an Intel 5300's clock wraps after 4,295 s
-                own = replace(heard, time_s=heard.time_s + ahead_s)
-                yield (
-                    self._write(f"{name}-{board_name(board)}", own) | {"receiver": board_name(board)},
-                    ahead_s,
-                )
+        elif not self._plan.boards:
+            self._write(self._add_row(name, xy, row), self._card.record(xy))
+        else:
+            packets = self._card.record(xy)
+            for board in range(len(self._site.senders_xy)):
+                if len(heard := heard_by(board, packets)):
+                    ahead_s = board % 40 * _CLOCKS_APART_S  # an Intel 5300's clock wraps after 4,295 s
+                    receiver = board_name(board)
+                    path = self._add_row(f"{name}-{receiver}", xy, row | {"receiver": receiver}, ahead_s)
+                    self._write(path, replace(heard, time_s=heard.time_s + ahead_s))
 
-    def _new_row(self, name: str) -> dict[str, object]:
+    def _add_row(self, name: str, xy: Floats, row: dict[str, object], ahead_s: float = 0.0) -> Path:
+        """Returns where to write the capture. A row without x and y gets a path, on a clock that is `ahead_s`."""
         (self._folder / name).parent.mkdir(exist_ok=True)
-        return {"file": name + _SUFFIXES[self._plan.format], "floor": self._card.floor}
+        file = name + _SUFFIXES[self._plan.format]
+        self._rows.append(row := row | {"file": file, "floor": self._card.floor})
+        if "x" not in row:
+            row["path"] = f"{name}.csv"
+            waypoints = np.column_stack([ahead_s + np.arange(len(xy)) / PACKETS_PER_S, xy]).round(3).tolist()
+            _write_csv(self._folder / f"{name}.csv", [("time_s", "x", "y"), *waypoints])
+        return self._folder / file
 
-    def _write(self, name: str, packets: Packets) -> dict[str, object]:
-        row = self._new_row(name)
-        with (self._folder / str(row["file"])).open("wb") as file:
+    def _write(self, path: Path, packets: Packets) -> None:
+        with path.open("wb") as file:
             if self._plan.format == "intel5300":
                 file.write(intel5300_bytes(packets, self._rng))
             else:
                 write_generic(file, packets)
-        return row
-
-
-def _walk_through_rooms(site: Site, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Time [round] and position [round, 2]: along each row of rooms and back along the next."""
-    columns, rows = site.rooms
-    rooms = [(column, row) for row in range(rows) for column in range(columns)[:: -1 if row % 2 else 1]]
-    corners = (np.array([rooms[0], *rooms]) + rng.uniform(0.25, 0.75, (len(rooms) + 1, 2))) * site.room_m
-    return walk_along(corners, _LONGEST_WALK_S)
 
 
 def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:

@@ -17,7 +17,8 @@ from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.interleave import interleave
 from firmware_bridge.live.replay import Playable
-from firmware_bridge.packets import Batch, first_time_s, last_time_s
+from firmware_bridge.packets import first_time_s, last_time_s
+from training.survey.derived_capture import DerivedCapture
 
 if TYPE_CHECKING:
     from training.survey.survey import Recording
@@ -50,20 +51,6 @@ class _OneBoard:
     board: str
     first_s: float
     last_s: float
-
-
-class _OnOneClock:
-    """Files whose packets already carry their boards' names."""
-
-    def __init__(self, files: Sequence[Path]) -> None:
-        self._captures = [Capture(file) for file in files]
-
-    @property
-    def skipped(self) -> Counter[str]:
-        return sum((capture.skipped for capture in self._captures), Counter[str]())
-
-    def __iter__(self) -> Iterator[Batch]:
-        return interleave(self._captures)
 
 
 def file_groups(files: Sequence[Path], model: Model) -> list[FileGroup]:
@@ -148,5 +135,7 @@ def _of_unlisted(together: Sequence[_OneBoard], boards: Collection[str]) -> File
     elif max(each.first_s for each in together) > min(each.last_s for each in together):
         fault = "their times do not overlap. If they were recorded together on different clocks,"
     else:
-        return FileGroup(files, _OnOneClock(files), may_lack_boards=len(heard) < len(boards))
+        captures = [Capture(file) for file in files]
+        joined = DerivedCapture(captures, lambda: interleave(captures))
+        return FileGroup(files, joined, may_lack_boards=len(heard) < len(boards))
     return FileGroup(files, refusal=f"{some(map(str, files), 3)}: {fault} {_HOW_TO_LIST}.")

@@ -1,9 +1,9 @@
 """Several boards' captures of one tag, as one capture with the boards in the place of senders."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.interleave import interleave
 from firmware_bridge.packets import Batch, first_time_s, last_time_s
+from training.survey.derived_capture import DerivedCapture
 
 
 @dataclass(frozen=True)
@@ -22,37 +23,27 @@ class BoardFile:
     path_s: tuple[float, float] | None  # when a walk began and ended, on this file's clock
 
 
-class BoardsCapture:
-    """Boards' clocks disagree. Still captures are taken to start together, and walks are timed by their paths."""
+def join_boards(files: Sequence[BoardFile]) -> DerivedCapture:
+    """The boards' clocks disagree, so still captures are aligned at their starts, and walks by their paths."""
+    captures = [Capture(each.file) for each in files]
+    return DerivedCapture(captures, lambda: interleave(map(_on_clock_of, repeat(files[0]), files, captures)))
 
-    def __init__(self, files: Sequence[BoardFile]) -> None:
-        self._files = files
-        self._captures = [Capture(each.file) for each in files]
 
-    @property
-    def skipped(self) -> Counter[str]:
-        return sum((capture.skipped for capture in self._captures), Counter[str]())
-
-    def __iter__(self) -> Iterator[Batch]:
-        return interleave(map(self._of_board, self._files, self._captures))
-
-    def _of_board(self, own: BoardFile, capture: Capture) -> Iterator[Batch]:
-        lead = self._files[0].path_s
-        shift_s = lead[0] - own.path_s[0] if lead and own.path_s else None
-        first_s, last_s = math.inf, -math.inf
-        for batch in _of_tag(own, capture):
-            first_s = min(first_s, first_time_s(batch))
-            last_s = last_time_s(batch)
-            shift_s = -first_s if shift_s is None else shift_s
-            yield [
-                replace(packets, time_s=packets.time_s + shift_s, sender=np.full(len(packets), own.board))
-                for packets in batch
-            ]
-        if own.path_s and first_s <= last_s and (first_s > own.path_s[1] or last_s < own.path_s[0]):
-            raise WavefixError(
-                f"{own.file}: its clock runs from {first_s:.1f} to {last_s:.1f} s, but its path from "
-                f"{own.path_s[0]:.1f} to {own.path_s[1]:.1f} s. Give each board a path on its own clock."
-            )
+def _on_clock_of(lead: BoardFile, own: BoardFile, capture: Capture) -> Iterator[Batch]:
+    shift_s = lead.path_s[0] - own.path_s[0] if lead.path_s and own.path_s else None
+    first_s, last_s = math.inf, -math.inf
+    for batch in _of_tag(own, capture):
+        first_s, last_s = min(first_s, first_time_s(batch)), last_time_s(batch)
+        shift_s = -first_s if shift_s is None else shift_s
+        yield [
+            replace(packets, time_s=packets.time_s + shift_s, sender=np.full(len(packets), own.board))
+            for packets in batch
+        ]
+    if own.path_s and first_s <= last_s and (first_s > own.path_s[1] or last_s < own.path_s[0]):
+        raise WavefixError(
+            f"{own.file}: its clock runs from {first_s:.1f} to {last_s:.1f} s, but its path from "
+            f"{own.path_s[0]:.1f} to {own.path_s[1]:.1f} s. Give each board a path on its own clock."
+        )
 
 
 def _of_tag(own: BoardFile, capture: Capture) -> Iterator[Batch]:

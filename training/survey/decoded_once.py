@@ -1,4 +1,4 @@
-"""Captures that several readers go through in turn."""
+"""A cache of decoded packets, for captures that are read several times."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -11,14 +11,14 @@ from edge.arrays import Floats, Indices
 from edge.wording import some
 from firmware_bridge.errors import WavefixError
 
-# Steeper weights were worse on real days: most change between days is not drift, and old days teach that best.
+# Old sessions keep much of their weight, since most change between real days is random and not drift.
 _OLDEST_WEIGHT = 0.5
 _LOCAL_DATES = ("%d %m %Y", "%m %d %Y", "%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
 
 
 def session_ranks(sessions: Sequence[str]) -> Indices:
     """[visit], from 0 for the oldest. Sessions are in the order listed, unless they are all dates."""
-    in_order = _as_a_spreadsheet_dates_them(list(dict.fromkeys(sessions)))
+    in_order = _sorted_if_local_dates(list(dict.fromkeys(sessions)))
     with suppress(ValueError):
         # Rows without a session are the first survey, to which dated ones were added.
         in_order = sorted(
@@ -28,7 +28,7 @@ def session_ranks(sessions: Sequence[str]) -> Indices:
     return np.array([rank[name] for name in sessions])
 
 
-def _as_a_spreadsheet_dates_them(listed: list[str]) -> list[str]:
+def _sorted_if_local_dates(listed: list[str]) -> list[str]:
     """Sorted, if they are dates in a local spelling. Where day and month are in doubt, the listed order decides."""
     undated, dated = [name for name in listed if not name], [name for name in listed if name]
     orders = []

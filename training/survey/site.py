@@ -1,4 +1,4 @@
-"""`site.json`: a survey folder's floor plans and zones, and the plans' journey in a model file."""
+"""`site.json`: a survey folder's floor plans and zones, and how a model file stores the plans."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from edge.model.manifest import Zone
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import reading
-from training.survey.json_file import parse_json
+from training.survey.user_files import parse_json
 
 SITE_FILE = "site.json"
 MAX_IMAGE_BYTES = 16 * 2**20

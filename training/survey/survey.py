@@ -17,8 +17,8 @@ from edge.separation.waveform import Waveform
 from edge.wording import printable
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
-from training.survey.boards import BoardFile, BoardsCapture
-from training.survey.moved import WithoutSenders
+from training.survey.boards import BoardFile, join_boards
+from training.survey.derived_capture import without_senders
 from training.survey.recency import oldest_first
 from training.survey.table import Row, Table
 
@@ -42,7 +42,7 @@ class Recording:
     session: str = ""
     zone: str = ""
     floor: int = 0
-    # Where several heard a tag. `file` and `place` are then the first one's.
+    # The boards that heard a tag, if several did. `file` and `place` are then those of the first board.
     boards: tuple[BoardFile, ...] = ()
     warning: str = ""  # why `survey` judged it poor
     moved: frozenset[str] = frozenset()  # senders or boards that were moved just before it was recorded
@@ -54,8 +54,8 @@ class Recording:
         return [each.file for each in self.boards] or [self.file]
 
     def open(self, waveform: Waveform | None) -> Playable:
-        capture = BoardsCapture(self.boards) if self.boards else open_capture(self.file, waveform)
-        return WithoutSenders(capture, self.outdated) if self.outdated else capture
+        capture = join_boards(self.boards) if self.boards else open_capture(self.file, waveform)
+        return without_senders(capture, self.outdated) if self.outdated else capture
 
     def truth(self, time_s: Floats) -> tuple[Indices, Floats]:
         """Which of these times on the capture's clock have a known position, and those positions [time, 2]."""
@@ -177,7 +177,7 @@ def moved_senders(row: Row) -> frozenset[str]:
 
 
 def _with_outdated_senders(recordings: list[Recording]) -> list[Recording]:
-    """What was heard of a sender before it was moved says nothing about it now.
+    """Mark in each recording the senders that were moved later, since their packets there are out of date.
 
     A name may be repeated on the rows of one session, as when a column is filled down. The first counts.
     """
@@ -205,7 +205,7 @@ def _board_file(row: Row, board: str, recording: Recording) -> BoardFile:
 
 
 def _recorded_together(rows: list[Recording], path: Path) -> list[Recording]:
-    """Join the boards' rows of one place. Where a board has several there, its first goes with the others' first."""
+    """Join the boards' rows of one place. If a board has several rows there, they are matched up in order."""
     joined: dict[object, Recording] = {}
     repeats: Counter[object] = Counter()
     splits: dict[object, set[tuple[str, bool]]] = defaultdict(set)
@@ -265,7 +265,7 @@ def read_walk(path: Path) -> Walk:
 
 
 def find_file(row: Row, column: str, folder: Path) -> Path:
-    """A table written on Windows has backslashes, any letter case, and perhaps that machine's own folders."""
+    """The file that a cell names, even with Windows' backslashes, letter case, or that machine's own folders."""
     if not row[column]:
         raise WavefixError(f"{row.where}: {column} is empty.")
     if (folder / row[column]).is_file():

@@ -12,9 +12,8 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import open_decompressed, reading
+from training.survey.user_files import read_limited
 
-MAX_BYTES = 64 * 2**20
 _MOST_ROWS_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
 _METRES = re.compile(r"(?<=^[xy])[ _]*(\(m\)|\[m\]|m)$")
@@ -44,18 +43,13 @@ class Table:
         except csv.Error as error:
             raise WavefixError(f"{path}: not a readable CSV file: {error}.") from error
         values = [row[column] for row in self.rows for column in numeric]
-        # Marks that the file shows beyond doubt to be decimal, and marks that it uses at all.
+        # `_marks` are the points and commas that the numbers use; `_decimal_marks` are certainly decimal.
         self._marks = {mark for mark in ".," if any(mark in value for value in values)}
         certain = [value for value in values if not _MIGHT_BE_THOUSANDS.fullmatch(value)]
         self._decimal_marks = {mark for mark in self._marks if any(mark in value for value in certain)}
 
     def _read_text(self) -> str:
-        with reading(self._path), open_decompressed(self._path) as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise WavefixError(
-                f"{self._path}: over {MAX_BYTES // 2**20} MiB, too large to be a survey's table."
-            )
+        content = read_limited(self._path, "a survey's table")
         readings = from_bytes(content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
         # Nearly any bytes are valid Windows-1252, and a few Chinese words look more plausible in it.
         text = min(readings, key=lambda each: each.encoding == "cp1252", default=None)

@@ -1,4 +1,4 @@
-"""A survey's captures, boiled down to what training needs.
+"""A survey's captures, summarised into what training needs.
 
 A visit is one stay at one point: a still capture, or the part of a walk that lies in one small square.
 """
@@ -33,7 +33,7 @@ class LinkVisits:
     runs: Floats  # [heard, run, moment], means over consecutive packets
     run_packets: Indices  # [heard, run]
     share: Floats  # [heard], the chance of appearing in a window that the busiest sender closes
-    gap_s: Floats  # [heard], the silence that nineteen in twenty packets follow within
+    gap_s: Floats  # [heard], the 95th percentile of the time between packets
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Visits:
     session: Indices  # [visit]
     xy: Floats  # [visit, 2], metres; the same for all visits to a point
     floor: Indices  # [visit]
-    recency: Floats  # [visit], how much it counts beside other visits to its point
+    recency: Floats  # [visit], its weight relative to other visits to its point
     # [visit, link]: true where the sender was not there yet, so that its silence says nothing. None if all were.
     not_there_yet: Flags | None = None
 
@@ -55,9 +55,8 @@ class Visits:
         renumbered = np.cumsum(keep) - 1
         of_link = []
         for heard in self.of_link:
-            rows = keep[heard.visit]
-            kept = (heard.mean, heard.runs, heard.run_packets, heard.share, heard.gap_s)
-            of_link.append(LinkVisits(renumbered[heard.visit[rows]], *(array[rows] for array in kept)))  # type: ignore[arg-type]
+            rows = {name: array[keep[heard.visit]] for name, array in vars(heard).items()}
+            of_link.append(LinkVisits(**rows | {"visit": renumbered[rows["visit"]]}))
         point = np.unique(self.point[keep], return_inverse=True)[1]
         rest = (self.session[keep], self.xy[keep], self.floor[keep], self.recency[keep])
         not_there_yet = None if self.not_there_yet is None else self.not_there_yet[keep]

@@ -23,7 +23,7 @@ _VAST_M, _VAST_IN_SURVEYS = 50.0, 10.0
 
 
 class ZonesMismatchError(WavefixError):
-    """Its message lacks the name of the zones' file, which only the command knows."""
+    """Zones that do not fit the survey. The command adds the name of their file to the message."""
 
 
 def zones_mismatch(zones: Sequence[Zone], xy: Floats, floor: Indices) -> str | None:

@@ -10,10 +10,8 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat, Ty
 from edge.arrays import Floats
 from edge.model.manifest import Point, Zone
 from firmware_bridge.errors import WavefixError
-from firmware_bridge.files import open_decompressed, reading
-from training.survey.json_file import parse_json
 from training.survey.survey import Survey, Walk
-from training.survey.table import MAX_BYTES
+from training.survey.user_files import parse_json, read_limited
 
 MAX_CORNERS = 100_000
 
@@ -51,11 +49,7 @@ class _Collection(BaseModel):
 
 def read_zones(path: Path, floors: Sequence[int] = (0,)) -> list[Zone]:
     """floors: the survey's. Zones of other floors are left out."""
-    with reading(path), open_decompressed(path) as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise WavefixError(f"{path}: over {MAX_BYTES // 2**20} MiB, too large to be a site's zones.")
-    collection = parse_json(_Collection, content, path, _WHAT_ZONES_ARE)
+    collection = parse_json(_Collection, read_limited(path, "a site's zones"), path, _WHAT_ZONES_ARE)
     outlines: dict[tuple[str, int | None], list[list[list[Point]]]] = {}
     for feature, floor in zip(collection.features, _floors_of(collection, floors, path), strict=True):
         shape = feature.geometry

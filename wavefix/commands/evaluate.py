@@ -37,10 +37,8 @@ def evaluate(
     from training.survey.site import plans_from_attachments, read_site
     from training.survey.survey import read_survey
 
-    if report and report.suffix.lower() not in (
-        ".html",
-        ".htm",
-    ):  # which also keeps it off the survey and model
+    # Checking the suffix also keeps the report from overwriting the survey or the model.
+    if report and report.suffix.lower() not in (".html", ".htm"):
         raise WavefixError(f"{report}: the report is a web page. Give it a name that ends in .html.")
     loaded, surveyed = load_model(model), read_survey(survey)
     with ExitStack() as stack:
@@ -65,14 +63,16 @@ def _as_text(result: "Evaluation") -> str:
     from training.evaluation.channel import WINDOW_PACKETS
     from training.evaluation.evaluate import BASELINE_NAMES
 
-    parts = [("  still", result.still), ("  moving, tracked", result.moving)] * bool(
-        result.still and result.moving
-    )
+    parts = [("  still", result.still), ("  moving, tracked", result.moving)]
     baselines = [(name, result.baselines.get(key)) for key, name in BASELINE_NAMES.items()]
     lines = [f"{'Error in metres':<42}{'mean':>7}{'median':>8}{'p90':>7}{'fixes':>8}"]
     lines += [
         f"{name:<42}{errors.mean_m:>7.2f}{errors.median_m:>8.2f}{errors.p90_m:>7.2f}{errors.fixes:>8}"
-        for name, errors in [("wavefix", result), *parts, *baselines]
+        for name, errors in [
+            ("wavefix", result),
+            *(parts if result.still and result.moving else []),
+            *baselines,
+        ]
         if errors
     ]
     lines += [

@@ -1,5 +1,6 @@
 """`wavefix simulate`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -59,27 +60,16 @@ def simulate(
 
     usual_senders, usual_packets = (2, 3) if file_format == "sigmf" else (4, 20)
     senders, packets = senders or usual_senders, packets or usual_packets
+    plan = SimulationPlan((width, depth), senders, antennas, spacing, test_points, packets, file_format, seed)
+    plan = replace(plan, floors=floors, boards=boards, test_power_db=test_power)
     if live:
         if floors > 1 or file_format != "npz":
             raise WavefixError("--live simulates ESP32s on one floor. Leave out --floors and --format.")
         require_extra("train", "simulate --live")
         from training.simulator.live import play_esp32
 
-        play_esp32(live, output, SimulationPlan((width, depth), senders, seed=seed, boards=boards))
+        play_esp32(live, output, plan)
         return
-    plan = SimulationPlan(
-        (width, depth),
-        senders,
-        antennas,
-        spacing,
-        test_points,
-        packets,
-        file_format,
-        seed,
-        floors,
-        boards,
-        test_power,
-    )
     with progress_bars() as progress:
         survey = simulate_survey(output, plan, partial(progress.track, description="Simulating"))
     print(survey)

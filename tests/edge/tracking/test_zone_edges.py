@@ -27,6 +27,6 @@ def test_a_target_that_stands_on_an_edge_keeps_its_zone(model):
 
 
 def test_a_target_that_sets_off_after_standing_changes_zone_promptly(model):
-    walk = walk_along(np.array([(7.5, 3.5), (7.5, 8)]))[1]
+    walk = walk_along(np.array([(7.5, 3.5), (7.5, 8)]))
     zones = zones_along(model, np.vstack([swaying((7.5, 3.5), 30), walk]))
     assert 31 < next(time_s for time_s, zone in zones if zone == "room-2-2") <= 31.5 + 1.5

@@ -4,14 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from rich.progress import Progress
-from sklearn.neighbors import KNeighborsRegressor
 
 from edge.model.manifest import Zone
 from firmware_bridge.capture import Capture
-from training.evaluation import baselines
 from training.evaluation.baselines import EvenSample, NearestNeighbours
 from training.evaluation.evaluate import evaluate_model
-from training.evaluation.fingerprints import Fingerprints
+from training.evaluation.fingerprints import Fingerprints, concatenate
 from training.survey import decoded_once
 from training.survey.survey import Survey, read_survey
 
@@ -28,27 +26,20 @@ def test_each_capture_is_decoded_once_and_one_too_long_to_keep_scores_the_same(m
     assert max(readings.values()) > 2
 
 
-def test_the_neighbours_agree_with_scikit_learns():
-    rng = np.random.default_rng(0)
-    known, queries = (
-        Fingerprints(*(rng.normal(size=(count, width)) for width in (2, 3, 20))) for count in (90, 700)
-    )
+def test_the_five_nearest_neighbours_are_weighted_by_inverse_distance():
+    x = np.array([1.0, 2, 4, 8, 16, 32])[:, None]
     neighbours = NearestNeighbours()
-    neighbours.learn([known], is_walk=True)
-    neighbours.queries.add([queries])
-    answers = (
-        KNeighborsRegressor(5, weights="distance").fit(known.amplitude, known.xy).predict(queries.amplitude)
-    )
-    assert len(answers) <= baselines.MOST_QUERIES
-    assert neighbours.errors_m()["knn_amplitude"] == pytest.approx(
-        np.hypot(*(answers - queries.xy).T), abs=1e-4
-    )
+    neighbours.learn([Fingerprints(x * [1, 0], x, x[::-1])], is_walk=True)
+    neighbours.queries.add([Fingerprints(np.zeros((1, 2)), np.zeros((1, 1)), np.zeros((1, 1)))])
+    errors_m, weights = neighbours.errors_m(), 1 + 1 / 2 + 1 / 4 + 1 / 8 + 1 / 16
+    assert errors_m["knn_level"] == pytest.approx([5 / weights])
+    assert errors_m["knn_amplitude"] == pytest.approx([(32 + 16 / 2 + 8 / 4 + 4 / 8 + 2 / 16) / weights])
 
 
 def test_a_sample_stays_even_however_the_windows_arrive():
     numbers, sample = np.arange(1000.0)[:, None], EvenSample(100)
     sample.add(Fingerprints(part, part, part) for part in np.split(numbers, [3, 3, 10, 777, 779]))
-    assert sample.take().xy.ravel().tolist() == list(range(0, 1000, 16))
+    assert concatenate(sample.parts).xy.ravel().tolist() == list(range(0, 1000, 16))
 
 
 def test_without_outlines_a_test_rows_own_zone_is_the_truth(model, site):

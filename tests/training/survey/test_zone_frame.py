@@ -17,7 +17,7 @@ def rooms(move=lambda corners: corners, columns=3, rows=2):
     ]
 
 
-def misfit(zones, points=GRID):
+def mismatch(zones, points=GRID):
     return zones_mismatch(zones, points, np.zeros(len(points), int))
 
 
@@ -35,7 +35,7 @@ def misfit(zones, points=GRID):
     ],
 )
 def test_zones_in_another_unit_or_frame_are_noticed(move, cause):
-    assert cause in misfit(rooms(move))
+    assert cause in mismatch(rooms(move))
 
 
 def test_zones_may_cover_less_or_more_than_the_survey():
@@ -49,9 +49,9 @@ def test_zones_may_cover_less_or_more_than_the_survey():
         [everywhere, *rooms()],
         rooms(columns=12, rows=2),
     ):
-        assert misfit(zones) is None
-    assert misfit(rooms(), GRID[GRID[:, 0] < 5]) is None
-    assert misfit(rooms(), GRID[GRID[:, 1] == 2.5]) is None
+        assert mismatch(zones) is None
+    assert mismatch(rooms(), GRID[GRID[:, 0] < 5]) is None
+    assert mismatch(rooms(), GRID[GRID[:, 1] == 2.5]) is None
 
 
 def test_train_refuses_zones_in_centimetres_and_names_their_file(site, tmp_path):

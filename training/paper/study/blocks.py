@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.signal import fftconvolve
@@ -23,9 +24,14 @@ class Block:
     received: Complexes  # [symbol, subcarrier]
     noise_power: float
 
+    @classmethod
+    def mixed(cls, channels: Complexes, snr_db: int, rng: np.random.Generator) -> Self:
+        received, sent = mix_and_tell(channels, snr_db, rng)
+        return cls(channels, np.array(sent), received, 2 * 10 ** (-snr_db / 10))
+
     def samples(self, waveform: Waveform, rng: np.random.Generator) -> Complexes:
-        """As a radio hears them. The symbols are `received` exactly; their prefixes, which the paper drops, have
-        their own noise and the echoes of the symbol before."""
+        """The block in time, as a radio hears it. The symbols are exactly `received`. Their prefixes, which the
+        paper drops, have their own noise and the echoes of the symbol before."""
         taps = np.fft.ifft(np.fft.ifftshift(self.channels, axes=1))[:, : waveform.cp]
         on_air = sum(
             fftconvolve(modulate(QPSK[symbols], waveform), echoes)[: waveform.block_samples]
@@ -52,9 +58,7 @@ class Blocks:
     def __iter__(self) -> Iterator[Block]:
         for index, channels in enumerate(self.measurements.channels):
             rng = np.random.default_rng([*self._seed, index])
-            snr_db = self._snr_db or rng.choice(SNRS_DB)
-            received, sent = mix_and_tell(channels, snr_db, rng)
-            yield Block(channels, np.array(sent), received, 2 * 10 ** (-snr_db / 10))
+            yield Block.mixed(channels, self._snr_db or rng.choice(SNRS_DB), rng)
 
     @property
     def xy(self) -> Floats:

@@ -14,7 +14,7 @@ from training.paper.study.blocks import Block, Blocks
 from training.paper.study.latency import time_systems
 from training.paper.study.methods import Locate, Methods
 from training.paper.study.plan import MAIN_SNR_DB, MAIN_TAPS, Plan
-from training.paper.study.results import TESTS, ErrorDistribution, ScenarioResults, Scores, Test, Training
+from training.paper.study.results import TESTS, ErrorDistribution, ScenarioResults, Scores, Test
 from training.paper.study.scenario import Scenario
 from training.paper.study.workspace import Workspace
 
@@ -47,25 +47,15 @@ class Experiment:
     def results(self) -> ScenarioResults:
         scenario, plan = self._scenario, self._plan
         snrs_db = plan.snrs_db if self._is_main else ()
+        sweep = partial(self._score, count=plan.sweep_blocks, with_symbols=True)
         return ScenarioResults(
             name=scenario.name,
             taps=scenario.taps,
             subcarriers=scenario.subcarriers,
             description=scenario.description,
-            main={
-                test: self._score(test, MAIN_SNR_DB, plan.test_blocks, with_symbols=False) for test in TESTS
-            },
-            by_snr_db={
-                test: {
-                    snr_db: self._score(test, snr_db, plan.sweep_blocks, with_symbols=True)
-                    for snr_db in snrs_db
-                }
-                for test in TESTS
-            },
-            training={
-                name: Training(**vars(history), levelled_off=history.levelled_off)
-                for name, history in self._methods.histories.items()
-            },
+            main={test: self._score(test, MAIN_SNR_DB, plan.test_blocks) for test in TESTS},
+            by_snr_db={test: {snr_db: sweep(test, snr_db) for snr_db in snrs_db} for test in TESTS},
+            training=self._methods.histories,
         )
 
     def latency_ms(self) -> dict[str, float]:
@@ -73,7 +63,7 @@ class Experiment:
         blocks = Blocks(self._scenario, "trained", self._plan.timed_blocks, MAIN_SNR_DB, self._plan.seed)
         return time_systems(blocks, self._scenario, self._networks, self._wavefix)
 
-    def _score(self, test: Test, snr_db: int, count: int, *, with_symbols: bool) -> Scores:
+    def _score(self, test: Test, snr_db: int, count: int, *, with_symbols: bool = False) -> Scores:
         scenario = self._scenario
         self._report(f"{scenario.name}, {scenario.taps} taps, {test} points at {snr_db} dB")
         blocks = Blocks(scenario, test, count, snr_db, self._plan.seed)
@@ -83,23 +73,17 @@ class Experiment:
         roots = blocks.roots()
         answers = {"wavefix": self._wavefix(separated["channels"], separated["reliable"])}
         answers |= {name: locate(roots) for name, locate in self._locators.items()} | {"centre": self._centre}
+        rates = self._symbol_error_rates(blocks, roots, separated["channels"]) if with_symbols else {}
+        errors_m = {name: np.linalg.norm(xy - blocks.xy, axis=1) for name, xy in answers.items()}
         return Scores(
-            errors={
-                name: ErrorDistribution.of(np.linalg.norm(xy - blocks.xy, axis=1))
-                for name, xy in answers.items()
-            },
-            symbol_error_rate=self._symbol_error_rates(blocks, roots, separated["channels"])
-            if with_symbols
-            else {},
+            errors={name: ErrorDistribution.of(each) for name, each in errors_m.items()},
+            symbol_error_rate=rates,
             reliable=separated["reliable"].mean(),
         )
 
     def _symbol_error_rates(self, blocks: Blocks, roots: Complexes, separated: Complexes) -> dict[str, float]:
-        blind = {"wavefix": separated} | {
-            name: network.channels(roots)
-            for name, network in self._networks.items()
-            if name in ("lstm", "lstm-channel")
-        }
+        blind = {"wavefix": separated}
+        blind |= {name: self._networks[name].channels(roots) for name in ("lstm", "lstm-channel")}
         rng, rates = np.random.default_rng(self._plan.seed), []
         for index, block in enumerate(blocks):
             estimates = self._estimates(

@@ -7,35 +7,19 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.typing import ColorType
 
 from firmware_bridge.files import write_whole
-from training.paper.study.results import LABELS, TESTS, ScenarioResults, StudyResults, Test
+from training.paper.study.results import STYLES, TESTS, ScenarioResults, StudyResults, Test
 
-_LINES: dict[str, tuple[ColorType, str]] = {
-    "wavefix": ("#0072b2", "-"),
-    "lstm": ("#d55e00", "-"),
-    "lstm-position": ("#e69f00", "--"),
-    "lstm-channel": ("#e69f00", "-."),
-    "lstm-helped": ("#d55e00", ":"),
-    "neighbours": ("#009e73", "--"),
-    "dense": ("#cc79a7", "-."),
-    "ipos": ("#56b4e9", "--"),
-    "initial": ("#009e73", "--"),
-    "ls": ("#cc79a7", "-."),
-    "mmse": ("#56b4e9", "--"),
-    "centre": ("0.4", ":"),
-    "known": ("black", ":"),
-}
 _PANEL_INCHES = (3.6, 2.8)
 
 
 def draw_figures(results: StudyResults, folder: Path) -> None:
     with rc_context({"font.size": 9, "axes.grid": True, "grid.alpha": 0.3}):
         figures = {
-            "error_cdf": _grid(results, _error_distribution),
-            "error_by_snr": _grid(results, _error_by_snr),
-            "ser_by_snr": _grid(results, _symbol_errors_by_snr),
+            "error_cdf": _panels(results, _error_distribution),
+            "error_by_snr": _panels(results, _error_by_snr),
+            "ser_by_snr": _panels(results, _symbol_errors_by_snr),
             "error_by_taps": _error_by_taps(results),
             "training": _training(results),
         }
@@ -51,16 +35,15 @@ def _figure(rows: int, columns: int) -> Figure:
 
 
 def _line(axes: Axes, method: str, x: object, y: object) -> None:
-    colour, style = _LINES[method]
+    label, colour, style = STYLES[method]
     width = 2.2 if method in ("wavefix", "lstm") else 1.3
-    axes.plot(np.array(x), np.array(y), color=colour, linestyle=style, linewidth=width, label=LABELS[method])
+    axes.plot(np.array(x), np.array(y), color=colour, linestyle=style, linewidth=width, label=label)
 
 
-def _grid(results: StudyResults, draw: Callable[[Axes, ScenarioResults, Test], None]) -> Figure:
+def _panels(results: StudyResults, draw: Callable[[Axes, ScenarioResults, Test], None]) -> Figure:
     figure = _figure(len(TESTS), len(results.scenarios))
-    for test, row in zip(
-        TESTS, figure.subplots(len(TESTS), len(results.scenarios), squeeze=False), strict=True
-    ):
+    panels = figure.subplots(len(TESTS), len(results.scenarios), squeeze=False)
+    for test, row in zip(TESTS, panels, strict=True):
         for scenario, axes in zip(results.scenarios, row, strict=True):
             draw(axes, scenario, test)
             axes.set_title(f"{scenario.name}, {test} points", parse_math=False)

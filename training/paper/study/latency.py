@@ -7,7 +7,6 @@ import numpy as np
 
 from edge.arrays import Complexes
 from edge.paper.blind import as_sequence, encode
-from edge.paper.mixing import mix_and_tell
 from edge.separation.roots import moment_roots, sort_roots
 from edge.separation.separator import Separator
 from training.paper.initial_solution import initial_solution
@@ -22,7 +21,7 @@ from training.paper.timing import processor_ms
 def time_systems(
     blocks: Blocks, scenario: Scenario, networks: Mapping[str, TrainedNetwork], locate: BlockLocator
 ) -> dict[str, float]:
-    """The median for each, as they take turns. The paper's systems start after the FFT, and wavefix before it."""
+    """Each system's median, run in turns. The paper's systems start after the FFT, and wavefix before it."""
     separator, rng = Separator(scenario.waveform, aligned=True), np.random.default_rng(0)
 
     def run_networks(received: Complexes, *names: str) -> None:
@@ -40,8 +39,7 @@ def time_systems(
 
     times_ms = []
     for block in blocks:
-        received, sent = mix_and_tell(block.channels, MAIN_SNR_DB, rng)
-        following = Block(block.channels, np.array(sent), received, block.noise_power)
+        following = Block.mixed(block.channels, MAIN_SNR_DB, rng)
         systems = {
             "Initial solution and position LSTM": partial(run_baseline, block.received),
             "Two single-task LSTMs": partial(run_networks, block.received, "lstm-channel", "lstm-position"),

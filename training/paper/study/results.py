@@ -1,29 +1,38 @@
 """What `results.json` holds."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
 
 from edge.arrays import Floats
+from training.paper.fitting import History
 from training.paper.study.plan import Plan
 
-Test = Literal["trained", "unseen"]  # the points that it is made at
+Test = Literal["trained", "unseen"]  # the kind of point that is tested
 TESTS: tuple[Test, ...] = ("trained", "unseen")
-LABELS = {
-    "wavefix": "wavefix",
-    "lstm": "Multi-task LSTM",
-    "lstm-position": "Position LSTM",
-    "lstm-channel": "Channel LSTM",
-    "neighbours": "Weighted neighbours",
-    "dense": "Dense network",
-    "ipos": "iPos-5G",
-    "centre": "The centre",
-    "lstm-helped": "Multi-task, labelled by the truth",
-    "initial": "Initial solution",
-    "ls": "Pilots, LS",
-    "mmse": "Pilots, MMSE",
-    "known": "Known channels",
+
+
+class Style(NamedTuple):
+    label: str
+    colour: str
+    line: str
+
+
+STYLES = {
+    "wavefix": Style("wavefix", "#0072b2", "-"),
+    "lstm": Style("Multi-task LSTM", "#d55e00", "-"),
+    "lstm-position": Style("Position LSTM", "#e69f00", "--"),
+    "lstm-channel": Style("Channel LSTM", "#e69f00", "-."),
+    "neighbours": Style("Weighted neighbours", "#009e73", "--"),
+    "dense": Style("Dense network", "#cc79a7", "-."),
+    "ipos": Style("iPos-5G", "#56b4e9", "--"),
+    "centre": Style("The centre", "0.4", ":"),
+    "lstm-helped": Style("Multi-task, labelled by the truth", "#d55e00", ":"),
+    "initial": Style("Initial solution", "#009e73", "--"),
+    "ls": Style("Pilots, LS", "#cc79a7", "-."),
+    "mmse": Style("Pilots, MMSE", "#56b4e9", "--"),
+    "known": Style("Known channels", "black", ":"),
 }
 
 
@@ -53,14 +62,7 @@ class Scores(BaseModel):
 
     errors: dict[str, ErrorDistribution]
     symbol_error_rate: dict[str, float]
-    reliable: float  # the share that wavefix's separation called so
-
-
-class Training(BaseModel):
-    steps: int
-    processor_s: float
-    levelled_off: bool
-    validation_losses: list[float]  # [epoch]
+    reliable: float  # the share of blocks that wavefix's separation called reliable
 
 
 class ScenarioResults(BaseModel):
@@ -70,7 +72,7 @@ class ScenarioResults(BaseModel):
     description: str
     main: dict[Test, Scores]  # at 25 dB
     by_snr_db: dict[Test, dict[int, Scores]]
-    training: dict[str, Training]
+    training: dict[str, History]
     latency_ms: dict[str, float] = {}
 
 

@@ -8,13 +8,14 @@ import numpy as np
 from edge.arrays import Complexes, Flags, Indices
 from edge.features.links import Link, LinkTable
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.live.replay import Playable
 from firmware_bridge.sources import is_iq
 from training.paper.blind_examples import two_channels
 from training.paper.study.scenario import ChannelPairs, Scenario, Split, shorten
 from training.screening.census import take_census
 from training.survey.decoded_once import SurveyCaptures
 from training.survey.recency import session_ranks
-from training.survey.survey import Recording, Walk, read_survey
+from training.survey.survey import Walk, read_survey
 
 _FFT_SIZES = (32, 64, 128)
 _MOST_PACKETS = 100_000  # of the whole survey; more would never be drawn
@@ -28,21 +29,19 @@ def name_of(survey: Path) -> str:
 
 def from_survey(path: Path, taps: int, seed: int) -> Scenario:
     survey = read_survey(path)
-    if (
-        survey.has_boards
-        or len(survey.floors) > 1
-        or any(is_iq(str(each.file)) for each in survey.recordings)
-    ):
+    has_iq = any(is_iq(str(each.file)) for each in survey.recordings)
+    if survey.has_boards or len(survey.floors) > 1 or has_iq:
         raise WavefixError(f"{path}: the study needs a survey of one floor, by one receiver of CSI.")
     still = [each for each in survey.recordings if not isinstance(each.place, Walk) and not each.warning]
     if len({each.place for each in still if not each.is_test}) < _FEWEST_POINTS:
         raise WavefixError(
             f"{path}: the study needs still captures at {_FEWEST_POINTS} train points or more."
         )
-    census = take_census([each for each in still if not each.is_test], SurveyCaptures(None))
+    captures = SurveyCaptures(None)
+    census = take_census([each for each in still if not each.is_test], captures)
     if not (links := two_channels(census.links)):
         raise WavefixError(f"{path}: the study needs two channels with phase: two antennas, or two senders.")
-    pairs = [_pairs(each, links, -(-_MOST_PACKETS // len(still))) for each in still]
+    pairs = [_pairs(captures.open(each), links, -(-_MOST_PACKETS // len(still))) for each in still]
     recording = np.arange(len(still)).repeat([len(each) for each in pairs])
     bins = np.array(links[0].layout.subcarriers)
     subcarriers = next((size for size in _FFT_SIZES if size >= len(bins)), _FFT_SIZES[-1])
@@ -62,11 +61,11 @@ def from_survey(path: Path, taps: int, seed: int) -> Scenario:
     return Scenario(name_of(path), taps, f"Channels of {senders}. {notes}", splits)
 
 
-def _pairs(recording: Recording, links: Sequence[Link], most: int) -> Complexes:
+def _pairs(capture: Playable, links: Sequence[Link], most: int) -> Complexes:
     """[measurement, 2, tone]. Two senders' packets are paired in the order of arrival."""
     table, chains = LinkTable(links), 2 // len(links)
     heard = [[np.empty((0, chains, len(link.layout.subcarriers)), np.complex64)] for link in links]
-    for batch in recording.open(None):
+    for batch in capture:
         for packets, link, _ in map(table.match, batch):
             for index in np.unique(link):
                 csi = packets.csi[np.equal(link, index)]
@@ -80,7 +79,7 @@ def _pairs(recording: Recording, links: Sequence[Link], most: int) -> Complexes:
 def _split(
     measurements: ChannelPairs, is_test: Flags, recording: Indices, rng: np.random.Generator
 ) -> tuple[dict[Split, Flags], str]:
-    """The survey's test rows are only ever tested on. What they lack is taken from its train rows."""
+    """Test rows are used only for testing. A kind of test that they do not cover is taken from the train rows."""
     point = np.unique(measurements.xy[:, ::-1], axis=0, return_inverse=True)[1].ravel()
     trained_points, notes = np.unique(point[~is_test]), []
     if np.isin(point, trained_points).all():
@@ -104,10 +103,5 @@ def _split(
         validation = turn == 0
     train &= ~trained
     unseen = ~at_trained & is_test if (~at_trained & is_test).any() else ~at_trained
-    rows: dict[Split, Flags] = {
-        "train": train & ~validation,
-        "validation": train & validation,
-        "trained": trained,
-        "unseen": unseen,
-    }
-    return rows, " ".join(notes)
+    train, validation = train & ~validation, train & validation
+    return {"train": train, "validation": validation, "trained": trained, "unseen": unseen}, " ".join(notes)

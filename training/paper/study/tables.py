@@ -1,8 +1,9 @@
 """The study's tables, as Markdown."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 
-from training.paper.study.results import LABELS, TESTS, ErrorDistribution, ScenarioResults, StudyResults
+from training.paper.study.results import STYLES, TESTS, ErrorDistribution, ScenarioResults, StudyResults
 
 _STATISTICS = "min / mean / median / p90"
 
@@ -13,7 +14,7 @@ def tables(results: StudyResults) -> Iterator[str]:
         yield _table(
             [f"Error at 25 dB, m: {_STATISTICS}", "Trained points", "Unseen points"],
             (
-                [LABELS[method], *(_cell(scenario.main[test].errors[method]) for test in TESTS)]
+                [STYLES[method].label, *(_cell(scenario.main[test].errors[method]) for test in TESTS)]
                 for method in scenario.main["trained"].errors
             ),
         )
@@ -22,7 +23,7 @@ def tables(results: StudyResults) -> Iterator[str]:
     yield f"## Channel length\n\nError at 25 dB, m: {_STATISTICS}."
     columns = [(method, test) for test in TESTS for method in ("lstm", "wavefix")]
     yield _table(
-        ["Taps", *(f"{LABELS[method]}, {test}" for method, test in columns)],
+        ["Taps", *(f"{STYLES[method].label}, {test}" for method, test in columns)],
         (
             [each.taps, *(_cell(each.main[test].errors[method]) for method, test in columns)]
             for each in lengths
@@ -37,7 +38,7 @@ def tables(results: StudyResults) -> Iterator[str]:
         ["Network", "Steps", "Processor minutes", "Levelled off"],
         (
             [
-                f"{scenario.name}, {scenario.taps} taps: {LABELS[method]}",
+                f"{scenario.name}, {scenario.taps} taps: {STYLES[method].label}",
                 training.steps,
                 f"{training.processor_s / 60:.1f}",
                 "yes" if training.levelled_off else "no",
@@ -49,22 +50,16 @@ def tables(results: StudyResults) -> Iterator[str]:
 
 
 def _symbol_error_rates(scenario: ScenarioResults) -> str:
+    """Averaged over trained and unseen points."""
     trained, unseen = (scenario.by_snr_db[test] for test in TESTS)
     both = list(zip(trained.values(), unseen.values(), strict=True))
-    rows = [
-        [
-            LABELS[method],
-            *(f"{sum(each.symbol_error_rate[method] for each in pair) / 2:.4f}" for pair in both),
-        ]
-        for method in both[0][0].symbol_error_rate
-    ]
-    reliable = [
-        "Blocks that wavefix called reliable",
-        *(f"{(one.reliable + other.reliable) / 2:.0%}" for one, other in both),
-    ]
-    return _table(
-        ["Symbol error rate, all points", *(f"{snr_db} dB" for snr_db in trained)], [*rows, reliable]
-    )
+    rows = []
+    for method in both[0][0].symbol_error_rate:
+        rates = [fmean(each.symbol_error_rate[method] for each in pair) for pair in both]
+        rows.append([STYLES[method].label, *(f"{rate:.4f}" for rate in rates)])
+    reliable = [fmean(each.reliable for each in pair) for pair in both]
+    rows.append(["Blocks that wavefix called reliable", *(f"{share:.0%}" for share in reliable)])
+    return _table(["Symbol error rate, all points", *(f"{snr_db} dB" for snr_db in trained)], rows)
 
 
 def _cell(errors: ErrorDistribution) -> str:

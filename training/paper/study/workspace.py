@@ -15,7 +15,7 @@ from training.paper.study.scenario import Scenario
 
 
 class Workspace:
-    """One scenario's folder. It serves only the data and plan that began it, but for the number of epochs."""
+    """One scenario's folder. It refuses other data or another plan than it began with; only the epochs may change."""
 
     def __init__(self, output: Path, scenario: Scenario, plan: Plan) -> None:
         self._folder = output / "work" / f"{scenario.name}-{scenario.taps}"
@@ -28,10 +28,8 @@ class Workspace:
         digest = hashlib.sha256(repr(replace(plan, epochs=0, stop_when_level=True)).encode())
         for measurements in scenario.splits.values():
             digest.update(measurements.channels.tobytes() + measurements.xy.tobytes())
-        if (
-            self.once("origin", lambda: {"digest": np.array(digest.hexdigest())})["digest"]
-            != digest.hexdigest()
-        ):
+        origin = self.once("origin", lambda: {"digest": np.array(digest.hexdigest())})
+        if origin["digest"] != digest.hexdigest():
             raise WavefixError(
                 f"{self._folder}: holds a study of other data, or with another --seed or --quick. "
                 "Name another folder, or delete this one."
@@ -42,7 +40,7 @@ class Workspace:
 
     def once(self, step: str, work: Callable[[], Arrays]) -> Arrays:
         if not self.path(step).exists():
-            write_arrays(self.path(step), work())
+            write_arrays(self.path(step), **work())
         return read_arrays(self.path(step))
 
     def once_a_version(self, step: str, work: Callable[[], Arrays]) -> Arrays:
