@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from sklearn.neighbors import KNeighborsRegressor
 
 from edge.arrays import Floats
 from training.evaluation.fingerprints import Fingerprints, concatenate
@@ -12,6 +11,7 @@ _NEIGHBOURS = 5
 _MOST_WINDOWS_PER_POINT = 12
 # Each query is compared with the whole survey, so without a limit the time would grow with its square.
 MOST_QUERIES = 8192
+_QUERIES_PER_PASS = 64
 
 
 class EvenSample:
@@ -48,9 +48,23 @@ class NearestNeighbours:
             return {}
         known, queries = concatenate(self._known), concatenate(self.queries.parts)
         self._known, self.queries.parts = [known], [queries]  # frees the pieces
-        knn = KNeighborsRegressor(min(_NEIGHBOURS, len(known.xy)), weights="distance", algorithm="brute")
         answers = {
-            "knn_level": knn.fit(known.level, known.xy).predict(queries.level),
-            "knn_amplitude": knn.fit(known.amplitude, known.xy).predict(queries.amplitude),
+            "knn_level": _locate(queries.level, known.level, known.xy),
+            "knn_amplitude": _locate(queries.amplitude, known.amplitude, known.xy),
         }
         return {kind: np.linalg.norm(xy - queries.xy, axis=1) for kind, xy in answers.items()}
+
+
+def _locate(queries: Floats, known: Floats, known_xy: Floats) -> Floats:
+    """[query, 2] from queries [query, feature] and known [window, feature].
+
+    Not scikit-learn's: levels in whole dB often tie, and its choice among ties would move the published baselines.
+    """
+    squares, count = np.einsum("wf,wf->w", known, known), min(_NEIGHBOURS, len(known))
+    answers = []
+    for start in range(0, len(queries), _QUERIES_PER_PASS):
+        query = queries[start : start + _QUERIES_PER_PASS]
+        nearest = np.argpartition(squares - 2 * query @ known.T, count - 1, axis=1)[:, :count]
+        weight = 1 / (np.linalg.norm(known[nearest] - query[:, None], axis=2) + 1e-6)
+        answers.append(np.einsum("wn,wnd->wd", weight / weight.sum(axis=1, keepdims=True), known_xy[nearest]))
+    return np.concatenate(answers)

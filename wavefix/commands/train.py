@@ -121,7 +121,6 @@ def _describe(model: "Model", output: Path) -> None:
         print(
             f"Of {len(model.floors)} floors, the right one was given in {measured.floor_right:.1%} of those fixes."
         )
-    if warning := NETWORKS[manifest.network].warning or warning_if_guessing(
-        measured.held_out, measured.centre, manifest
-    ):
+    guessing = warning_if_guessing(measured.held_out, measured.centre, manifest)
+    if warning := NETWORKS[manifest.network].warning or guessing:
         log.warning("%s", warning)

@@ -4,9 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from rich.progress import Progress
+from sklearn.neighbors import KNeighborsRegressor
 
 from edge.model.manifest import Zone
 from firmware_bridge.capture import Capture
+from training.evaluation import baselines
 from training.evaluation.baselines import EvenSample, NearestNeighbours
 from training.evaluation.evaluate import evaluate_model
 from training.evaluation.fingerprints import Fingerprints, concatenate
@@ -26,14 +28,21 @@ def test_each_capture_is_decoded_once_and_one_too_long_to_keep_scores_the_same(m
     assert max(readings.values()) > 2
 
 
-def test_the_five_nearest_neighbours_are_weighted_by_inverse_distance():
-    x = np.array([1.0, 2, 4, 8, 16, 32])[:, None]
+def test_the_neighbours_agree_with_scikit_learns():
+    rng = np.random.default_rng(0)
+    known, queries = (
+        Fingerprints(*(rng.normal(size=(count, width)) for width in (2, 3, 20))) for count in (90, 700)
+    )
     neighbours = NearestNeighbours()
-    neighbours.learn([Fingerprints(x * [1, 0], x, x[::-1])], is_walk=True)
-    neighbours.queries.add([Fingerprints(np.zeros((1, 2)), np.zeros((1, 1)), np.zeros((1, 1)))])
-    errors_m, weights = neighbours.errors_m(), 1 + 1 / 2 + 1 / 4 + 1 / 8 + 1 / 16
-    assert errors_m["knn_level"] == pytest.approx([5 / weights])
-    assert errors_m["knn_amplitude"] == pytest.approx([(32 + 16 / 2 + 8 / 4 + 4 / 8 + 2 / 16) / weights])
+    neighbours.learn([known], is_walk=True)
+    neighbours.queries.add([queries])
+    answers = (
+        KNeighborsRegressor(5, weights="distance").fit(known.amplitude, known.xy).predict(queries.amplitude)
+    )
+    assert len(answers) <= baselines.MOST_QUERIES
+    assert neighbours.errors_m()["knn_amplitude"] == pytest.approx(
+        np.hypot(*(answers - queries.xy).T), abs=1e-4
+    )
 
 
 def test_a_sample_stays_even_however_the_windows_arrive():
