@@ -1,6 +1,6 @@
 """The front ends and networks that can be trained. This is the only way from `train` to the paper's experiments.
 
-Classes are given by name, so that the command can list its choices without importing scipy or TensorFlow.
+Classes are given by name, so that only those in use are imported. `wavefix train` offers the keys as its choices.
 """
 
 from typing import Literal, NamedTuple

@@ -68,20 +68,18 @@ class Int8Trainer:
 
     def _draw_batches(self) -> Any:
         """Inputs, positions in cell widths, floors, off-map flags, targets and weights, each [step, example, n]."""
-        examples = self._source.draw(_STEPS_PER_CALL * BATCH)
+        drawn = self._source.draw(_STEPS_PER_CALL * BATCH)
         parts = (
-            examples.inputs,
-            self._in_cells(examples.xy),
-            examples.floor,
-            examples.off_map,
-            examples.targets,
-            examples.weights,
+            drawn.inputs,
+            self._in_cells(drawn.xy),
+            drawn.floor,
+            drawn.off_map,
+            drawn.targets,
+            drawn.weights,
         )
+        shape = (_STEPS_PER_CALL, BATCH, -1)
         return tf.nest.map_structure(
-            lambda values: tf.constant(
-                values.reshape(_STEPS_PER_CALL, BATCH, -1).astype(np.float32, copy=False)
-            ),
-            parts,
+            lambda part: tf.constant(np.asarray(part, np.float32).reshape(shape)), parts
         )
 
     def _in_cells(self, xy: Floats) -> Floats:
@@ -97,10 +95,8 @@ class Int8Trainer:
         optimizer.build(variables)
         cells, cell_floor = self._in_cells(self._grid.cells), self._grid.cell_floor.astype(np.float32)
         # -|xy - cell|^2 / 2 blur^2, less the part that is the same for every cell
-        towards, offset = (
-            cells.T / _LABEL_BLUR_CELLS**2,
-            np.sum(cells**2, axis=1) / (2 * _LABEL_BLUR_CELLS**2),
-        )
+        towards = cells.T / _LABEL_BLUR_CELLS**2
+        offset = np.sum(cells**2, axis=1) / (2 * _LABEL_BLUR_CELLS**2)
 
         def joint_loss(inputs: Any, xy: Any, floor: Any, off_map: Any, targets: Any, weights: Any) -> Any:
             outputs = self.model(inputs)

@@ -6,6 +6,7 @@ to it. Real windows are used too, where spots were surveyed on several days.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -69,12 +70,8 @@ class CsiExamples:
         self._place_floor = np.concatenate([grid.cell_floor.repeat(_PLACES_PER_CELL), outside_floor])
         on_floor = KDTree(apart_by_floor(places, self._place_floor[: len(places)]))
         self._place_of_visit = on_floor.query(apart_by_floor(visits.xy, visits.floor))[1]
-        self._chances = np.stack(
-            [
-                chance_of_hearing(visits, self._places, self._place_floor, grid.spacing_m, in_one_window=each)
-                for each in (False, True)
-            ]
-        ).astype(np.float32)
+        chance = partial(chance_of_hearing, visits, self._places, self._place_floor, grid.spacing_m)
+        self._chances = np.array([chance(), chance(in_one_window=True)], np.float32)  # [2, place, link]
         self._revisits = np.flatnonzero(visits.revisited)
         self._revisit_chance = (weight := visits.weight[self._revisits]) / weight.sum()
         self._sender_of_link = np.unique([link.sender for link in visits.links], return_inverse=True)[1]
@@ -191,10 +188,8 @@ class CsiExamples:
         packets = np.zeros(heard.shape, np.float32)
         for link, model in self._models.items():
             which, row = rows[link]
-            from_map, from_visits = (
-                np.flatnonzero(heard[:, link] & is_mapped[:, link]),
-                heard[real[which], link],
-            )
+            from_map = np.flatnonzero(heard[:, link] & is_mapped[:, link])
+            from_visits = heard[real[which], link]
             own, own_terms = _span(self._tables["link"], link), _span(self._tables["amplitude_link"], link)
             for examples, drawn in (
                 (from_map, model.at_places(place[from_map])),

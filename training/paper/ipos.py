@@ -7,7 +7,6 @@ import numpy as np
 import pywt
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import softmax
-from sklearn.metrics.pairwise import euclidean_distances
 
 from converter.tensorflow_import import keras, tf
 from edge.arrays import Complexes, Flags, Floats
@@ -18,7 +17,7 @@ _HAMPEL_WINDOW, _HAMPEL_DEVIATIONS = 7, 3.0
 _WAVELET, _WAVELET_LEVELS = "db4", 2
 _DROPPED_SHARE = 0.05
 _HIDDEN_UNITS, _CODE_UNITS, _CORRUPTION = 128, 32, 0.1
-_WIDTHS = np.geomspace(1e-3, 1, 13)  # squared, as shares of the codes' variance
+RBF_WIDTHS = np.geomspace(1e-3, 1, 13)  # squared, as shares of the codes' variance
 
 
 def clean(roots: Complexes) -> Floats:
@@ -65,20 +64,6 @@ def denoising_loss(autoencoder: keras.Model, batch: dict[str, Any], seed: Any) -
     return tf.reduce_mean(tf.square(autoencoder(given)["restored"] - wanted))
 
 
-class RbfMap:
-    """Stored codes. An answer is the mean of their places, weighted by similarity; validation sets its width."""
-
-    def __init__(self, codes: Floats, xy: Floats, validation: Floats, validation_xy: Floats) -> None:
-        self._codes, self._xy = codes, xy
-        distances = euclidean_distances(validation, codes, squared=True)
-
-        def error_m(width: float) -> float:
-            return np.linalg.norm(self._weighted(distances, width) - validation_xy, axis=1).mean()
-
-        self._width = min((_WIDTHS * codes.var(axis=0).sum()).tolist(), key=error_m)
-
-    def __call__(self, codes: Floats) -> Floats:
-        return self._weighted(euclidean_distances(codes, self._codes, squared=True), self._width)
-
-    def _weighted(self, distances: Floats, width: float) -> Floats:
-        return softmax(-distances / width, axis=1) @ self._xy
+def rbf_positions(squared_distances: Floats, known_xy: Floats, width: float) -> Floats:
+    """[block, 2]: the mean of the known places, weighted by the similarity of their codes [block, known]."""
+    return softmax(-squared_distances / width, axis=1) @ known_xy

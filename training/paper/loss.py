@@ -43,6 +43,5 @@ def joint_loss(model: keras.Model, batch: dict[str, Any], dropout_seed: Any) -> 
         orders = batch["channel"], tf.roll(batch["channel"], 2, axis=2)
         each = [tf.reduce_mean(tf.square(outputs["channel"] - order), axis=(1, 2)) for order in orders]
         errors["channel"] = tf.reduce_mean(tf.minimum(*each))
-    return sum(_WEIGHTS[name] * error for name, error in errors.items()) / sum(
-        _WEIGHTS[name] for name in errors
-    )
+    total_weight = sum(_WEIGHTS[name] for name in errors)
+    return sum(_WEIGHTS[name] * error for name, error in errors.items()) / total_weight

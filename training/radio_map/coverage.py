@@ -42,19 +42,13 @@ def remoteness(visits: Visits, places: Floats, place_floor: Indices, spacing_m: 
 def _among_points(
     visits: Visits, places: Floats, place_floor: Indices, spacing_m: float, in_one_window: bool
 ) -> Floats:
-    points, places = (
-        apart_by_floor(visits.points_xy, visits.points_floor),
-        apart_by_floor(places, place_floor),
-    )
-    at_point = (
-        np.column_stack(
-            [
-                np.bincount(visits.point[heard.visit], heard.share if in_one_window else None, len(points))
-                for heard in visits.of_link
-            ]
-        )
-        / np.bincount(visits.point)[:, None]
-    )
+    points = apart_by_floor(visits.points_xy, visits.points_floor)
+    times_heard = [
+        np.bincount(visits.point[heard.visit], heard.share if in_one_window else None, len(points))
+        for heard in visits.of_link
+    ]
+    at_point = np.column_stack(times_heard) / np.bincount(visits.point)[:, None]
+    places = apart_by_floor(places, place_floor)
     distance, nearest = KDTree(points).query(places, range(1, min(_NEIGHBOURS, len(points)) + 1))
     weight = softmax(-0.5 * (distance / (0.7 * spacing_m)) ** 2, axis=1)
     return np.einsum("pn,pnl->pl", weight, at_point[nearest])

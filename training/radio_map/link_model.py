@@ -47,10 +47,8 @@ class LinkModel:
 
         self._map = np.ascontiguousarray(fit.values[:, columns])
         self._visit_mean, self._point_mean = heard.mean[:, columns], fit.point_mean[:, columns]
-        self._runs, self._run_packets = (
-            heard.runs[..., columns] - self._visit_mean[:, None],
-            heard.run_packets,
-        )
+        self._runs = heard.runs[..., columns] - self._visit_mean[:, None]
+        self._run_packets = heard.run_packets
         self._map_errors = self._errors_like(fit.map_error[:, columns], fit.points)
         self._remoteness, self._spread = fit.remoteness, fit.spread[columns]
         self._day_changes = (self._visit_mean - self._point_mean)[fit.revisited]

@@ -10,18 +10,11 @@ import typer
 from edge.separation import paper_signal
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import refuse_to_overwrite
-from training.registry import DEFAULT_NETWORK, EXAMPLES, FRONT_END_FOR_BOARDS, NETWORKS, choose_front_end
 from wavefix.commands import waveform_options as iq
 from wavefix.terminal import progress_bars, require_extra
 
 if TYPE_CHECKING:
     from edge.model.file import Model
-
-    FrontEndName = str
-    NetworkName = str
-else:  # typer takes an option's choices from its Literal
-    FrontEndName = Literal[tuple(name for name in EXAMPLES if name != FRONT_END_FOR_BOARDS)]
-    NetworkName = Literal[tuple(NETWORKS)]
 
 log = logging.getLogger(__name__)
 
@@ -30,16 +23,16 @@ def train(
     survey: Annotated[Path, typer.Argument(metavar="SURVEY.csv", help="Captures, and where each was made.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     frontend: Annotated[
-        FrontEndName | None,
+        Literal["csi", "blind", "pair"] | None,
         typer.Option(
             help="blind is the paper's chain; pair recognises places by two separated channels. "
             "[default: csi, or blind for an LSTM]"
         ),
     ] = None,
     network: Annotated[
-        NetworkName,
+        Literal["dense", "lstm", "lstm-position", "lstm-channel"],
         typer.Option(help="The LSTMs are the paper's: multi-task, or with only one of its two heads."),
-    ] = DEFAULT_NETWORK,
+    ] = "dense",
     zones: Annotated[Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons in metres.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="[default: chosen by the site's size]")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
@@ -56,15 +49,16 @@ def train(
     Example: wavefix train survey/survey.csv -o site.wavefix --zones survey/zones.geojson
     """
     require_extra("train", "train")
-    frontend = choose_front_end(network, frontend)
     from edge.model.file import save_model
     from edge.separation.waveform import Waveform
     from firmware_bridge.sources import is_iq
+    from training.registry import choose_front_end
     from training.survey.site import read_site
     from training.survey.survey import read_survey
     from training.survey.zone_frame import ZonesMismatchError
     from training.survey.zones import read_zones
 
+    front_end = choose_front_end(network, frontend)
     surveyed, site = read_survey(survey), read_site(survey.parent)
     zones, plans = zones or site.zones_file, site.attachments()
     has_iq = any(is_iq(str(recording.file)) for recording in surveyed.train)
@@ -92,7 +86,7 @@ def train(
                 surveyed,
                 progress,
                 zones=outlines,
-                frontend=frontend,
+                frontend=front_end,
                 network=network,
                 waveform=waveform,
                 epochs=epochs,
@@ -105,6 +99,7 @@ def train(
 
 
 def _describe(model: "Model", output: Path) -> None:
+    from training.registry import NETWORKS
     from training.scores import warning_if_guessing
 
     manifest, measured = model.manifest, model.manifest.measured

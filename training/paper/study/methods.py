@@ -1,9 +1,11 @@
 """Each of the paper's methods, trained on one scenario."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.neighbors import KNeighborsRegressor
 
 from converter.tensorflow_import import keras, tf
 from edge.arrays import Complexes, Floats
@@ -13,7 +15,6 @@ from edge.separation.roots import fourth_root
 from training.paper import ipos
 from training.paper.fitting import History, Loss, fit
 from training.paper.loss import PositionScale, joint_loss
-from training.paper.neighbours import fit_neighbours
 from training.paper.network import build, run_fused
 from training.paper.study.blocks import Blocks
 from training.paper.study.plan import FULL_EPOCHS, Plan
@@ -22,6 +23,7 @@ from training.paper.study.workspace import Workspace
 
 Locate = Callable[[Complexes], Floats]  # sorted roots [block, 2, subcarrier] to metres [block, 2]
 
+_NEIGHBOUR_COUNTS = (1, 3, 5, 10, 20, 50)
 _SMALL_NETWORK_EPOCHS = 10  # for each of an LSTM's, which costs far more
 
 
@@ -73,7 +75,11 @@ class Methods:
 
     def neighbours(self) -> Locate:
         train, validation = map(encode, self._roots)
-        fitted = fit_neighbours(train, self.train.xy, validation, self._validation.xy)
+        counts = [count for count in _NEIGHBOUR_COUNTS if count <= len(train)]
+        choices = [
+            KNeighborsRegressor(count, weights="distance").fit(train, self.train.xy) for count in counts
+        ]
+        fitted = min(choices, key=lambda each: self._validation_error_m(each.predict(validation)))
         return lambda roots: fitted.predict(encode(roots))
 
     def ipos(self) -> Locate:
@@ -85,8 +91,15 @@ class Methods:
         def codes(amplitudes: Floats) -> Floats:
             return np.array(model(amplitudes)["code"])
 
-        stored = ipos.RbfMap(codes(train[kept]), self.train.xy[kept], codes(validation), self._validation.xy)
-        return lambda roots: stored(codes(ipos.clean(roots)))
+        known, known_xy = codes(train[kept]), self.train.xy[kept]
+        distances = partial(euclidean_distances, Y=known, squared=True)
+        validated = partial(ipos.rbf_positions, distances(codes(validation)), known_xy)
+        widths = (ipos.RBF_WIDTHS * known.var(axis=0).sum()).tolist()
+        width = min(widths, key=lambda each: self._validation_error_m(validated(each)))
+        return lambda roots: ipos.rbf_positions(distances(codes(ipos.clean(roots))), known_xy, width)
+
+    def _validation_error_m(self, xy: Floats) -> float:
+        return np.linalg.norm(xy - self._validation.xy, axis=1).mean()
 
     def _fit(self, name: str, model: keras.Model, loss: Loss, train: Tensors, validation: Tensors) -> None:
         plan, title = self._plan, f"{self._scenario.name}, {self._scenario.taps} taps, {name}"
