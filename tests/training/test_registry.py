@@ -1,11 +1,10 @@
-import typer
+import re
 
+from tests.commands import wavefix
 from training.registry import EXAMPLES, FRONT_END_FOR_BOARDS, NETWORKS
-from wavefix.commands.train import train
 
 
 def test_the_command_offers_everything_that_is_registered():
-    (app := typer.Typer()).command()(train)
-    options = {option.name: option.type for option in typer.main.get_command(app).params}
-    assert set(options["network"].choices) == set(NETWORKS)
-    assert {*options["frontend"].choices, FRONT_END_FOR_BOARDS} == set(EXAMPLES)
+    choices = dict(re.findall(r"--(frontend|network) \W([\w|-]+)", wavefix("train", "--help").stdout)[:2])
+    assert set(choices["network"].split("|")) == set(NETWORKS)
+    assert {*choices["frontend"].split("|"), FRONT_END_FOR_BOARDS} == set(EXAMPLES)

@@ -10,6 +10,16 @@ import typer
 from firmware_bridge.errors import WavefixError
 from wavefix.terminal import progress_bars, require_extra
 
+LiveOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="PORT",
+        help="Write no survey, but be a live ESP32 at this path, carried wherever `wavefix survey` is "
+        "recording into DIR. Takes --width, --depth, --senders and --seed. With --boards, be one at each "
+        "of PORT-1, PORT-2 and so on.",
+    ),
+]
+
 
 def simulate(
     output: Annotated[
@@ -42,15 +52,7 @@ def simulate(
         float, typer.Option(min=-40, max=40, help="dB more power in the test rows, as from another tag.")
     ] = 0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    live: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="PORT",
-            help="Write no survey, but be a live ESP32 at this path, carried wherever `wavefix survey` is "
-            "recording into DIR. Takes --width, --depth, --senders and --seed. With --boards, be one at each "
-            "of PORT-1, PORT-2 and so on.",
-        ),
-    ] = None,
+    live: LiveOption = None,
 ) -> None:
     """Write a survey of a simulated building: training points, test points, a walk and zones.
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -15,24 +16,29 @@ from wavefix.terminal import progress_bars, require_extra
 
 if TYPE_CHECKING:
     from edge.model.file import Model
+    from training.survey.survey import Survey
 
 log = logging.getLogger(__name__)
+
+# The choices are the keys of `training.registry`, which a board should not have to import.
+FrontEndOption = Annotated[
+    Literal["csi", "blind", "pair"] | None,
+    typer.Option(
+        help="blind is the paper's chain; pair recognises places by two separated channels. "
+        "[default: csi, or blind for an LSTM]"
+    ),
+]
+NetworkOption = Annotated[
+    Literal["dense", "lstm", "lstm-position", "lstm-channel"],
+    typer.Option(help="The LSTMs are the paper's: multi-task, or with only one of its two heads."),
+]
 
 
 def train(
     survey: Annotated[Path, typer.Argument(metavar="SURVEY.csv", help="Captures, and where each was made.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    frontend: Annotated[
-        Literal["csi", "blind", "pair"] | None,
-        typer.Option(
-            help="blind is the paper's chain; pair recognises places by two separated channels. "
-            "[default: csi, or blind for an LSTM]"
-        ),
-    ] = None,
-    network: Annotated[
-        Literal["dense", "lstm", "lstm-position", "lstm-channel"],
-        typer.Option(help="The LSTMs are the paper's: multi-task, or with only one of its two heads."),
-    ] = "dense",
+    frontend: FrontEndOption = None,
+    network: NetworkOption = "dense",
     zones: Annotated[Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons in metres.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="[default: chosen by the site's size]")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
@@ -66,36 +72,34 @@ def train(
         Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate) if has_iq else None
     )
     outlines = read_zones(zones, surveyed.floors) if zones else None
+    _check_output(output, surveyed, zones)
+    _note_held_out(surveyed)
+    from training.train import train_model
+
+    train_as_asked = partial(train_model, frontend=front_end, network=network, epochs=epochs, seed=seed)
+    try:
+        with progress_bars() as progress:
+            model = train_as_asked(surveyed, progress, zones=outlines, waveform=waveform)
+    except ZonesMismatchError as error:
+        raise WavefixError(f"{zones}: {error}") from error
+    save_model(model, output, plans)
+    _describe(model, output)
+
+
+def _check_output(output: Path, surveyed: "Survey", zones: Path | None) -> None:
     captures = [file for each in surveyed.recordings for file in each.files]
-    refuse_to_overwrite([output], [survey, *([zones] if zones else []), *captures])
+    refuse_to_overwrite([output], [surveyed.path, *([zones] if zones else []), *captures])
     if output.is_dir() or not os.access(output.parent, os.W_OK):
         raise WavefixError(f"{output}: cannot be written. Name a file in a folder that you can write to.")
 
+
+def _note_held_out(surveyed: "Survey") -> None:
     if surveyed.test and not surveyed.has_split:
         log.info(
             "%d of %d recordings are held out for `evaluate`. To train on all, give any row the split `train`.",
             len(surveyed.test),
             len(surveyed.recordings),
         )
-
-    from training.train import train_model
-
-    try:
-        with progress_bars() as progress:
-            model = train_model(
-                surveyed,
-                progress,
-                zones=outlines,
-                frontend=front_end,
-                network=network,
-                waveform=waveform,
-                epochs=epochs,
-                seed=seed,
-            )
-    except ZonesMismatchError as error:
-        raise WavefixError(f"{zones}: {error}") from error
-    save_model(model, output, plans)
-    _describe(model, output)
 
 
 def _describe(model: "Model", output: Path) -> None:
