@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edge.loading import load_model
+from edge.locating import locate_capture
 from edge.pipeline import Pipeline
 from tests.commands import wavefix
 from training.simulator.surveyor import board_name
@@ -48,7 +49,8 @@ def test_boards_that_come_up_with_new_antenna_phases_mislead_nobody(building):
                 for batch in recording.open(None)
             ]
             pipeline = Pipeline(model, track=False)
-            for fix in [fix for batch in turned for fix in pipeline.add(batch)] + pipeline.flush():
+            added = [*map(pipeline.add, turned), pipeline.add([], flush=True)]
+            for fix in (fix for each in added for fix in each.fixes):
                 holds = np.hypot(fix.x_m - recording.place[0], fix.y_m - recording.place[1]) < fix.radius_m
                 outcomes.append((fix.quality != "unfamiliar", holds and fix.floor == recording.floor))
     trusted, right = np.transpose(outcomes)
@@ -65,6 +67,6 @@ def test_tags_do_not_change_floor_when_a_floors_boards_all_fail(building, dark_f
     )
     for recording in read_survey(building / "site/survey.csv").test:
         left = replace(recording, boards=tuple(each for each in recording.boards if each.board not in dark))
-        for fix in Pipeline(model, track=False).locate_capture(left.open(None), left.file):
+        for fix in locate_capture(model, left.file, left.open(None), track=False):
             wrong.append(fix.quality != "unfamiliar" and fix.floor != recording.floor)
     assert np.mean(wrong) < 0.03
