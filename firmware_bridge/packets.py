@@ -96,10 +96,8 @@ def split_batch(batch: Batch, time_s: float) -> tuple[Batch, Batch]:
 
 def join_batches(*batches: Batch) -> Batch:
     """One batch of these consecutive ones, with one group for each layout and carrier."""
-    if len(filled := list(filter(None, batches))) == 1:
-        return filled[0]
     groups: dict[tuple[Layout, float | None], list[Packets]] = {}
-    for packets in chain(*filled):
+    for packets in chain(*batches):
         groups.setdefault((packets.layout, packets.carrier_hz), []).append(packets)
     return [
         Packets(

@@ -21,7 +21,7 @@ def with_stuck_times(batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[flo
     stuck_s: list[float] = []
     latest_s: list[float] = []  # the last two instants that have been handed on
     for following in batches:
-        batch, waiting = join_batches(waiting, following), []
+        batch, waiting = join_batches(waiting, following) if waiting else following, []
         end_s = last_time_s(batch)
         earlier, last = split_batch(batch, np.nextafter(end_s, -np.inf))
         count = sum(map(len, last))

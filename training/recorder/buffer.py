@@ -88,7 +88,7 @@ def renamed(groups: Iterable[Packets], new_name: Callable[[str], str | None]) ->
 
 def capture_bytes(groups: list[Packets]) -> bytes:
     """A generic capture, with the commonest layout first and each layout's packets in order of time."""
-    layouts = sorted(join_batches(groups, []), key=len, reverse=True)[:MAX_LAYOUTS]
+    layouts = sorted(join_batches(groups), key=len, reverse=True)[:MAX_LAYOUTS]
     in_order = [[packets[np.argsort(packets.time_s, kind="stable")]] for packets in layouts]
     write_generic_layouts(content := io.BytesIO(), in_order)
     return content.getvalue()
