@@ -21,9 +21,10 @@ from pydantic import (
 )
 
 from edge.features.windows import DEFAULT_INTERVAL_S
-from edge.names import sender_spelling, topic_level
+from edge.names import topic_level
 from firmware_bridge.errors import SettingsError
 from firmware_bridge.files import reading
+from firmware_bridge.packets import sender_spelling
 
 MAX_TAGS = 20_000
 SHARDS = 120  # of the tags' topics; most small numbers of locators divide it evenly

@@ -14,6 +14,7 @@ from firmware_bridge.errors import WavefixError
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 # A gzip file is refused once it has unpacked past both limits. Real captures shrink less than 20 times.
 _MAX_GZIP_RATIO, _ALWAYS_UNPACKED_BYTES = 200, 2**26
+_MAX_SMALL_FILE_BYTES = 64 * 2**20
 
 
 @contextmanager
@@ -125,3 +126,12 @@ def file_stamp(path: Path) -> tuple[int, ...]:
     except OSError:
         return ()
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def read_limited(path: Path, what: str) -> bytes:
+    """The file's content, decompressed. what: the kind of file, for the message if it is too large."""
+    with reading(path), open_decompressed(path) as file:
+        content = file.read(_MAX_SMALL_FILE_BYTES + 1)
+    if len(content) > _MAX_SMALL_FILE_BYTES:
+        raise WavefixError(f"{path}: over {_MAX_SMALL_FILE_BYTES // 2**20} MiB, too large to be {what}.")
+    return content

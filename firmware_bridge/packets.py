@@ -1,5 +1,6 @@
 """Packets of CSI, in the one form that every device's decoder gives."""
 
+import re
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -110,3 +111,9 @@ def join_batches(*batches: Batch) -> Batch:
         )
         for (layout, carrier_hz), parts in groups.items()
     ]
+
+
+def sender_spelling(name: str) -> str:
+    """A MAC address as captures spell it, however it was typed; any other name as it is."""
+    digits = re.sub("[:.-]", "", name)
+    return bytes.fromhex(digits).hex(":") if re.fullmatch("[0-9a-fA-F]{12}", digits) else name

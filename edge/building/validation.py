@@ -12,7 +12,7 @@ from edge.arrays import Floats
 from edge.building.messages import MOMENT_TYPE, MomentsMessage, layout_name, sent_moments, why_invalid
 from edge.clocks import MAX_LAG_S, BoardClocks
 from edge.features.links import OTHER_SETUP, Link
-from edge.names import sender_spelling
+from firmware_bridge.packets import sender_spelling
 
 _LOUDEST_DB = 300.0  # either way; without an RSSI, the level is in the device's own scale
 _MOST_BOARDS_NAMED = 200

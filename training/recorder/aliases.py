@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from edge.names import sender_spelling
-from firmware_bridge.packets import Batch
+from firmware_bridge.packets import Batch, sender_spelling
 from training.recorder.buffer import renamed
 
 

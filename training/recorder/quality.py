@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from edge.features.windows import INDEPENDENT_PACKETS
-from edge.names import sender_spelling
 from edge.wording import some
 from firmware_bridge.capture import Capture
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.files import file_stamp
+from firmware_bridge.packets import sender_spelling
 from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
 from training.recorder.buffer import PacketKinds, SenderPackets, by_sender
 from training.recorder.route import Route

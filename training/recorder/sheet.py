@@ -9,9 +9,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.table import Row, Table, floor_of
 from training.recorder.route import Route
-from training.survey.survey import find_file, floor_of, moved_senders, read_walk
-from training.survey.table import Row, Table
+from training.survey.survey import find_file, moved_senders, read_walk
 
 SURVEY_FILE = "survey.csv"
 _COLUMNS = ("file", "x", "y", "path", "floor", "session", "split", "zone", "receiver", "warning")

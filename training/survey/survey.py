@@ -12,15 +12,16 @@ import numpy as np
 
 from edge.arrays import Floats, Indices
 from edge.inputs import open_capture
-from edge.names import sender_spelling, topic_level
+from edge.names import topic_level
 from edge.separation.waveform import Waveform
 from edge.wording import printable
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
+from firmware_bridge.packets import sender_spelling
+from firmware_bridge.table import Row, Table, floor_of, is_test_row
 from training.survey.boards import BoardFile, join_boards
 from training.survey.derived_capture import without_senders
 from training.survey.recency import oldest_first
-from training.survey.table import Row, Table
 
 MAX_FLOORS = 64
 _HELD_OUT_ONE_IN = 5
@@ -141,7 +142,7 @@ def read_survey(path: Path) -> Survey:
         recording = Recording(
             find_file(row, "file", path.parent),
             _place(table, row, path.parent),
-            _is_test(row),
+            is_test_row(row),
             row["session"].casefold(),
             zones.setdefault(row["zone"].casefold(), row["zone"]),
             0 if floors == {0} else floor_of(row),
@@ -160,15 +161,6 @@ def read_survey(path: Path) -> Survey:
     recordings = _with_outdated_senders(recordings)
     has_split = any(row["split"] for row in table.rows)
     return Survey(path, recordings if has_split else _with_points_held_out(recordings), has_split)
-
-
-def floor_of(row: Row) -> int:
-    if not (whole := re.fullmatch(r"([+-]?\d{1,3})([.,]0*)?", row["floor"].replace("\N{MINUS SIGN}", "-"))):
-        found = repr(row["floor"]) if row["floor"] else "empty"
-        raise WavefixError(
-            f"{row.where}: floor is {found}. Write a whole number on every row, such as 0 or -1."
-        )
-    return int(whole[1])
 
 
 def moved_senders(row: Row) -> frozenset[str]:
@@ -237,12 +229,6 @@ def _joined(first: Recording, other: Recording) -> Recording:
         moved=first.moved | other.moved,
         lines=first.lines + other.lines,
     )
-
-
-def _is_test(row: Row) -> bool:
-    if row["split"].lower() not in ("train", "test", ""):
-        raise WavefixError(f"{row.where}: split is {row['split']!r}. Write train or test.")
-    return row["split"].lower() == "test"
 
 
 def _place(table: Table, row: Row, folder: Path) -> tuple[float, float] | Walk:

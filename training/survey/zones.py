@@ -10,8 +10,9 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, FiniteFloat, Ty
 from edge.arrays import Floats
 from edge.model.manifest import Point, Zone
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.files import read_limited
 from training.survey.survey import Survey, Walk
-from training.survey.user_files import parse_json, read_limited
+from training.survey.user_files import parse_json
 
 MAX_CORNERS = 100_000
 

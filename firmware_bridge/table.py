@@ -12,7 +12,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from firmware_bridge.errors import WavefixError
-from training.survey.user_files import read_limited
+from firmware_bridge.files import read_limited
 
 _MOST_ROWS_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
@@ -104,3 +104,18 @@ class Table:
                     "Use one decimal mark throughout, and no thousands separator."
                 )
         return value
+
+
+def floor_of(row: Row) -> int:
+    if not (whole := re.fullmatch(r"([+-]?\d{1,3})([.,]0*)?", row["floor"].replace("\N{MINUS SIGN}", "-"))):
+        found = repr(row["floor"]) if row["floor"] else "empty"
+        raise WavefixError(
+            f"{row.where}: floor is {found}. Write a whole number on every row, such as 0 or -1."
+        )
+    return int(whole[1])
+
+
+def is_test_row(row: Row) -> bool:
+    if row["split"].lower() not in ("train", "test", ""):
+        raise WavefixError(f"{row.where}: split is {row['split']!r}. Write train or test.")
+    return row["split"].lower() == "test"
