@@ -90,7 +90,8 @@ def locate_capture(
 ) -> Iterator[Fix]:
     """All the fixes of the file at `path`, or of `capture` if it is open already. Having none is an error."""
     capture = capture or open_capture(path, model.manifest.waveform)
-    pipeline, tally, located = Pipeline(model, track=track, aliases=aliases), PacketTally(model), False
+    pipeline = Pipeline(model, track=track, separate_scans=capture.separate_scans, aliases=aliases)
+    tally, located = PacketTally(model), False
     for outcome in _outcomes(pipeline, capture):
         tally.add(outcome)
         located |= bool(outcome.fixes)

@@ -11,7 +11,14 @@ import numpy as np
 
 from edge.features.moments import Moments
 from edge.features.preprocessor import Preprocessor, Selection
-from edge.features.windows import DEFAULT_INTERVAL_S, IndependentWindower, TrackedWindower, Windower, Windows
+from edge.features.windows import (
+    DEFAULT_INTERVAL_S,
+    IndependentWindower,
+    ScanWindower,
+    TrackedWindower,
+    Windower,
+    Windows,
+)
 from edge.fix import Fix
 from edge.inference.antenna_search import AntennaState
 from edge.inference.belief import Estimate, belief_from, estimates_from
@@ -70,6 +77,7 @@ class Pipeline:
         model: Model,
         *,
         track: bool = True,
+        separate_scans: bool = False,
         interval_s: float = DEFAULT_INTERVAL_S,
         aliases: Mapping[str, str] | None = None,
         all_moments: bool = False,
@@ -78,7 +86,9 @@ class Pipeline:
         """aliases: for each sender that has replaced one of the model's, the old one's name.
 
         all_moments: whether the windows must also hold the moments that only the channel head reads.
+        separate_scans: as the capture or source says. Each scan is then one window, and nothing is tracked.
         """
+        track, self._separate_scans = track and not separate_scans, separate_scans
         self._model, self._track, self._interval_s, self._timed = model, track, interval_s, timed
         front_end = open_front_end(model)
         moments_for = front_end.moments_for if all_moments else front_end.moments_in_use
@@ -93,12 +103,17 @@ class Pipeline:
     def restart(self) -> None:
         """Forget the open window and the track, as after the target was lost."""
         self._target = self.new_target(self.rhythm)
-        self._windower: Windower = (
-            TrackedWindower(self._preprocessor, np.array(self._model.manifest.hold_s), self._interval_s)
-            if self._track
-            else IndependentWindower(self._preprocessor)
-        )
+        self._windower = self._new_windower()
         self._close_windows = self._timed("moments", self._windower.add)
+
+    def _new_windower(self) -> Windower:
+        if self._separate_scans:
+            return ScanWindower(self._preprocessor)
+        if self._track:
+            return TrackedWindower(
+                self._preprocessor, np.array(self._model.manifest.hold_s), self._interval_s
+            )
+        return IndependentWindower(self._preprocessor)
 
     def new_target(self, rhythm: Rhythm) -> Target:
         return Target(self._model.zones, rhythm, tracked=self._track)

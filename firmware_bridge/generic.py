@@ -30,6 +30,7 @@ _FOLDERS = ("", *(f"{number}/" for number in range(2, MAX_LAYOUTS + 2)))  # one 
 _REQUIRED = ("csi", "subcarriers", "time_s", "sender")
 _OPTIONAL = ("rssi_dbm", "spacing_hz", "carrier_hz")
 _PER_PACKET = ("time_s", "sender", "rssi_dbm")
+_SEPARATE_SCANS = "separate_scans"  # present and true if the packets are scans in no order
 _BATCH_BYTES = 2**18
 _MAC_ADDRESS = re.compile(r"[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){5}")
 # zipfile raises RuntimeError for a password or an unknown method; numpy reads its headers as Python source.
@@ -40,10 +41,14 @@ def write_generic(file: BinaryIO, packets: Packets) -> None:
     write_generic_parts(file, packets.layout, len(packets), [packets])
 
 
-def write_generic_parts(file: BinaryIO, layout: Layout, count: int, parts: Iterable[Packets]) -> None:
+def write_generic_parts(
+    file: BinaryIO, layout: Layout, count: int, parts: Iterable[Packets], *, separate_scans: bool = False
+) -> None:
     """Write the first `count` packets of `parts`, holding one part in memory at a time."""
     with ZipFile(file, "w") as archive:
         _write_layout(archive, "", layout, count, parts)
+        if separate_scans:
+            write_whole_array(archive, _SEPARATE_SCANS, np.array(True))
 
 
 def write_generic_layouts(file: BinaryIO, layouts: Sequence[Sequence[Packets]]) -> None:
@@ -84,6 +89,19 @@ def _write_layout(
     write_whole_array(archive, f"{folder}spacing_hz", np.array(layout.spacing_hz))
     if len(carriers_hz) == 1 and None not in carriers_hz:
         write_whole_array(archive, f"{folder}carrier_hz", np.array(carriers_hz.pop()))
+
+
+def holds_separate_scans(path: Path) -> bool:
+    try:
+        with ExitStack() as opened:
+            archive = opened.enter_context(_open_archive(path, opened))
+            if f"{_SEPARATE_SCANS}.npy" not in archive.namelist():
+                return False
+            if (flag := ArrayReader(archive, _SEPARATE_SCANS, opened)).shape:
+                raise ValueError(f"{_SEPARATE_SCANS} must be one value, true or false")
+            return bool(flag.whole())
+    except _UNREADABLE as error:
+        raise WavefixError(f"{path}: not a usable .npz capture: {error}.") from error
 
 
 def read_generic(path: Path, skipped: Counter[str]) -> Iterator[Batch]:

@@ -1,6 +1,7 @@
 """Packets of CSI, in the one form that every device's decoder gives."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -117,3 +118,15 @@ def sender_spelling(name: str) -> str:
     """A MAC address as captures spell it, however it was typed; any other name as it is."""
     digits = re.sub("[:.-]", "", name)
     return bytes.fromhex(digits).hex(":") if re.fullmatch("[0-9a-fA-F]{12}", digits) else name
+
+
+def whole_instants(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The same packets, regrouped so that those of one time are in one batch."""
+    waiting: Batch = []
+    for batch in batches:
+        joined = join_batches(waiting, batch)
+        earlier, waiting = split_batch(joined, np.nextafter(last_time_s(joined), -np.inf))
+        if earlier:
+            yield earlier
+    if waiting:
+        yield waiting

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 class ReceiverNode(LocatingNode[Pipeline]):
     def __init__(self, settings: Settings, models: ModelKeeper, source: Source, stop: Event) -> None:
+        self._separate_scans = source.separate_scans
         super().__init__(settings, models, stop)
         self._intake = Intake(settings, source, self._health)
         self._intake.fault_log.names = {
@@ -46,6 +47,7 @@ class ReceiverNode(LocatingNode[Pipeline]):
         return Pipeline(
             model,
             track=settings.track,
+            separate_scans=self._separate_scans,
             interval_s=settings.interval_s,
             aliases=settings.aliases,
             all_moments=settings.publish_channel,

@@ -103,6 +103,15 @@ class IndependentWindower(Windower):
         return Windows(moments, np.array(end_s), [0.0] * len(end_s)) if moments else None
 
 
+class ScanWindower(Windower):
+    """A window for each scan, which is all the packets of one time. No batch may end within a scan."""
+
+    def _cut(self, links: list[int], times_s: list[float], flush: bool) -> Windows | None:
+        end_s, window = np.unique(times_s, return_inverse=True)
+        moments = self._sum(window.tolist(), len(end_s), one_open=False)
+        return Windows(moments, end_s, [0.0] * len(end_s)) if moments else None
+
+
 class TrackedWindower(Windower):
     """A window for each `interval_s` in which packets came, with older packets fading.
 

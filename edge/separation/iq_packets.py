@@ -55,6 +55,8 @@ def _block_separator(
 class IqCapture:
     """An IQ recording, separated a block at a time. `skipped` describes the latest pass over the file."""
 
+    separate_scans = False
+
     def __init__(self, path: Path, waveform: Waveform, *, empty_batches: bool = False) -> None:
         """empty_batches: yield one for each unreliable block, so that many of those do not hold up the reader."""
         self.path, self._waveform, self._empty_batches = path, waveform, empty_batches

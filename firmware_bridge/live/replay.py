@@ -21,6 +21,10 @@ class Playable(Protocol):
     @property
     def skipped(self) -> Counter[str]: ...
 
+    @property
+    def separate_scans(self) -> bool:
+        """Whether it holds scans in no order, each under a time of its own. Each is located by itself."""
+
     def __iter__(self) -> Iterator[Batch]: ...
 
 
@@ -28,7 +32,7 @@ class ReplaySource(Source):
     """Plays at `speed` times the recorded pace; 0 is as fast as the reader takes it."""
 
     def __init__(self, capture: Playable, *, speed: float = 1.0, loop: bool = False) -> None:
-        self._capture = capture
+        self._capture, self.separate_scans = capture, capture.separate_scans
         self._batches = _looped(capture) if loop else iter(capture)
         self._speed = speed
         self._waiting: Batch = []

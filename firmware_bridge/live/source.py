@@ -9,6 +9,7 @@ from firmware_bridge.screening import PacketScreen
 
 class Source(ABC):
     finished = False  # only a file ever finishes
+    separate_scans = False  # true of a fingerprint table, whose scans are in no order
 
     @property
     def skipped(self) -> Counter[str]:

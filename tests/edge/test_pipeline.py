@@ -99,6 +99,8 @@ def test_a_change_of_channel_is_named_as_the_cause_also_with_a_model_for_tags():
 
 
 class Played:
+    separate_scans = False
+
     def __init__(self, batch):
         self.batch, self.skipped = batch, Counter()
 

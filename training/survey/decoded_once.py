@@ -24,6 +24,10 @@ class DecodedOnce:
     def skipped(self) -> Counter[str]:
         return self._capture.skipped
 
+    @property
+    def separate_scans(self) -> bool:
+        return self._capture.separate_scans
+
     def __iter__(self) -> Iterator[Batch]:
         return self._decode() if self._batches is None else iter(self._batches)
 

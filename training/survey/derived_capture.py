@@ -19,6 +19,10 @@ class DerivedCapture:
     def skipped(self) -> Counter[str]:
         return sum((source.skipped for source in self.sources), Counter[str]())
 
+    @property
+    def separate_scans(self) -> bool:
+        return any(source.separate_scans for source in self.sources)
+
     def __iter__(self) -> Iterator[Batch]:
         return self.read()
 
