@@ -20,7 +20,7 @@ from edge.features.windows import (
     Windows,
 )
 from edge.fix import Fix
-from edge.inference.antenna_search import AntennaState
+from edge.inference.antenna_state import AntennaState
 from edge.inference.belief import Estimate, belief_from, estimates_from
 from edge.inference.front_end import DENOISER_TENSORS, Features, FrontEnd, Network, Prediction
 from edge.inference.quality import QualityCheck
@@ -44,7 +44,7 @@ class Estimator:
         self._features = timed("front_end", front_end.features)
         self._network = timed("network", network)
         self._prediction = timed("front_end", front_end.prediction)
-        self._antenna_search = timed("front_end", antenna_search_for(front_end, self._predict))
+        self._antenna_search = timed("front_end", antenna_search_for(front_end, self._predict, grid))
         self._belief = timed("position", belief_from)
         self._estimates = timed("position", estimates_from)
 

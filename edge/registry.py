@@ -8,6 +8,7 @@ from edge.inference.antenna_search import AntennaSearch, no_search
 from edge.inference.front_end import ChannelHead, Features, FrontEnd, Network, Prediction
 from edge.inference.interpreter import Int8Network
 from edge.model.file import Model
+from edge.model.grid import Grid
 
 
 class FrontEndParts(NamedTuple):
@@ -21,7 +22,7 @@ class FrontEndParts(NamedTuple):
 _CSI_HEAD = "edge.inference.channel_head:CsiChannelHead"
 FRONT_ENDS = {
     "csi": FrontEndParts(
-        "edge.inference.csi:CsiFrontEnd", _CSI_HEAD, "edge.inference.antenna_search:PhaseSearch"
+        "edge.inference.csi:CsiFrontEnd", _CSI_HEAD, "edge.inference.antenna_search:ReceiverSearch"
     ),
     "tags": FrontEndParts(
         "edge.inference.tags:TagsFrontEnd", _CSI_HEAD, "edge.inference.antenna_search:CovarianceFallback"
@@ -44,9 +45,11 @@ def channel_head_for(front_end: FrontEnd) -> ChannelHead:
     return resolve_name(FRONT_ENDS[front_end.name].channel_head)(front_end)
 
 
-def antenna_search_for(front_end: FrontEnd, predict: Callable[[Features], Prediction]) -> AntennaSearch:
+def antenna_search_for(
+    front_end: FrontEnd, predict: Callable[[Features], Prediction], grid: Grid
+) -> AntennaSearch:
     search = FRONT_ENDS[front_end.name].antenna_search
-    return resolve_name(search)(front_end, predict) if search else no_search
+    return resolve_name(search)(front_end, predict, grid) if search else no_search
 
 
 def network_type(name: str) -> Callable[..., Network]:

@@ -1,7 +1,7 @@
 """Everything about one target that lasts from one window to the next."""
 
 from edge.fix import Fix
-from edge.inference.antenna_search import AntennaState
+from edge.inference.antenna_state import AntennaState
 from edge.model.zones import BuildingZones
 from edge.tracking.rhythm import Rhythm
 from edge.tracking.target_tracker import TargetTracker

@@ -27,6 +27,7 @@ class AntennaPhases:
                 real.append(feature)
                 pairs.append(moments.rx_pairs[(column - group.start) // 2 % len(moments.rx_pairs)])
         self.features = np.array([(feature, feature + 1) for feature in real], np.intp).ravel()
+        self._link = tables["link"][real]
         self.antennas = max(each.layout.rx for each in links)
         self._first, self._second = np.array(pairs, np.intp).reshape(-1, 2).T
         # [covariance, antenna x antenna]: which pair each one is evidence for, and how much it counts
@@ -42,6 +43,15 @@ class AntennaPhases:
         covariances *= turns[:, self._first] * turns[:, self._second].conj()
         result = values.copy()
         result[:, self.features] = covariances.view(np.float32)
+        return result
+
+    def turned_by_link(self, values: Floats, turns: Complexes) -> Floats:
+        """Likewise for one window's values [value], with turns [link, antenna]."""
+        result, link = values.copy(), self._link
+        covariances = values[self.features].view(np.complex64)
+        result[self.features] = (
+            covariances * turns[link, self._first] * turns[link, self._second].conj()
+        ).view(np.float32)
         return result
 
     def best_turns(self, values: Floats, expected: Floats) -> Complexes:

@@ -37,6 +37,11 @@ class CsiFrontEnd:
         )
         self.feature_count = len(tables["link"])
         self.phases = AntennaPhases(links, tables)
+        # A model may scale up the other residuals, so that the score means the same without the covariance.
+        self._gain_without_covariance = tables.get("gain_without_covariance", np.ones(len(links)))[
+            tables["link"]
+        ]
+        self._gain_without_covariance[self.phases.features] = 0
         self._novelty = NoveltyScore(tables, len(links))
 
     def moments_in_use(self, layout: Layout) -> CsiMoments:
@@ -82,7 +87,7 @@ class CsiFrontEnd:
     def prediction(self, features: Features, outputs: Tensors) -> Prediction:
         residual = self.standardised(features.values) - outputs["expected"]
         if not features.has_covariance:
-            residual[:, self.phases.features] = 0
+            residual *= self._gain_without_covariance
         novelty = self._novelty(residual, self._packets_to_judge(features))
         return Prediction(outputs["position"], outputs["expected"], novelty)
 

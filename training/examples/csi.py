@@ -19,6 +19,7 @@ from edge.inference.front_end import INPUT_LIMIT
 from edge.inference.novelty import extra_noise
 from training.examples.base import Examples
 from training.grid import SurveyGrid, apart_by_floor, unsurveyed_places
+from training.radio_map.antenna_array import fit_antenna_array
 from training.radio_map.coverage import chance_of_hearing
 from training.radio_map.link_fit import LinkFit, choose_moments
 from training.radio_map.link_model import LinkModel
@@ -111,7 +112,7 @@ class CsiExamples:
         excess = np.bincount(link, weight * (in_one_packet - unexplained), len(self._visits.links))
         usual_scatter = np.zeros(len(self._visits.links), np.float32)
         usual_scatter[list(self._models)] = [model.usual_scatter for model in self._models.values()]
-        return {
+        tables = {
             "usual_scatter": usual_scatter,
             "single_packet_excess": np.maximum(excess, 0).astype(np.float32),
             "centre": centre,
@@ -121,6 +122,22 @@ class CsiExamples:
             "amplitude_scale": amplitude_scale,
             "amplitude_noise": one_packet,
         }
+        return tables | self._tables_for_turning(weight * unexplained)
+
+    def _tables_for_turning(self, share_of_distance: Floats) -> dict[str, Floats]:
+        """What locates a receiver at another heading. share_of_distance: [feature], in its link's novelty."""
+        links, link, column = self._visits.links, self._tables["link"], self._tables["column"]
+        groups = [csi_moments(each.layout).groups["covariance"] for each in links]
+        is_covariance = np.array(
+            [groups[i].start <= c < groups[i].stop for i, c in zip(link, column, strict=True)]
+        )
+        if not is_covariance.any():
+            return {}
+        whole, rest = (
+            np.bincount(link, share_of_distance * kept, len(links)) for kept in (True, ~is_covariance)
+        )
+        gain = np.sqrt(whole / np.maximum(rest, 1e-9)).astype(np.float32)
+        return {"gain_without_covariance": gain} | fit_antenna_array(self._visits)
 
     def draw(self, count: int) -> Examples:
         raw, front_end = self._draw_raw(count, _OFF_MAP_SHARE), self.front_end

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.arrays import Flags
+from edge.arrays import Flags, Floats
 from edge.inference.tags import FAINT_DBM, FaintBoards, TagsFrontEnd
 from training.examples.csi import CsiExamples, RawExamples
 
@@ -37,6 +37,9 @@ class TagsExamples(CsiExamples):
         raw.expected[:, level] += change_db
         raw.amplitudes[:, self._tables["amplitude_column"] == 0] += change_db
         return raw
+
+    def _tables_for_turning(self, share_of_distance: Floats) -> dict[str, Floats]:
+        return {}  # fixed boards do not turn
 
     def _shown(self, raw: RawExamples) -> Flags:
         return super()._shown(raw) & ~self._hidden(raw)

@@ -22,7 +22,7 @@ _FEWEST_POINTS_TO_PLACE_SENDER = 20
 _FEWEST_POINTS = 4
 _EVIDENCE_FOR_A_SENDER = 10.0  # log likelihood; a search for a place gains less than this by chance
 _NEGLIGIBLE = 1e-7
-_SENDER_HEIGHT_M = 2.0  # above the receiver; keeps the bearing smooth underneath it
+SENDER_HEIGHT_M = 2.0  # above the receiver; keeps the bearing smooth underneath it
 _NOISE_RATIOS = np.geomspace(0.003, 30, 14)
 
 Kernel = Callable[[Floats, Floats], Floats]
@@ -135,7 +135,7 @@ def _rough(first: Floats, second: Floats, length: float) -> Floats:
 def _around_sender(first: Floats, second: Floats, sender: Floats, radial: float, length: float) -> Floats:
     def polar(xy: Floats) -> Floats:
         offset = xy - sender
-        distance = np.sqrt(np.sum(offset**2, axis=1, keepdims=True) + _SENDER_HEIGHT_M**2)
+        distance = np.sqrt(np.sum(offset**2, axis=1, keepdims=True) + SENDER_HEIGHT_M**2)
         return np.hstack([offset / distance, radial * np.log(distance)])
 
     return _matern(polar(first), polar(second), length)
@@ -159,13 +159,18 @@ def _sender_kernels(sender: Floats, spacing_m: float) -> Iterator[Kernel]:
                 yield partial(_with_local_detail, broad=broad, spacing_m=spacing_m)
 
 
-def _place_sender(points: Floats, values: Floats) -> Floats:
-    """Start where a law of distance fits the level best, then follow the likelihood of all the moments."""
+def place_by_level(points: Floats, level_db: Floats) -> Floats:
+    """The sender's place [2] at which a law of distance fits the levels [point] best."""
     low, size = points.min(axis=0), np.ptp(points, axis=0).max()
     grid = low + np.stack(np.meshgrid(*[np.linspace(-0.15, 1.15, 40) * size] * 2), axis=-1).reshape(-1, 2)
-    log_distance = np.log(cdist(grid, points, "sqeuclidean") + _SENDER_HEIGHT_M**2)
+    log_distance = np.log(cdist(grid, points, "sqeuclidean") + SENDER_HEIGHT_M**2)
     log_distance -= log_distance.mean(axis=1, keepdims=True)
-    start = grid[np.argmin(log_distance @ values[:, 0] / np.linalg.norm(log_distance, axis=1))]
+    return grid[np.argmin(log_distance @ level_db / np.linalg.norm(log_distance, axis=1))]
+
+
+def _place_sender(points: Floats, values: Floats) -> Floats:
+    """Start from the level alone, then follow the likelihood of all the moments."""
+    start, size = place_by_level(points, values[:, 0]), np.ptp(points, axis=0).max()
     some = _some_of(len(points), _MOST_POINTS_TO_PLACE_SENDER)
 
     def cost(sender: Floats) -> float:

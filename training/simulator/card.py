@@ -42,19 +42,29 @@ class Card:
         )
         self._antennas = np.broadcast_to(antennas, (senders, layout.rx, 1))
         self._drift_db = np.zeros(senders)
-        self.floor, self.sent_dbm = 0, SENT_DBM
+        self.floor, self.sent_dbm, self.body_loss_db = 0, SENT_DBM, 0.0
 
     def start_new_day(self) -> None:
         """Every sender's level drifts a little."""
         self._drift_db = self._rng.normal(0, _DRIFT_DB, len(self._drift_db))
 
-    def record(self, xy: Floats) -> Packets:
-        """One packet from each sender at each of xy [round, 2], `PACKETS_PER_S` rounds a second."""
+    def record(self, xy: Floats, heading: Floats | float = 0.0) -> Packets:
+        """One packet from each sender at each of xy [round, 2], `PACKETS_PER_S` rounds a second.
+
+        heading: [round], in radians from the x axis.
+        """
         rng, senders = self._rng, len(self._drift_db)
-        places, place = np.unique(xy, axis=0, return_inverse=True)
-        heard_from = partial(self._site.channels, floor=self.floor, reverse=self._reverse)
+        poses = np.column_stack([xy, np.broadcast_to(heading, len(xy))])
+        poses, place = np.unique(poses, axis=0, return_inverse=True)
+        heard_from = partial(
+            self._site.channels,
+            floor=self.floor,
+            reverse=self._reverse,
+            heading=poses[:, 2],
+            body_loss_db=self.body_loss_db,
+        )
         channels = [
-            heard_from(sender, places, self._layout.rx, self._offsets_hz) for sender in range(senders)
+            heard_from(sender, poses[:, :2], self._layout.rx, self._offsets_hz) for sender in range(senders)
         ]
         sender: Indices = np.tile(np.arange(senders), len(xy))
         csi = np.stack(channels, axis=1)[place.ravel()].reshape(len(sender), self._layout.rx, -1)

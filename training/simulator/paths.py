@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from edge.arrays import Floats
 from training.simulator.card import PACKETS_PER_S
@@ -10,6 +11,7 @@ from training.simulator.site import SimulatedSite
 
 WALK_M_PER_S = 1.0
 _PAST_DOOR_ROOMS = 0.15  # how far a walk goes straight on either side of a door
+_TURNING_S = 1.5  # to round a corner
 
 
 def stops_in_rooms(site: SimulatedSite, rng: np.random.Generator) -> Floats:
@@ -38,3 +40,16 @@ def walk_along(corners_m: Floats, longest_s: float = np.inf) -> Floats:
     reached_s = np.cumsum([0, *np.linalg.norm(np.diff(corners_m, axis=0), axis=1)]) / WALK_M_PER_S
     time_s = np.arange(0, np.clip(reached_s[-1], 2, longest_s), 1 / PACKETS_PER_S)
     return np.column_stack([np.interp(time_s, reached_s, axis) for axis in corners_m.T])
+
+
+def lanes(grid: Floats) -> Floats:
+    """A walk through every point of grid [column, row, 2]: along one column and back along the next."""
+    ends = grid[:, [0, -1]]
+    ends[1::2] = ends[1::2, ::-1]
+    return walk_along(ends.reshape(-1, 2))
+
+
+def heading_along(xy: Floats) -> Floats:
+    """[round], in radians: the direction of travel along xy [round, 2], turning smoothly at corners."""
+    heading = np.unwrap(np.angle(np.gradient(xy, axis=0) @ [1, 1j]))
+    return uniform_filter1d(heading, round(_TURNING_S * PACKETS_PER_S), mode="nearest")

@@ -85,19 +85,26 @@ class SimulatedSite:
         *,
         floor: int = 0,
         reverse: bool = False,
+        heading: Floats | float = 0.0,
+        body_loss_db: float = 0.0,
     ) -> Complexes:
         """Amplitude gain [place, antenna, tone] to a line of antennas, half a wavelength apart, at xy [place, 2].
 
-        The line runs along y. In `reverse` the line is at the sender's place, and hears
-        one antenna at xy.
+        What moves faces `heading` [place], in radians from the x axis, and the line runs across that direction. In
+        `reverse` the line is at the sender's place, along y, and hears one antenna at xy. A body or a cart behind
+        what moves weakens paths from straight behind by `body_loss_db`, and those from the sides by a quarter of it.
         """
-        passes = []
+        passes, facing = [], np.broadcast_to(np.exp(1j * heading), len(xy))[:, None]
         for start in range(0, len(xy), _PLACES_PER_PASS):
             some = xy[start : start + _PLACES_PER_PASS]
-            gain, length_m, arrival = self._paths(
-                self.senders_xy[sender], some, int(self.senders_floor[sender]) - floor, reverse
+            gain, length_m, at_mover, at_sender = self._paths(
+                self.senders_xy[sender], some, int(self.senders_floor[sender]) - floor
             )
-            at_antennas = np.pi * arrival[..., 1][:, None] * np.arange(antennas)[:, None]
+            in_own_frame = at_mover / facing[start : start + _PLACES_PER_PASS]
+            gain = gain * 10 ** (-body_loss_db / 20 * np.square((1 - in_own_frame.real) / 2))
+            at_antennas = (
+                np.pi * (at_sender if reverse else in_own_frame).imag[:, None] * np.arange(antennas)[:, None]
+            )
             weights = gain[:, None] * np.exp(
                 1j * (at_antennas - 2 * np.pi * length_m[:, None] / _WAVELENGTH_M)
             )
@@ -106,9 +113,9 @@ class SimulatedSite:
         return np.concatenate(passes)
 
     def _paths(
-        self, sender: Floats, xy: Floats, floors_up: int, reverse: bool
-    ) -> tuple[Floats, Floats, Floats]:
-        """Gain [place, path], length [place, path] and the direction that each comes from [place, path, 2]."""
+        self, sender: Floats, xy: Floats, floors_up: int
+    ) -> tuple[Floats, Floats, Complexes, Complexes]:
+        """Each [place, path]: gain, length, and the direction as x + iy in which it leaves the place and the sender."""
         origins, gains, lead_m, mirrored = self._origins(sender, xy)
         offset = origins - xy[:, None]
         last_leg_m = np.sqrt(
@@ -119,12 +126,11 @@ class SimulatedSite:
         )
         gain *= self._materials.slab_transmission ** abs(floors_up)
         direction = offset / last_leg_m[..., None]
-        if reverse:
-            images = len(mirrored)
-            direction[:, :images] *= np.where(mirrored, 1, -1)
-            direction[:, images:] = (origins[images:] - sender) / lead_m[images:, None]
+        at_sender, images = direction.copy(), len(mirrored)
+        at_sender[:, :images] *= np.where(mirrored, 1, -1)
+        at_sender[:, images:] = (origins[images:] - sender) / lead_m[images:, None]
         kept = np.arange(len(xy))[:, None], np.argsort(-np.abs(gain), axis=1)[:, :_MOST_PATHS]
-        return gain[kept], (lead_m + last_leg_m)[kept], direction[kept]
+        return gain[kept], (lead_m + last_leg_m)[kept], direction[kept] @ [1, 1j], at_sender[kept] @ [1, 1j]
 
     def _origins(self, sender: Floats, xy: Floats) -> tuple[Floats, Floats, Floats, Flags]:
         """Where paths seem to start [path, 2], their gain there [place, path], and the way already gone [path].

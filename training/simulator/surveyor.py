@@ -18,7 +18,7 @@ from firmware_bridge.iq.sigmf_files import write_sigmf
 from firmware_bridge.packets import Layout, Packets
 from training.simulator.card import PACKETS_PER_S, Card, sender_address
 from training.simulator.intel5300_bytes import intel5300_bytes
-from training.simulator.paths import stops_in_rooms, walk_along
+from training.simulator.paths import heading_along, lanes, stops_in_rooms, walk_along
 from training.simulator.sdr import Sdr
 from training.simulator.site import CARRIER_HZ, SimulatedSite
 from training.survey.site import geojson_of
@@ -48,6 +48,9 @@ class SimulationPlan:
     floors: int = 1
     boards: bool = False  # in the places of the senders, hearing a tag
     test_power_db: float = 0.0  # of what is sent on the day of the test, beside the survey's
+    turning: bool = False  # walks face where they go, and test points face any way
+    walked: bool = False  # the survey is two walks, along and across each floor, in place of still points
+    body_loss_db: float = 0.0  # of paths from behind
 
 
 def simulate_survey(folder: Path, plan: SimulationPlan, track: Track = iter) -> Path:
@@ -57,9 +60,11 @@ def simulate_survey(folder: Path, plan: SimulationPlan, track: Track = iter) -> 
     points_per_floor = np.prod(np.rint(np.array(plan.size_m) / plan.spacing_m)) + plan.test_points
     if plan.floors * points_per_floor > MAX_POINTS:
         raise WavefixError(f"that would be over {MAX_POINTS} points. Use a wider spacing or a smaller floor.")
-    if plan.format == "sigmf" and (plan.floors > 1 or plan.boards or plan.test_power_db):
+    if plan.format == "sigmf" and (
+        plan.floors > 1 or plan.boards or plan.test_power_db or plan.turning or plan.body_loss_db
+    ):
         raise WavefixError(
-            "--format sigmf simulates one radio on one floor, at one power. Use another format."
+            "--format sigmf simulates one radio on one floor, at one power and heading. Use another format."
         )
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -77,7 +82,9 @@ def build(plan: SimulationPlan) -> tuple[SimulatedSite, Card, np.random.Generato
     rng = np.random.default_rng(plan.seed)
     site = SimulatedSite(plan.size_m, plan.senders, rng, floors=plan.floors)
     layout = Layout(plan.antennas, 1, _SUBCARRIERS.get(plan.format, _HT40_SUBCARRIERS))
-    return site, Card(site, layout, rng, reverse=plan.boards), rng
+    card = Card(site, layout, rng, reverse=plan.boards)
+    card.body_loss_db = plan.body_loss_db
+    return site, card, rng
 
 
 def board_name(board: int) -> str:
@@ -100,10 +107,10 @@ class _Surveyor:
         plan, rng, site, card = self._plan, self._rng, self._site, self._card
         counts = np.maximum(np.rint(site.size_m / plan.spacing_m), 1).astype(int)
         grid = (np.indices(counts).reshape(2, -1).T + 0.5) * site.size_m / counts
-        for index, (card.floor, xy) in enumerate(track(list(product(range(plan.floors), grid.round(3))))):
-            spots = xy + rng.uniform(-_SWAY_M, _SWAY_M, (-(-plan.packets // _PACKETS_PER_SPOT), 2))
-            spots = spots.repeat(_PACKETS_PER_SPOT, axis=0)[: plan.packets]
-            self._record(f"train/{index:04}", spots, {"x": xy[0], "y": xy[1], "split": "train"})
+        if plan.walked:
+            self._walk_through(grid.reshape(*counts, 2), track)
+        else:
+            self._stand_at(grid.round(3), track)
         card.start_new_day()
         card.sent_dbm += plan.test_power_db
         test_xy = rng.uniform(grid[0], grid[-1], (plan.floors * plan.test_points, 2)).round(3)
@@ -120,6 +127,19 @@ class _Surveyor:
         _write_csv(self._folder / "survey.csv", [columns, *rows])
         (self._folder / "zones.geojson").write_bytes(geojson_of(site.zones()))
 
+    def _stand_at(self, points: Floats, track: Track) -> None:
+        plan = self._plan
+        for index, (self._card.floor, xy) in enumerate(track(list(product(range(plan.floors), points)))):
+            spots = xy + self._rng.uniform(-_SWAY_M, _SWAY_M, (-(-plan.packets // _PACKETS_PER_SPOT), 2))
+            spots = spots.repeat(_PACKETS_PER_SPOT, axis=0)[: plan.packets]
+            self._record(f"train/{index:04}", spots, {"x": xy[0], "y": xy[1], "split": "train"})
+
+    def _walk_through(self, grid: Floats, track: Track) -> None:
+        """grid: [column, row, 2]"""
+        walks = list(product(range(self._plan.floors), [lanes(grid), lanes(grid.swapaxes(0, 1))]))
+        for index, (self._card.floor, xy) in enumerate(track(walks)):
+            self._record(f"train/{index:04}", xy, {"split": "train"})
+
     def _record(self, name: str, xy: Floats, row: dict[str, object]) -> None:
         """Write what is heard at xy [round, 2], in one file or in one for each board."""
         if self._plan.format == "sigmf":
@@ -128,15 +148,20 @@ class _Surveyor:
                 self._add_row(name, xy, row), sdr.record(xy), sdr.waveform.assumed_rate_hz, CARRIER_HZ
             )
         elif not self._plan.boards:
-            self._write(self._add_row(name, xy, row), self._card.record(xy))
+            self._write(self._add_row(name, xy, row), self._card.record(xy, self._heading(xy, row)))
         else:
-            packets = self._card.record(xy)
+            packets = self._card.record(xy, self._heading(xy, row))
             for board in range(len(self._site.senders_xy)):
                 if len(heard := heard_by(board, packets)):
                     ahead_s = board % 40 * _CLOCKS_APART_S  # an Intel 5300's clock wraps after 4,295 s
                     receiver = board_name(board)
                     path = self._add_row(f"{name}-{receiver}", xy, row | {"receiver": receiver}, ahead_s)
                     self._write(path, replace(heard, time_s=heard.time_s + ahead_s))
+
+    def _heading(self, xy: Floats, row: dict[str, object]) -> Floats | float:
+        if not self._plan.turning or ("x" in row and row["split"] == "train"):
+            return 0.0
+        return self._rng.uniform(0, 2 * np.pi) if "x" in row else heading_along(xy)
 
     def _add_row(self, name: str, xy: Floats, row: dict[str, object], ahead_s: float = 0.0) -> Path:
         """Returns where to write the capture. A row without x and y gets a path, on a clock that is `ahead_s`."""

@@ -10,6 +10,24 @@ import typer
 from firmware_bridge.errors import WavefixError
 from wavefix.terminal import progress_bars, require_extra
 
+FormatOption = Annotated[
+    Literal["npz", "intel5300", "sigmf"],
+    typer.Option(
+        "--format", help="intel5300 is that card's own bytes; sigmf is raw IQ, all senders at once."
+    ),
+]
+BoardsOption = Annotated[
+    bool, typer.Option("--boards", help="Boards in the places of the senders, hearing a tag that is carried.")
+]
+TestPowerOption = Annotated[
+    float, typer.Option(min=-40, max=40, help="dB more power in the test rows, as from another tag.")
+]
+TurningOption = Annotated[
+    bool, typer.Option("--turning", help="Walks face where they go, and test points face any way.")
+]
+BodyLossOption = Annotated[
+    float, typer.Option(min=0, max=40, help="dB that a body or a cart takes from the signals behind it.")
+]
 LiveOption = Annotated[
     Path | None,
     typer.Option(
@@ -37,20 +55,13 @@ def simulate(
         int | None,
         typer.Option(min=1, max=10_000, help="Per sender and point. [default: 20; for sigmf 3 blocks]"),
     ] = None,
-    file_format: Annotated[
-        Literal["npz", "intel5300", "sigmf"],
-        typer.Option(
-            "--format", help="intel5300 is that card's own bytes; sigmf is raw IQ, all senders at once."
-        ),
-    ] = "npz",
+    file_format: FormatOption = "npz",
     floors: Annotated[int, typer.Option(min=1, max=64, help="All alike, numbered from 0.")] = 1,
-    boards: Annotated[
-        bool,
-        typer.Option("--boards", help="Boards in the places of the senders, hearing a tag that is carried."),
-    ] = False,
-    test_power: Annotated[
-        float, typer.Option(min=-40, max=40, help="dB more power in the test rows, as from another tag.")
-    ] = 0,
+    boards: BoardsOption = False,
+    test_power: TestPowerOption = 0,
+    turning: TurningOption = False,
+    walked: Annotated[bool, typer.Option("--walked", help="Survey by walking, not at still points.")] = False,
+    body_loss: BodyLossOption = 0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     live: LiveOption = None,
 ) -> None:
@@ -64,6 +75,7 @@ def simulate(
     senders, packets = senders or usual_senders, packets or usual_packets
     plan = SimulationPlan((width, depth), senders, antennas, spacing, test_points, packets, file_format, seed)
     plan = replace(plan, floors=floors, boards=boards, test_power_db=test_power)
+    plan = replace(plan, turning=turning, walked=walked, body_loss_db=body_loss)
     if live:
         if floors > 1 or file_format != "npz":
             raise WavefixError("--live simulates ESP32s on one floor. Leave out --floors and --format.")

@@ -64,3 +64,15 @@ def test_a_round_trip_visits_every_room_by_the_doors_and_can_be_repeated(size_m)
     assert len(np.unique(room, axis=0)) == site.rooms.prod()
     entered = (room != np.roll(room, 1, axis=0)).any(axis=1)
     assert (np.abs(within[entered] - site.room_m / 2).min(axis=1) < 0.5).all()
+
+
+def test_a_half_turn_reverses_the_antennas_and_a_body_weakens_what_is_behind():
+    site = SimulatedSite((5, 5), 1, np.random.default_rng(0), Materials(0, 0, 1, 0))
+    place, tones = site.senders_xy + np.array([3, 1]), np.zeros(1)
+    ahead, turned = (site.channels(0, place, 2, tones, heading=each)[0, :, 0] for each in (0, np.pi))
+    assert turned[1] / turned[0] == pytest.approx(ahead[0] / ahead[1], abs=1e-4)
+    away = np.arctan2(1, 3)
+    back, front = (
+        site.channels(0, place, 1, tones, heading=each, body_loss_db=10) for each in (away, away + np.pi)
+    )
+    assert 20 * np.log10(np.abs(front / back).item()) == pytest.approx(9, abs=0.5)  # the sender is also above
