@@ -3,7 +3,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test lint benchmarks programs
+.PHONY: install demo test test-quick lint benchmarks programs
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -17,6 +17,9 @@ demo: install
 
 test: install programs
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+test-quick: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(PYTEST_ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -25,6 +25,13 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail where a test would be skipped")
 
 
+def pytest_collection_modifyitems(items):
+    """Training a model, or starting a broker or a browser, makes a test slow. Others are marked by hand."""
+    for item in items:
+        if {"made_once", "broker", "browser"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
