@@ -27,7 +27,7 @@ from edge.separation.separator import Separator
 from edge.separation.waveform import Waveform
 from firmware_bridge.iq.recording import IqRecording
 from training.paper.timing import processor_ms
-from wavefix.commands.separate import Method, separate
+from wavefix.commands.separate import separate
 
 _ALIGNED: dict[str, Any] = {"aligned": True}
 _GUARDED = {"occupied": "-58:-2,2:58"}
@@ -47,7 +47,7 @@ CASES: tuple[tuple[str, str, dict[str, Any]], ...] = (
         _ALIGNED | {"modulation": "64qam", "transmitters": 1},
     ),
     ("Three QPSK, 3 taps, 35 dB", "--snr 35 --transmitters 3", _ALIGNED | {"transmitters": 3}),
-    *((f"Moments, {taps} taps", f"--taps {taps}", _ALIGNED | {"method": Method.MOMENTS}) for taps in (3, 10)),
+    *((f"Moments, {taps} taps", f"--taps {taps}", _ALIGNED | {"method": "moments"}) for taps in (3, 10)),
 )
 _ROUND = 10  # blocks, and runs of the network, before the other has its turn
 
