@@ -4,7 +4,7 @@ A sender with empty, noisy or frozen CSI therefore looks silent to the rest of t
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -33,6 +33,7 @@ FAULT_REMEDIES = {
 
 MAX_SENDERS_REMEMBERED = 1024  # beyond this, the one that has been silent longest is forgotten
 _MOST_SENDERS_NAMED = 8
+_LARGE_BATCH = 64  # packets; a larger batch is checked packet by packet only if it looks suspect
 _LEAST_POWER, _MOST_POWER = 1e-32, 1e28  # of one value, on average: float32 must be able to square it
 
 # Smoothness is 0.6 to 1 in real captures, and about 0.15 for noise. A faint sender's comes between, so the
@@ -115,15 +116,35 @@ class PacketScreen:
             energy = np.einsum("pv,pv->p", parts, parts)
             smoothness = _smoothness(packets, energy)
         has_signal = (energy > _LEAST_POWER * width) & (energy < _MOST_POWER * width)
-        senders, faults = packets.sender.tolist(), {}
-        readings = zip(smoothness.tolist(), _hashes(values), packets.time_s.tolist(), strict=True)
-        for row, reading in enumerate(readings):
-            if fault := self._history_of(senders[row], width).judge(*reading) if has_signal[row] else EMPTY:
+        senders, hashes, time_s = packets.sender.tolist(), _hashes(values), packets.time_s.tolist()
+        rows: Iterable[int] = range(len(packets))
+        if (
+            len(packets) > _LARGE_BATCH
+            and has_signal.all()
+            and smoothness.min() >= _LEAST_SMOOTHNESS_AFTER_NOISE
+        ):
+            rows = self._rows_to_judge(senders, hashes, width)
+        faults = {}
+        for row in rows:
+            if not has_signal[row]:
+                faults[row] = EMPTY
+            elif fault := self._history_of(senders[row], width).judge(
+                smoothness[row], hashes[row], time_s[row]
+            ):
                 faults[row] = fault
         if not faults:
             return packets
         self._count((senders[row], reason) for row, reason in faults.items())
         return packets[np.delete(np.arange(len(packets)), list(faults))]
+
+    def _rows_to_judge(self, senders: list[str], hashes: Sequence[int | None], width: int) -> Iterable[int]:
+        """The rows to check in a large, smooth batch. If no values repeat, only the last ones, as history."""
+        last_rows, different = dict(zip(senders, range(len(senders)), strict=True)), set(hashes)
+        if len(different) < len(hashes) or any(
+            not different.isdisjoint(self._history_of(sender, width).first_seen_s) for sender in last_rows
+        ):
+            return range(len(senders))
+        return sorted({*last_rows.values(), *range(len(senders) - LONGEST_CYCLE, len(senders))})
 
     def _timed_packets(self, packets: Packets, stuck_s: list[float]) -> Packets:
         is_stuck = np.isin(packets.time_s, stuck_s)

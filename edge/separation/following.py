@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge.separation.folding import fold
 from edge.separation.refinement import Observation, Refiner, Solution
 from edge.separation.reliability import LEAST_MARGIN, OTHER_ANSWER, doubt
 
@@ -67,8 +68,11 @@ def _in_two_steps(
     refiner: Refiner, carried: Solution, observation: Observation, noise: float
 ) -> Solution | None:
     """Two EM steps, on a few symbols and then on all. None unless they have clearly converged."""
-    rough = refiner.advance(observation.first(_WARM_UP_SYMBOLS), carried.channels, noise, carried.windows)
+    folded = replace(observation, points=fold(refiner.mixture, observation.table, carried.channels))
+    rough = refiner.advance(folded.first(_WARM_UP_SYMBOLS), carried.channels, noise, carried.windows)
     ahead = rough.channels + _OVERSHOOT * (rough.channels - carried.channels)
-    solution = refiner.advance(observation, ahead, rough.noise, rough.windows)
+    solution = refiner.advance(folded, ahead, rough.noise, rough.windows)
     move = solution.channels - rough.channels
-    return None if np.vdot(move, move).real > 5 * rough.error else solution
+    if np.vdot(move, move).real > 5 * rough.error:
+        return None
+    return replace(solution, observation=observation)

@@ -35,13 +35,15 @@ class EmStep:
     channels: Complexes  # [row, transmitter], the next estimate
     noise: Floats  # [row], the power that the next estimate leaves unexplained
     shares: Floats  # [row, point], how many samples each point took
+    orbits: Indices  # [row or 1, point]; a point and its quarter turns make one
     totals: Floats  # [row, symbol], each sample's density under the estimate before, times `area`
     area: Floats | float
 
     @property
     def usage(self) -> Floats:
-        """[orbit], the share of all samples that each took. An orbit is a point and its three quarter turns."""
-        return self.shares.sum(axis=0).reshape(4, -1).sum(axis=0) / self.totals.size
+        """[orbit], the share of all samples that each took."""
+        orbits = self.orbits + np.zeros((len(self.shares), 1), int)
+        return np.bincount(orbits.ravel(), self.shares.ravel()) / self.totals.size
 
     @cached_property
     def likelihood(self) -> Floats:
@@ -78,15 +80,20 @@ class Mixture:
         turned = constellation[quarter] * 1j ** np.arange(4)[:, None, None]
         self.sent = np.abs(turned[..., None] - constellation).argmin(axis=-1).reshape(sent.shape)
         self.symbols = constellation[self.sent].astype(np.complex64)  # [point, transmitter]
+        self._all_points = np.arange(len(sent))[None]
         self.fourth_moment = float(np.mean(constellation**4).real)
 
-    def step(self, table: Floats, channels: Complexes, noise: Floats | float) -> EmStep:
-        """One EM step. table: the rows' `features`. noise: one power, or [row].
+    def step(
+        self, table: Floats, channels: Complexes, noise: Floats | float, points: Indices | None = None
+    ) -> EmStep:
+        """One EM step. table: the rows' `features`. noise: one power, or [row]. points: [row, n], after `fold`.
 
         Random symbols are nearly orthogonal over a block, so the least-squares update needs no inverse.
         """
         rows, _, count = table.shape
-        centres = channels.astype(np.complex64) @ self.symbols.T  # [row, point]
+        points = self._all_points if points is None else points
+        symbols = self.symbols.take(points, axis=0)  # [row or 1, point, transmitter]
+        centres = (symbols @ channels.astype(np.complex64)[..., None])[..., 0]  # [row, point]
         linear = _closeness(centres)
         sums = np.empty_like(linear)  # of each point's share of the features
         totals = np.empty((rows, count), np.float32)
@@ -96,12 +103,18 @@ class Mixture:
         shares = sums[..., 3]
         counted = shares.sum(axis=1)
         misses = sums.view(np.complex64)[..., 0] - shares * centres
-        moves = misses @ self.symbols.conj() / np.maximum(counted, count / 4)[:, None]
+        moves = (misses[:, None] @ symbols.conj())[:, 0] / np.maximum(counted, count / 4)[:, None]
         residual = -(linear.reshape(rows, 1, -1) @ sums.reshape(rows, -1, 1))[:, 0, 0]
         residual -= counted * np.square(moves.view(np.float32)).sum(axis=1)
         residual += np.maximum(count - counted, 0) * (_OUTLIER_DISTANCE * noise)  # they are at least that far
-        area = np.pi * len(self.sent) * noise
-        return EmStep(channels + moves, np.maximum(residual / count, LEAST_NOISE), shares, totals, area)
+        return EmStep(
+            channels + moves,
+            np.maximum(residual / count, LEAST_NOISE),
+            shares,
+            points % (len(self.sent) // 4),
+            totals,
+            np.pi * len(self.sent) * noise,
+        )
 
     def _means(self, table: Floats, channels: Complexes, noise: Floats | float, of: Complexes) -> Complexes:
         """The posterior means [row, symbol, n] of values `of` [row, point, n] that go with the points."""

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats
+from edge.arrays import Complexes, Floats, Indices
 from edge.separation.ambiguity import Rivals, find_rivals
 from edge.separation.delay_windows import DelayDomain, DelayWindow, WindowChooser
 from edge.separation.mixture import EmStep, Mixture, features
@@ -26,6 +26,7 @@ class Observation:
     received: Complexes  # [symbol, subcarrier]
     table: Floats  # its `features`
     prefix_noise: float
+    points: Indices | None = None  # [subcarrier, n], the only ones near the samples if the table is folded
 
     @classmethod
     def of(cls, received: Complexes, prefix_noise: float) -> Self:
@@ -96,7 +97,7 @@ class Refiner:
         self, observation: Observation, channels: Complexes, noise: float, windows: list[DelayWindow]
     ) -> Solution:
         """One EM step, followed by smoothing within the delay windows."""
-        step = self.mixture.step(observation.table, channels, noise)
+        step = self.mixture.step(observation.table, channels, noise, observation.points)
         variance = float(step.noise.sum()) / observation.received.size
         return Solution(observation, smooth(windows, step.channels, variance), windows, step)
 

@@ -5,6 +5,7 @@ import pytest
 
 from edge.separation.ambiguity import find_rivals
 from edge.separation.delay_windows import DelayDomain, WindowChooser
+from edge.separation.folding import fold
 from edge.separation.labelling import equivalents, label, labellings
 from edge.separation.mixture import Mixture, features
 from edge.separation.subcarrier_fits import tournament
@@ -45,6 +46,17 @@ def test_clear_symbols_give_the_variance_of_least_squares_and_a_fade_gives_more(
     variances = MIXTURE.variances(features(heard(rng, channels, 0.01)), channels, np.full(2, 0.01))
     np.testing.assert_allclose(variances[0], 0.01 / 250, rtol=0.3)
     assert variances[1, 1] > 10 * variances[0, 1]
+
+
+def test_folding_changes_a_step_by_far_less_than_its_noise(rng):
+    channels = 0.7 * gaussian(rng, 128, 2)
+    table = features(heard(rng, channels, 0.003))
+    whole = MIXTURE.step(table, channels, 0.003)
+    points = fold(MIXTURE, table, channels)
+    assert points.shape == (128, 5)
+    np.testing.assert_allclose(MIXTURE.step(table, channels, 0.003).channels, whole.channels, atol=1e-4)
+    folded = MIXTURE.step(table, channels, 0.003, points)
+    assert np.quantile(abs(folded.channels - whole.channels) ** 2, 0.9) < 0.1 * 0.003 / 250
 
 
 def test_a_tournament_solves_a_dense_subcarrier(rng):
