@@ -33,3 +33,10 @@ DEVICES = (
     DeviceKind(FeitCsiDecoder, "feitcsi://127.0.0.1:8008", "feitcsi_udp:FeitCsiSource"),
     DeviceKind(Esp32Decoder, "esp32:///dev/ttyUSB0?baud=921600", "esp32_serial:Esp32Source"),
 )
+
+# The example URL and the opener of each scheme. A card that scans has no format of file, and so no decoder.
+LIVE_SOURCES = {
+    device.decoder.format: (device.example_url, device.live_source)
+    for device in DEVICES
+    if device.live_source
+} | {"wifi": ("wifi://wlan0", "wifi_scan:open_wifi")}

@@ -8,7 +8,7 @@ from firmware_bridge.iq.recording import is_recording
 from firmware_bridge.live.replay import ReplaySource
 from firmware_bridge.live.source import Source
 from firmware_bridge.live.urls import parsed_url
-from firmware_bridge.registry import DEVICES
+from firmware_bridge.registry import LIVE_SOURCES
 
 
 def is_iq(source: str) -> bool:
@@ -24,6 +24,6 @@ def open_source(source: str, *, speed: float = 1.0, loop: bool = False) -> Sourc
     if "://" not in source:
         capture = Capture(Path(source), SMALL_CHUNK_BYTES, warns=False)  # a daemon must not log passers-by
         return ReplaySource(capture, speed=speed, loop=loop)
-    live = {device.decoder.format: device for device in DEVICES if device.live_source}
-    with parsed_url(source, {scheme: device.example_url for scheme, device in live.items()}) as url:
-        return resolve_name(f"firmware_bridge.live.{live[url.scheme].live_source}")(url)
+    with parsed_url(source, {scheme: example for scheme, (example, _) in LIVE_SOURCES.items()}) as url:
+        _, opener = LIVE_SOURCES[url.scheme]
+        return resolve_name(f"firmware_bridge.live.{opener}")(url)

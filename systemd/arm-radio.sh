@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes the card report CSI. Settings come from the environment: see radio.conf.
+# Makes the card report CSI, or ready to scan. Settings come from the environment: see radio.conf.
 set -euf
 : "${RADIO:=none}" "${INTERFACE:=wlan0}" "${CHANNEL:=}"
 
@@ -13,6 +13,11 @@ monitor() {
 
 case "$RADIO" in
   none) ;;
+  wifi)
+    # Scanning needs only an interface that is up. Its mode and its connection are left as they are.
+    rfkill unblock wifi
+    ip link set "$INTERFACE" up
+    ;;
   intel5300)
     modprobe -r iwldvm iwlwifi  # with mac80211, unless another card is using it
     # shellcheck disable=SC2086  # several options are several words
@@ -35,7 +40,7 @@ case "$RADIO" in
     ip link set mon0 up
     ;;
   *)
-    echo "RADIO is '$RADIO', but must be none, intel5300, nexmon or atheros." >&2
+    echo "RADIO is '$RADIO', but must be none, wifi, intel5300, nexmon or atheros." >&2
     exit 1
     ;;
 esac

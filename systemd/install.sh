@@ -24,7 +24,7 @@ import sys, tomllib
 with open(sys.argv[1], "rb") as file:
     for line in tomllib.load(file)["project"]["dependencies"]:
         requirement, _, marker = line.partition(";")
-        if not marker or ("== 'armv7l'" in marker) == (sys.argv[2] == "tflite-runtime"):
+        if "armv7l" not in marker or ("== 'armv7l'" in marker) == (sys.argv[2] == "tflite-runtime"):
             print(requirement)
 PYTHON
 }
@@ -37,7 +37,7 @@ home=${DESTDIR:-}/opt/wavefix settings=${DESTDIR:-}/etc/wavefix units=${DESTDIR:
 
 apt-get update -qq
 # shellcheck disable=SC2086
-apt-get install -y -qq --no-install-recommends python3-venv iw iproute2 $debian
+apt-get install -y -qq --no-install-recommends python3-venv iw iproute2 rfkill $debian
 [ "$architecture" != armhf ] || python3 -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11))' ||
   fail "the 32-bit TFLite runtime needs Python 3.11, as in Debian 12."
 

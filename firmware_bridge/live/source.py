@@ -10,6 +10,9 @@ from firmware_bridge.screening import PacketScreen
 class Source(ABC):
     finished = False  # only a file ever finishes
     separate_scans = False  # true of a fingerprint table, whose scans are in no order
+    # For a slow source of levels: the usual time between a sender's readings, and how long before its time a
+    # reading may have been measured.
+    reading_interval_s = reading_lag_s = 0.0
 
     @property
     def skipped(self) -> Counter[str]:
