@@ -5,6 +5,7 @@ import re
 import socket
 import tomllib
 from collections import Counter
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -17,11 +18,12 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 
 from edge.features.windows import DEFAULT_INTERVAL_S
-from edge.names import topic_level
+from edge.names import espresense_id, topic_level
 from firmware_bridge.errors import SettingsError
 from firmware_bridge.files import reading
 from firmware_bridge.packets import sender_spelling
@@ -67,8 +69,16 @@ def _by_address(aliases: dict[str, str]) -> dict[str, str]:
     return {sender_spelling(new): sender_spelling(old) for new, old in aliases.items()}
 
 
-def _allow_list(tags: object) -> dict[str, str]:
-    """The tags' names by address, from the file's table or from flags of the form ADDRESS=NAME."""
+def _tag_address(typed: str) -> str:
+    address = sender_spelling(typed)
+    if not address or (_NEARLY_AN_ADDRESS.fullmatch(address) and not _ADDRESS.fullmatch(address)):
+        raise ValueError(f"{typed!r} is no MAC address")
+    return address
+
+
+def _allow_list(tags: object, info: ValidationInfo) -> dict[str, str]:
+    """The tags' names by address or ESPresense id, from the file's table or from flags of the form ADDRESS=NAME."""
+    spelling = espresense_id if is_espresense_url(info.data.get("source") or "") else _tag_address
     if isinstance(tags, list) and all(isinstance(each, str) and "=" in each for each in tags):
         pairs = [tuple(part.strip() for part in each.split("=", 1)) for each in tags]
     elif isinstance(tags, dict) and all(isinstance(name, str) for name in tags.values()):
@@ -79,10 +89,9 @@ def _allow_list(tags: object) -> dict[str, str]:
         raise ValueError(f"lists over {MAX_TAGS} tags")
     names: dict[str, str] = {}
     for typed, name in pairs:
-        address = sender_spelling(typed.strip())
-        if not address or (_NEARLY_AN_ADDRESS.fullmatch(address) and not _ADDRESS.fullmatch(address)):
-            raise ValueError(f"{typed!r} is no MAC address")
-        if "=" in name or _ADDRESS.search(sender_spelling(name).lower().replace("-", ":")):
+        address = spelling(typed.strip())
+        is_an_id = name.lower().startswith(("irk:", "ibeacon:"))
+        if "=" in name or is_an_id or _ADDRESS.search(sender_spelling(name).lower().replace("-", ":")):
             raise ValueError(
                 f"{name!r} is no name for a tag, since names are published. Give one address, then one name"
             )
@@ -106,6 +115,30 @@ def _share(text: str) -> str:
 
 def is_broker_url(source: str) -> bool:
     return source.lower().startswith(("mqtt://", "mqtts://"))
+
+
+def is_espresense_url(source: str) -> bool:
+    return source.lower().startswith("espresense://")
+
+
+def is_from_boards(source: str) -> bool:
+    """Whether the source is fixed boards that hear tags: wavefix's own, or ESPresense nodes."""
+    return is_broker_url(source) or is_espresense_url(source)
+
+
+def _espresense_broker(source: str) -> str:
+    if "@" in source:
+        raise ValueError("must hold no user name or password; set `username` and `password_file`")
+    try:
+        return _broker_url("mqtt://" + source.partition("://")[2])
+    except ValueError:
+        raise ValueError("must be espresense://HOST:PORT, the broker that the nodes publish to") from None
+
+
+def _source(text: str) -> str:
+    if is_espresense_url(text):
+        _espresense_broker(text)
+    return text
 
 
 def broker_address(url: str) -> tuple[str, int]:
@@ -141,11 +174,15 @@ class BrokerSettings(BaseModel):
         return f"{self.base_topic}/target/{target}"
 
 
+def _anonymous(broker: str) -> BrokerSettings:
+    return BrokerSettings(broker=broker, password_file=None, key_file=None)
+
+
 class PartialSettings(BrokerSettings):
     """A daemon's file, as read by the commands that need neither its model nor its source."""
 
     model: Path | None = None
-    source: str | None = Field(None, min_length=1)
+    source: Annotated[str, Field(min_length=1), AfterValidator(_source)] | None = None
     name: _TopicLevel = Field(default_factory=default_name)
     tags: Annotated[dict[str, str], BeforeValidator(_allow_list)] = {}  # address to name
     share: Annotated[str, AfterValidator(_share)] = "1/1"
@@ -169,6 +206,9 @@ class PartialSettings(BrokerSettings):
     @classmethod
     def _source_is_the_broker_too(cls, values: dict[str, Any]) -> dict[str, Any]:
         source = values.get("source")
+        if isinstance(source, str) and is_espresense_url(source):
+            with suppress(ValueError):  # the check of `source` will say what is wrong
+                return {"broker": _espresense_broker(source)} | values
         return {"broker": source} | values if isinstance(source, str) and is_broker_url(source) else values
 
     @model_validator(mode="after")
@@ -179,18 +219,30 @@ class PartialSettings(BrokerSettings):
         return self
 
     @property
+    def nodes_broker(self) -> BrokerSettings:
+        """The broker of the ESPresense nodes. The login and TLS are `broker`'s, and are used with no other."""
+        url = _espresense_broker(self.source or "")
+        (host, port), given = broker_address(self.broker), urlsplit(url)
+        return self if given.hostname == host and given.port in (None, port) else _anonymous(url)
+
+    @property
     def node_topic(self) -> str:
         return f"{self.base_topic}/node/{self.name}"
 
 
 class Settings(PartialSettings):
-    source: str = Field(min_length=1)
+    source: Annotated[str, Field(min_length=1), AfterValidator(_source)]
 
     @model_validator(mode="after")
     def _fits_its_role(self) -> Self:
         if self.role == "board" and self.model:
             raise ValueError(
                 "a board that hears tags takes no model. Give that to the locator, whose source is the broker"
+            )
+        if is_espresense_url(self.source) and not self.tags:
+            raise ValueError(
+                "no tag is listed, and the nodes also report strangers' phones. Name each of yours with "
+                "--tag ID=NAME; docs/devices/espresense.md says how to find its id"
             )
         if self.role != "board" and not self.model:
             raise ValueError(
@@ -205,7 +257,7 @@ class Settings(PartialSettings):
 
     @property
     def role(self) -> Role:
-        return "locator" if is_broker_url(self.source) else "board" if self.tags else "receiver"
+        return "locator" if is_from_boards(self.source) else "board" if self.tags else "receiver"
 
     @property
     def is_replay(self) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from edge.building.epochs import Epoch, TagEpochs
 from edge.building.inbox import Arrival
 from edge.building.messages import board_and_tag, sent_moments, shard_of
+from edge.building.report_epochs import LOST_AFTER_S, ReportEpochs
 from edge.building.validation import WindowValidator
 from edge.features.moments import Moments
 from edge.features.windows import Windows
@@ -17,7 +18,7 @@ from edge.fix import Fix
 from edge.model.file import Model
 from edge.names import topic_level
 from edge.pipeline import Pipeline
-from edge.settings import MAX_TAGS, Settings
+from edge.settings import MAX_TAGS, Settings, is_espresense_url
 from edge.stopwatch import Timed, untimed
 from edge.target import Target
 from edge.tracking.rhythm import Rhythm
@@ -27,7 +28,7 @@ _EPOCHS_PER_PASS = 64
 
 @dataclass(frozen=True)
 class _Tag:
-    epochs: TagEpochs
+    epochs: TagEpochs | ReportEpochs
     target: Target
 
 
@@ -37,6 +38,7 @@ class MultiTargetLocator:
         self._pipeline = Pipeline(model, track=settings.track, timed=timed)
         self._validator = WindowValidator(model.manifest.links, settings.aliases, drops)
         self._width = max(sent_moments(link.layout) for link in model.manifest.links)
+        self._is_espresense = is_espresense_url(settings.source)
         self._listed = set(settings.tags.values())
         # Longest lost first. Each keeps a retained state on the broker, so they count towards the limit too.
         self._lost: dict[str, Rhythm] = {}
@@ -128,13 +130,20 @@ class MultiTargetLocator:
         if len(self._tags) + len(self._lost) >= MAX_TAGS:
             self._evicted.append(next(iter(self._lost)))
             del self._lost[self._evicted[-1]]
-        epochs = TagEpochs(self._model.manifest.hold_s, len(self._counts), self._settings.interval_s)
-        self._tags[name] = _Tag(epochs, self._pipeline.new_target(rhythm))
+        self._tags[name] = _Tag(self._new_epochs(), self._pipeline.new_target(rhythm))
         return None
+
+    def _new_epochs(self) -> TagEpochs | ReportEpochs:
+        boards, interval_s = len(self._counts), self._settings.interval_s
+        if self._is_espresense:
+            return ReportEpochs(boards, interval_s)
+        return TagEpochs(self._model.manifest.hold_s, boards, interval_s)
 
     def _new_rhythm(self) -> Rhythm:
         given_s, interval_s = self._settings.lost_after_s, self._settings.interval_s
-        return Rhythm(given_s or self._model.manifest.lost_after_s, interval_s, learns=not given_s)
+        # The survey may have been made with faster reports than the nodes send now.
+        least_s = max(self._model.manifest.lost_after_s, LOST_AFTER_S if self._is_espresense else 0)
+        return Rhythm(given_s or least_s, interval_s, learns=not given_s)
 
     def _close(self, name: str, now_s: float) -> list[tuple[str, Epoch]]:
         epochs = self._tags[name].epochs

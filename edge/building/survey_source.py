@@ -1,4 +1,4 @@
-"""One tag as all the boards hear it, for a survey."""
+"""One tag as all the boards, or all the ESPresense nodes, hear it, for a survey."""
 
 import math
 import time
@@ -7,6 +7,7 @@ from collections import Counter, deque
 import numpy as np
 from pydantic import ValidationError
 
+from edge.building.espresense import REPORT_INTERVAL_S, SMOOTHING_LAG_S, EspresenseFeed
 from edge.building.inbox import Inbox
 from edge.building.messages import (
     MAX_PACKETS_BYTES,
@@ -24,15 +25,47 @@ from edge.names import topic_level
 from edge.settings import BrokerSettings
 from firmware_bridge.errors import SettingsError
 from firmware_bridge.live.source import Source
-from firmware_bridge.packets import Batch, Packets, split_batch
+from firmware_bridge.packets import Batch, Packets, level_packets, split_batch
 
 HOLD_BACK_S = 0.4  # boards' messages overlap in time, and must be put in order
 _RELEASE_S = 0.05
 _RECENT_MESSAGES = 4096
 
 
-class BoardsSource(Source):
+class TagSource(Source):
     """Each packet's sender is the board that heard it, and its time is this machine's monotonic clock."""
+
+    connection: Connection
+    why_unheard: str
+    _skipped: Counter[str]
+
+    @property
+    def skipped(self) -> Counter[str]:
+        return self._skipped
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+class EspresenseSource(TagSource):
+    why_unheard = "No node reports the tag. Check that it is on, and its id, with `wavefix doctor`."
+    reading_interval_s, reading_lag_s = REPORT_INTERVAL_S, SMOOTHING_LAG_S
+
+    def __init__(self, settings: BrokerSettings, device: str) -> None:
+        """device: the tag's id."""
+        self.connection, self._skipped = Connection(settings), Counter()
+        self._feed = EspresenseFeed(self.connection, {device: "tag"}, self._skipped)
+        self.connection.start()
+
+    def read(self, timeout_s: float) -> Batch:
+        if not (reports := self._feed.take(timeout_s)):
+            return []
+        nodes, _, levels_dbm, times_s = zip(*reports, strict=True)
+        return [level_packets(times_s, nodes, levels_dbm)]
+
+
+class BoardsSource(TagSource):
+    why_unheard = "No board hears the tag. Check that it is on, and that the boards list it under this name."
 
     def __init__(self, settings: BrokerSettings, tag: str) -> None:
         """tag: its name in the boards' lists."""
@@ -40,7 +73,7 @@ class BoardsSource(Source):
             self._request_topic = survey_topic(settings, topic_level(tag))
         except ValueError as error:
             raise SettingsError(f"--tag: is the tag's name on the boards, so it {error}.") from error
-        self._skipped: Counter[str] = Counter()
+        self._skipped = Counter()
         self._inbox, self._clocks = Inbox(MAX_PACKETS_BYTES, self._skipped), BoardClocks()
         self._recent: deque[tuple[str, int, float]] = deque(maxlen=_RECENT_MESSAGES)
         self._waiting: Batch = []
@@ -48,10 +81,6 @@ class BoardsSource(Source):
         self.connection = Connection(settings)
         self.connection.listen([packets_topic(settings, "+", tag)], self._inbox.put)
         self.connection.start()
-
-    @property
-    def skipped(self) -> Counter[str]:
-        return self._skipped
 
     def read(self, timeout_s: float) -> Batch:
         deadline_s = time.monotonic() + timeout_s
@@ -91,6 +120,3 @@ class BoardsSource(Source):
         if len(timely := packets[time_s > self._released_s]):
             self._waiting.append(timely)
         return "late" if len(timely) < len(packets) else None
-
-    def close(self) -> None:
-        self.connection.close()

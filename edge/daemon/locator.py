@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from threading import Event
 
-from edge.building.inbox import Inbox
+from edge.building.inbox import Arrival, Inbox
 from edge.building.messages import MAX_MOMENTS_BYTES, moments_topic
 from edge.building.multi_target import MultiTargetLocator
 from edge.clocks import MAX_LAG_S
@@ -23,11 +23,17 @@ _SWEEP_S = 0.5
 class LocatorNode(LocatingNode[MultiTargetLocator]):
     def __init__(self, settings: Settings, models: ModelKeeper, stop: Event) -> None:
         super().__init__(settings, models, stop)
-        self._inbox = Inbox(MAX_MOMENTS_BYTES, self._health.drops)
         self._missing: set[str] = set()
         self._passed_s = self._swept_s = -math.inf
+        self._subscribe()
+
+    def _subscribe(self) -> None:
+        settings, self._inbox = self._settings, Inbox(MAX_MOMENTS_BYTES, self._health.drops)
         shards = ["+"] if len(settings.shards) == SHARDS else map(str, settings.shards)
         self._broker.listen([moments_topic(settings, shard=shard) for shard in shards], self._inbox.put)
+
+    def _take(self, timeout_s: float) -> list[Arrival]:
+        return self._inbox.take(timeout_s)
 
     def _new_pipeline(self, earlier: MultiTargetLocator | None) -> MultiTargetLocator:
         crowd = MultiTargetLocator(
@@ -42,7 +48,7 @@ class LocatorNode(LocatingNode[MultiTargetLocator]):
 
     def _step(self, longest_wait_s: float) -> bool:
         time.sleep(max(self._passed_s + _PASS_S - time.monotonic(), 0))
-        arrivals = self._inbox.take(min(self._pipeline.next_deadline_s - time.monotonic(), longest_wait_s))
+        arrivals = self._take(min(self._pipeline.next_deadline_s - time.monotonic(), longest_wait_s))
         self._passed_s = now_s = time.monotonic()
         fresh = [arrival for arrival in arrivals if now_s - arrival[2] <= MAX_LAG_S]
         self._health.drops["overload"] += len(arrivals) - len(fresh)
@@ -67,15 +73,19 @@ class LocatorNode(LocatingNode[MultiTargetLocator]):
         return True
 
     def _stats(self) -> Stats:
+        counts = self._pipeline.take_counts()
+        missing, self._missing = self._missing_boards(counts), set()
+        return self._health.report(counts, missing, self._publisher.drops, self._publisher.events_waiting)
+
+    def _missing_boards(self, counts: dict[str, int]) -> list[str]:
         """A board is missing if it sent nothing usable, although a tag was where it should have heard it.
 
         While no board sends anything usable, and no sleeping tag explains that, all of them are missing.
         """
-        counts, missing, self._missing = self._pipeline.take_counts(), self._missing, set()
+        missing = self._missing
         if not any(counts.values()) and not self._pipeline.has_sleeping_tags:
             missing = set(counts)
-        silent = sorted(board for board in missing if not counts.get(board))
-        return self._health.report(counts, silent, self._publisher.drops, self._publisher.events_waiting)
+        return sorted(board for board in missing if not counts.get(board))
 
     def _finish(self) -> None:
         self._publisher.close()

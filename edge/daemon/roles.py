@@ -11,7 +11,7 @@ from edge.inputs import open_input
 from edge.loading import load_model_for_boards
 from edge.locating import NoFitError, locate_capture
 from edge.model.file import Model
-from edge.settings import Settings
+from edge.settings import Settings, is_espresense_url
 from firmware_bridge.live.ping import Pinger
 from firmware_bridge.live.source import Source
 from firmware_bridge.sources import open_source
@@ -28,9 +28,11 @@ def run_node(settings: Settings, stop: Event, reload: Event) -> None:
         with opened_source(settings, None) as source:
             BoardNode(settings, source, stop).run()
     elif settings.role == "locator":
+        from edge.daemon.espresense_locator import EspresenseLocatorNode
         from edge.daemon.locator import LocatorNode
 
-        LocatorNode(settings, ModelKeeper(settings, reload, load_model_for_boards), stop).run()
+        locator = EspresenseLocatorNode if is_espresense_url(settings.source) else LocatorNode
+        locator(settings, ModelKeeper(settings, reload, load_model_for_boards), stop).run()
     else:
         models = ModelKeeper(settings, reload)
         with opened_source(settings, models.model, models.rival) as source:

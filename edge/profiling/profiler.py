@@ -15,7 +15,7 @@ from edge.daemon.roles import opened_source
 from edge.profiling.machine import process_age_s, this_machine, this_runtime
 from edge.profiling.profile import Profile
 from edge.profiling.replay import TimedReplay, flood, repeated, window_by_window
-from edge.settings import PartialSettings, Settings, is_broker_url
+from edge.settings import PartialSettings, Settings, is_from_boards
 from edge.stopwatch import MOST_RECORDS, STAGES, Record, stage_times, times_of
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.source import Source
@@ -87,7 +87,7 @@ class _TimedNode(ReceiverNode):
 
 def take_profile(given: PartialSettings, model_file: Path, seconds: float, stop: Event) -> Profile:
     """Setting `stop` ends the measurement early."""
-    if is_broker_url(given.source or ""):
+    if is_from_boards(given.source or ""):
         raise WavefixError(
             f"{given.source}: a locator's stage times are in its `stats` topic. Give no source to time its model."
         )

@@ -13,13 +13,18 @@ def run(
     model: options.OptionalModel = None,
     source: Annotated[
         str | None,
-        typer.Option(help="A capture's path, a device such as intel5300://, or the boards' broker."),
+        typer.Option(
+            help="A capture, a device such as wifi://wlan0, the boards' broker, or espresense://HOST."
+        ),
     ] = None,
     broker: options.Broker = None,
     name: options.NodeName = None,
     config: options.Config = None,
     tag: Annotated[
-        list[str] | None, typer.Option(metavar="MAC=NAME", help="Hear this tag, for a locator. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="ID=NAME", help="A tag's MAC address or ESPresense id, and its name. Repeatable."
+        ),
     ] = None,
     share: Annotated[
         str | None, typer.Option(metavar="K/N", help="This locator is the Kth of N that divide the tags.")
@@ -35,6 +40,8 @@ def run(
     A board: wavefix run --source esp32:///dev/ttyUSB0 --broker mqtt://hub --tag 24:0a:c4:00:00:01=trolley
 
     Their locator: wavefix run site.wavefix --source mqtt://hub --name locator
+
+    With ESPresense nodes: wavefix run site.wavefix --source espresense://hub --tag iBeacon:UUID-1-2=keys
     """
     stop, reload = event_on(signal.SIGINT, signal.SIGTERM), event_on(signal.SIGHUP)
 
