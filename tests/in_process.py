@@ -4,7 +4,7 @@ import typer
 from typer.testing import CliRunner
 
 
-def in_process(command, *arguments):
+def in_process(command, *arguments, typed=None):
     app = typer.Typer()
     app.command()(command)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+    return CliRunner().invoke(app, list(map(str, arguments)), typed, catch_exceptions=False).stdout

@@ -7,8 +7,8 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from edge.building.survey_source import BoardsSource
-from edge.settings import PartialSettings, is_broker_url
+from edge.building.survey_source import BoardsSource, EspresenseSource
+from edge.settings import PartialSettings, is_broker_url, is_espresense_url
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.ping import Pinger
 from firmware_bridge.live.source import Source
@@ -70,6 +70,8 @@ def run_survey(
 
 def _open(settings: PartialSettings, tag: str | None) -> Source:
     source = settings.source or ""
+    if is_espresense_url(source):
+        return EspresenseSource(settings.nodes_broker, _carried_device(settings, tag))
     if is_broker_url(source) != bool(tag):
         raise WavefixError(
             "a survey by boards needs both --source mqtt://HOST and --tag NAME; others, neither."
@@ -83,6 +85,17 @@ def _open(settings: PartialSettings, tag: str | None) -> Source:
     if "://" not in source:
         log.warning("%s is a file, played in a loop: it gives the same signal wherever you stand.", source)
     return packets
+
+
+def _carried_device(settings: PartialSettings, tag: str | None) -> str:
+    """The ESPresense id of the tag that the surveyor carries. tag: its name, which a list of one can do without."""
+    devices = [device for device, name in settings.tags.items() if tag in (None, name)]
+    if len(devices) != 1:
+        raise WavefixError(
+            "say which tag you carry, with --tag ID=NAME, or with --tag NAME if the --config file lists it. "
+            "docs/devices/espresense.md says how to find its id."
+        )
+    return devices[0]
 
 
 def _warn_of_a_respelt_date(session: str) -> None:

@@ -175,7 +175,8 @@ class TerminalSurvey:
         for sender in status.senders:
             level = "" if sender.rssi_dbm is None else f"{sender.rssi_dbm:.0f} dBm"
             style = "red" if sender.expected and not sender.rate_hz else None
-            table.add_row(Text(sender.name), str(sender.packets), f"{sender.rate_hz:.0f}", level, style=style)
+            rate = f"{sender.rate_hz:.{1 if 0 < sender.rate_hz < 1 else 0}f}"
+            table.add_row(Text(sender.name), str(sender.packets), rate, level, style=style)
         is_point = status.route and not status.route.is_walk
         bar: list[RenderableType] = [ProgressBar(1, status.progress, 48), Text()] if is_point else []
         return Group(table, *bar, Text(status.alarm or "", "red"))

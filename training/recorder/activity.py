@@ -22,7 +22,9 @@ class SenderStatus:
 
 
 class LinkActivity:
-    def __init__(self, now_s: float) -> None:
+    def __init__(self, now_s: float, reading_interval_s: float = 0.0) -> None:
+        """reading_interval_s: of a slow source, whose senders must stay on show between their readings."""
+        self._memory_s = max(_MEMORY_S, 3 * reading_interval_s)
         self._started_s = self.heard_s = now_s
         self._recent: deque[tuple[float, list[str], list[float]]] = deque()  # arrival, senders, levels
 
@@ -30,7 +32,7 @@ class LinkActivity:
         for packets in batch:
             self._recent.append((now_s, packets.sender.tolist(), packets.rssi_dbm.tolist()))
             self.heard_s = now_s
-        while self._recent and self._recent[0][0] < now_s - _MEMORY_S:
+        while self._recent and self._recent[0][0] < now_s - self._memory_s:
             self._recent.popleft()
 
     def senders(
@@ -42,11 +44,11 @@ class LinkActivity:
             for sender, level_dbm in zip(senders, levels, strict=True):
                 levels_dbm[sender].append(level_dbm)
         shown = sorted(levels_dbm, key=lambda name: (name not in expected, -len(levels_dbm[name])))
-        span_s = float(np.clip(now_s - self._started_s, 0.5, _MEMORY_S))
+        span_s = float(np.clip(now_s - self._started_s, 0.5, self._memory_s))
         statuses = []
         for name in sorted(shown[:MOST_SENDERS_SHOWN]):
             known = [level for level in levels_dbm[name] if np.isfinite(level)]
             rssi_dbm = round(float(np.median(known))) if known else None
-            rate_hz = round(len(levels_dbm[name]) / span_s, 1)
+            rate_hz = round(len(levels_dbm[name]) / span_s, 2)
             statuses.append(SenderStatus(name, counts.get(name, 0), rate_hz, rssi_dbm, name in expected))
         return statuses

@@ -17,6 +17,7 @@ from firmware_bridge.files import file_stamp
 from firmware_bridge.packets import sender_spelling
 from firmware_bridge.screening import FAULT_MEANINGS, FROZEN
 from training.recorder.buffer import PacketKinds, SenderPackets, by_sender
+from training.recorder.level_quality import FEWEST_READINGS, STRONG_DBM, is_levels, level_warnings
 from training.recorder.route import Route
 from training.recorder.sheet import Entry, capture_of
 from training.survey.recency import oldest_first
@@ -73,17 +74,26 @@ def _well_heard(file: Path) -> dict[str, PacketKinds]:
 def _read_well_heard(file: Path, _stamp: tuple[int, ...]) -> dict[str, PacketKinds]:
     """The stamp is part of the cache's key, since a capture gains packets when a sender becomes an anchor."""
     heard = by_sender(chain.from_iterable(islice(Capture(file, warns=False), _MOST_BATCHES_READ)))
+    fewest, weakest_dbm = (
+        (FEWEST_READINGS, STRONG_DBM) if is_levels(heard) else (FEWEST_PACKETS, WELL_HEARD_DBM)
+    )
     return {
         sender: own.kinds
         for sender, own in heard.items()
-        if len(own) >= FEWEST_PACKETS and not np.median(own.rssi_dbm) < WELL_HEARD_DBM
+        if len(own) >= fewest and not np.median(own.rssi_dbm) < weakest_dbm
     }
 
 
 def warnings(
-    route: Route, seconds: float, heard: Mapping[str, SenderPackets], expected: Mapping[str, PacketKinds]
+    route: Route,
+    seconds: float,
+    heard: Mapping[str, SenderPackets],
+    expected: Mapping[str, PacketKinds],
+    boards: bool = False,
 ) -> list[str]:
     """Each fault of a recording, with its remedy. `heard` must not be empty."""
+    if is_levels(heard):
+        return [*level_warnings(route, seconds, heard, expected, boards), *_of_pace(route, seconds)]
     own_kind = _of_a_walk(route, seconds, heard) if route.is_walk else _of_a_point(heard)
     return [*_of_senders(heard, expected, route.is_walk), *_of_silence(seconds, heard), *own_kind]
 
@@ -131,8 +141,13 @@ def _of_a_point(heard: Mapping[str, SenderPackets]) -> Iterator[str]:
         yield f"Levels changed by up to {np.nanmax(shifts_db):.0f} dB. Hold still until the recording ends."
 
 
-def _of_a_walk(route: Route, seconds: float, heard: Mapping[str, SenderPackets]) -> Iterator[str]:
-    if route.length_m > _FASTEST_M_PER_S * seconds:
+def _of_pace(route: Route, seconds: float) -> Iterator[str]:
+    if route.is_walk and route.length_m > _FASTEST_M_PER_S * seconds:
         yield f"That is {route.length_m / seconds:.1f} m/s. Walk slowly, and confirm each waypoint on reaching it."
+
+
+def _of_a_walk(route: Route, seconds: float, heard: Mapping[str, SenderPackets]) -> Iterator[str]:
+    if too_fast := list(_of_pace(route, seconds)):
+        yield from too_fast
     elif max(map(len, heard.values())) < _FEWEST_PACKETS_PER_M * route.length_m:
         yield "The senders are too slow for this pace. Walk more slowly, or record still points."

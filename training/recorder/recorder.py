@@ -9,7 +9,7 @@ from threading import Event, RLock, Thread
 
 import numpy as np
 
-from edge.building.survey_source import HOLD_BACK_S, BoardsSource
+from edge.building.survey_source import HOLD_BACK_S, EspresenseSource, TagSource
 from edge.features.links import ENOUGH_SENDERS, carries_signal
 from edge.wording import counted
 from firmware_bridge.errors import WavefixError
@@ -21,6 +21,7 @@ from training.recorder.activity import LinkActivity, SenderStatus
 from training.recorder.aliases import Aliases
 from training.recorder.buffer import PacketKinds, RecordingBuffer, by_sender
 from training.recorder.folder import SurveyFolder
+from training.recorder.level_quality import ENOUGH_READINGS
 from training.recorder.newcomers import Newcomers
 from training.recorder.quality import (
     ENOUGH_PACKETS,
@@ -87,13 +88,13 @@ class Recorder:
         self, source: Source, folder: SurveyFolder, seconds: float, aliases: Mapping[str, str] | None = None
     ) -> None:
         """aliases: for each sender or board that has replaced another, the old one's name."""
-        boards = isinstance(source, BoardsSource)
+        boards = isinstance(source, TagSource)
         self._source, self._folder, self._seconds, self._boards = source, folder, seconds, boards
         self._receiver = own_receiver(folder, boards)
         receivers = {row.get("receiver", "") for entry in folder.entries() for row in entry.rows}
         self._aliases = Aliases(aliases or {}, receivers if boards else ())
         self._newcomers = None if boards else Newcomers(folder, self._aliases.names)
-        self._activity = LinkActivity(time.monotonic())
+        self._activity = LinkActivity(time.monotonic(), source.reading_interval_s)
         self._lock, self._closing = RLock(), Event()
         self._job: _Job | None = None
         self._counts: Counter[str] = Counter()
@@ -122,8 +123,10 @@ class Recorder:
         """A point ends by itself. A walk needs `reach_waypoint` at each waypoint after the first."""
         if route.is_walk and any(map(tuple.__eq__, route.places, route.places[1:])):
             raise WavefixError("Two waypoints in a row are the same place. Leave one out.")
+        if route.is_walk and isinstance(self._source, EspresenseSource):
+            raise WavefixError("ESPresense nodes smooth levels over 15 s, which blurs a walk. Record points.")
         with self.while_idle():
-            started_s = time.monotonic() + (0 if route.is_walk else _SETTLE_S)
+            started_s = time.monotonic() + (0 if route.is_walk else _SETTLE_S + self._source.reading_lag_s)
             self._begin(_Job(route, labels, RecordingBuffer(started_s, self._boards)))
 
     def reach_waypoint(self, leg: int) -> None:
@@ -158,13 +161,18 @@ class Recorder:
             )
             return Status(
                 senders,
-                self._why_silent() if now_s - self._activity.heard_s > _SILENT_S else None,
+                self._why_silent() if now_s - self._activity.heard_s > self._silent_s else None,
                 advice if 0 < heard < ENOUGH_SENDERS else None,
                 job.route if job else None,
                 job.leg if job else 0,
                 self._progress(job, now_s) if job and not job.route.is_walk else 0.0,
                 self._outcome,
             )
+
+    @property
+    def _silent_s(self) -> float:
+        """How long the source may give nothing before something is taken to be wrong."""
+        return max(_SILENT_S, 2.5 * self._source.reading_interval_s)
 
     def _why_silent(self) -> str:
         source = self._source
@@ -173,10 +181,10 @@ class Recorder:
         if faults := self._faults_since(self._faults_when_heard):
             reason = max(faults, key=lambda each: faults[each].total())
             return f"Only {reason} is arriving: {FAULT_MEANINGS[reason]}. {FAULT_REMEDIES[reason]}"
-        if isinstance(source, BoardsSource):
+        if isinstance(source, TagSource):
             if complaint := source.connection.complaint:
                 return f"The broker {complaint}."
-            return "No board hears the tag. Check that it is on, and that the boards list it under this name."
+            return source.why_unheard
         return self._unreadable or "No packets are arriving. Stop the survey, and ask `wavefix doctor` why."
 
     def _senders(self, count: int) -> str:
@@ -226,12 +234,24 @@ class Recorder:
     def _progress(self, job: _Job, now_s: float) -> float:
         """A point takes its usual time, and longer while its senders have not yet sent enough."""
         counts, share_of_time = job.buffer.counts, max(0.0, now_s - job.buffer.started_s) / self._seconds
-        if now_s - max(self._activity.heard_s, job.buffer.started_s) > max(_SILENT_S, self._seconds):
+        if now_s - max(self._activity.heard_s, job.buffer.started_s) > max(self._silent_s, self._seconds):
             return 1.0
+        if self._source.reading_interval_s:
+            return self._progress_of_levels(job, now_s)
         shares = [max(counts.values(), default=0) / ENOUGH_PACKETS]
         shares += [counts[sender] / FEWEST_PACKETS for sender in job.expected if sender in counts]
         longest = max(_LONGEST_IN_USUAL_LENGTHS, _SILENT_S / self._seconds)
         return min(1.0, share_of_time, max(min(shares), share_of_time / longest))
+
+    def _progress_of_levels(self, job: _Job, now_s: float) -> float:
+        """A point takes a few rounds of readings. Its progress includes the seconds in which the levels settle."""
+        interval_s, lag_s = self._source.reading_interval_s, self._source.reading_lag_s + _SETTLE_S
+        usual_s = max(self._seconds, (ENOUGH_READINGS - 1) * interval_s)
+        longest_s = max(self._seconds, (ENOUGH_READINGS + 2) * interval_s)
+        elapsed_s = max(0.0, now_s - job.buffer.started_s + lag_s)
+        if max(job.buffer.counts.values(), default=0) < ENOUGH_READINGS and elapsed_s < lag_s + longest_s:
+            return min(elapsed_s / (lag_s + usual_s), 0.95)
+        return min(elapsed_s / (lag_s + usual_s), 1.0)
 
     def _finish(self, job: _Job, now_s: float) -> None:
         leg, buffer = job.route.leg(job.leg), job.buffer
@@ -242,7 +262,9 @@ class Recorder:
             faults = list(frozen_warnings(self._aliases.count_by_old_name(frozen), buffer.counts))
             if not buffer.groups:
                 raise WavefixError(faults[0] if faults else self._why_silent())
-            faults += warnings(leg, now_s - buffer.started_s, by_sender(buffer.groups), job.expected)
+            faults += warnings(
+                leg, now_s - buffer.started_s, by_sender(buffer.groups), job.expected, self._boards
+            )
             faults += self._aliases.warnings(job.own_names)
             cells = asdict(job.labels) | {"receiver": self._receiver, "warning": " ".join(faults)}
             replaced = save_recording(self._folder, buffer, leg, now_s, cells, self._newcomers)

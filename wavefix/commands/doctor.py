@@ -17,7 +17,7 @@ def doctor(
     source: Annotated[
         str | None,
         typer.Option(
-            help="A device, a capture, or the broker of several boards. [default: list likely devices]"
+            help="A device, a capture, the boards' broker, or espresense://HOST. [default: list likely devices]"
         ),
     ] = None,
     model: Annotated[Path | None, typer.Option(help="Check that what is heard fits this model.")] = None,
@@ -28,11 +28,11 @@ def doctor(
     name: options.NodeName = None,
     tag: Annotated[
         list[str] | None,
-        typer.Option(metavar="MAC=NAME", help="A tag that should be heard. May be repeated."),
+        typer.Option(metavar="ID=NAME", help="A tag that should be heard. May be repeated."),
     ] = None,
     seconds: Annotated[
         float | None,
-        typer.Option(min=0.1, max=60, help="How long to listen. [default: 3; for boards up to 11]"),
+        typer.Option(min=0.1, max=60, help="How long to listen. [default: 3; for boards and scans up to 12]"),
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:

@@ -15,10 +15,15 @@ def survey(
     ],
     source: Annotated[
         str | None,
-        typer.Option(help="A device, or mqtt://HOST for boards. Without it, the page edits plans and zones."),
+        typer.Option(
+            help="A device, mqtt://HOST for boards, or espresense://HOST. Without it, the page edits plans and zones."
+        ),
     ] = None,
     tag: Annotated[
-        str | None, typer.Option(metavar="NAME", help="With boards: the tag that you carry.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The tag that you carry: with boards its name, with ESPresense ID=NAME."
+        ),
     ] = None,
     web: Annotated[bool, typer.Option("--web", help="Use a page, and not the terminal.")] = False,
     listen: Annotated[
@@ -27,7 +32,9 @@ def survey(
             metavar="HOST:PORT", help="Implies --web; 0.0.0.0:8080 for a phone. [default: 127.0.0.1:8080]"
         ),
     ] = None,
-    seconds: Annotated[float, typer.Option(min=0.1, max=600, help="At each point.")] = 3,
+    seconds: Annotated[
+        float, typer.Option(min=0.1, max=600, help="At each point; slow sources take longer.")
+    ] = 3,
     floor: Annotated[
         int | None, typer.Option(min=-999, max=999, help="To start on. [default: the latest recording's]")
     ] = None,
@@ -54,7 +61,9 @@ def survey(
     from training.recorder.saving import Labels
     from wavefix.survey_run import DEFAULT_ADDRESS, run_survey
 
-    settings = load_partial_settings(config, {"source": source, "ping": ping})
+    tags = [tag] if tag and "=" in tag else None
+    settings = load_partial_settings(config, {"source": source, "ping": ping, "tags": tags})
+    tag = next(iter(settings.tags.values())) if tags else tag
     labels = Labels((session or datetime.now()).date().isoformat(), split or "")
     listen = listen or (DEFAULT_ADDRESS if web else None)
     run_survey(output, settings, labels, tag=tag, listen=listen, seconds=seconds, floor=floor)

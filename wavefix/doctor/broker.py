@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 from edge.mqtt.connection import Connection
 from edge.mqtt.messages import Stats
-from edge.settings import PartialSettings
+from edge.settings import BrokerSettings, PartialSettings
 from edge.wording import counted, some
 from wavefix.doctor.findings import Finding
 from wavefix.doctor.holders import running_daemons
@@ -33,7 +33,7 @@ _REMEDIES = {  # by a part of the connection's complaint
 }
 
 
-def connect(connection: Connection, settings: PartialSettings) -> Finding:
+def connect(connection: Connection, settings: BrokerSettings) -> Finding:
     connection.start()
     wait_until(lambda: connection.connected.is_set() or connection.complaint, _TIMEOUT_S)
     if not connection.connected.is_set():

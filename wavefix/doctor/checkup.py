@@ -8,7 +8,14 @@ from typing import Any
 from edge.loading import load_model, load_model_for_boards
 from edge.model.file import Model
 from edge.mqtt.connection import Connection
-from edge.settings import PartialSettings, is_broker_url, load_partial_settings, load_settings
+from edge.settings import (
+    PartialSettings,
+    is_broker_url,
+    is_espresense_url,
+    is_from_boards,
+    load_partial_settings,
+    load_settings,
+)
 from edge.wording import counted, some
 from firmware_bridge.errors import WavefixError
 from wavefix.doctor import service
@@ -17,17 +24,18 @@ from wavefix.doctor.broker import check_broker, connect
 from wavefix.doctor.clock import check_clock
 from wavefix.doctor.devices import check_devices
 from wavefix.doctor.discovery import NodeDiscovery
+from wavefix.doctor.espresense import check_espresense
 from wavefix.doctor.findings import Finding, explained
 from wavefix.doctor.receiver import check_receiver
 
-_USUAL_S = 3.0
+_USUAL_S, _TWO_SCANS_S = 3.0, 12.0
 _CORRECT_IT = "Correct that, and run doctor again."
 
 
 def check_all(config: Path | None, flags: dict[str, Any], seconds: float | None) -> Iterator[Finding]:
     """flags: as `wavefix run` takes them. seconds: how long to listen; None to let the source decide."""
     # The service's password goes to the service's broker only.
-    if service.is_the_services(config) and not flags["broker"] and not is_broker_url(flags["source"] or ""):
+    if service.is_the_services(config) and not flags["broker"] and not is_from_boards(flags["source"] or ""):
         yield from service.use_its_credentials()
     try:
         settings = load_partial_settings(config, flags)
@@ -41,10 +49,15 @@ def check_all(config: Path | None, flags: dict[str, Any], seconds: float | None)
         model = yield from _check_model(settings.model, source)
     if is_broker_url(source):
         yield from _guarded("broker", _check_building(settings, model, seconds))
+    elif is_espresense_url(source):
+        yield from _guarded("broker", check_espresense(settings, model, seconds))
     else:
         if source:
             slowest_s = max(model.manifest.hold_s) if model else 0
-            seconds = seconds or min(max(_USUAL_S, slowest_s), 3 * _USUAL_S)
+            is_scanning = source.lower().startswith("wifi://")
+            seconds = seconds or (
+                _TWO_SCANS_S if is_scanning else min(max(_USUAL_S, slowest_s), 3 * _USUAL_S)
+            )
             yield from _guarded("device", check_receiver(source, settings, model, seconds))
         else:
             yield check_devices()
@@ -70,13 +83,13 @@ def _check_config(config: Path, flags: dict[str, Any], settings: PartialSettings
 
 def _check_model(path: Path, source: str) -> Generator[Finding, None, Model | None]:
     try:
-        model = load_model_for_boards(path) if is_broker_url(source) else load_model(path)
+        model = load_model_for_boards(path) if is_from_boards(source) else load_model(path)
     except WavefixError as error:
         yield explained("model", "failed", error, "Give the file that `wavefix train` wrote.")
         return None
     names = dict.fromkeys(link.sender for link in model.manifest.links)
     is_for_tags = model.manifest.frontend == "tags"
-    if is_for_tags and source and not is_broker_url(source):
+    if is_for_tags and source and not is_from_boards(source):
         message = (
             f"{path} locates tags from what several boards hear ({some(names)}), so one device cannot use it."
         )

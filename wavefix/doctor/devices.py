@@ -1,4 +1,4 @@
-"""The devices on this machine that might give CSI. None is opened."""
+"""The devices on this machine that might give CSI or levels. None is opened."""
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -52,6 +52,8 @@ def likely_devices(root: Path = Path("/")) -> list[Device]:
             with suppress(OSError):
                 alias = file.read_text()
                 devices += [Device(*card) for start, card in _CARDS.items() if alias.startswith(start)]
+    for radio in sorted(root.glob("sys/class/net/*/phy80211")):
+        devices.append(Device(f"wifi://{radio.parent.name}", "WiFi card; its scans give levels"))
     return list(dict.fromkeys(devices))
 
 
@@ -66,7 +68,7 @@ def check_devices(root: Path = Path("/")) -> Finding:
         return Finding(
             "device",
             "warning",
-            "No likely device: no /dev/ttyUSB* or /dev/ttyACM*, and no WiFi card that gives CSI.",
+            "No likely device: no /dev/ttyUSB* or /dev/ttyACM*, and no WiFi card.",
             "Plug the receiver in with a data cable (some only charge), or name it with --source.",
             data=data,
         )

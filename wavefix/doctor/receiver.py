@@ -16,7 +16,14 @@ from wavefix.doctor.activity import SourceActivity, listen
 from wavefix.doctor.console import check_load, explain_console
 from wavefix.doctor.findings import Finding
 from wavefix.doctor.fit import Trial
-from wavefix.doctor.reception import check_packets, check_senders, check_signal, check_tags, explain_silence
+from wavefix.doctor.reception import (
+    check_packets,
+    check_scans,
+    check_senders,
+    check_signal,
+    check_tags,
+    explain_silence,
+)
 
 
 def check_receiver(
@@ -57,7 +64,9 @@ def check_receiver(
 
 def _check_flow(name: str, source: Source, activity: SourceActivity) -> Iterator[Finding]:
     port = source if isinstance(source, Esp32Source) else None
-    if activity.packets:
+    if activity.packets and source.reading_interval_s:
+        yield check_scans(activity, source.reading_interval_s)
+    elif activity.packets:
         yield from check_packets(activity)
         if port and (overload := check_load(port, activity)):
             yield overload

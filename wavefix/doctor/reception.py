@@ -12,12 +12,14 @@ from wavefix.doctor.findings import Finding, Status, at_most
 
 _MOST_SENDERS_SHOWN = 12
 _MOST_DAMAGED_SHARE = 0.2
+_SLOW_SCANS_S = 8.0
 _ARMING = "Arm the card (`sudo systemctl restart wavefix-radio`, after setting /etc/wavefix/radio.conf)"
 _REMEDY_FOR_SILENCE = {
     "intel5300": f"{_ARMING}. It measures 802.11n frames only: join an open access point and set `ping`.",
     "atheros": "The sender must run the Atheros CSI Tool too. Join it as an access point, and set `ping`.",
     "nexmon": f"{_ARMING}, on the senders' channel. Listen on 0.0.0.0, and let the firewall pass the UDP port.",
     "feitcsi": "Check that `feitcsi --udp-socket` runs there, on the senders' frequency, width and format.",
+    "wifi": "Check the antenna, and that `sudo iw dev INTERFACE scan` finds access points, with levels in dBm.",
     "iq+udp": "Start the flowgraph, and point its UDP sink at this machine and port.",
     "iq+zmq": "Start the flowgraph, and check the address of its ZMQ PUB sink.",
 }
@@ -65,6 +67,15 @@ def check_packets(activity: SourceActivity) -> Iterator[Finding]:
             f"Much of what arrives is skipped: {_losses(activity)}.",
             "If it is torn or lost, try another cable, fewer packets a second, and no other reader of the device.",
         )
+
+
+def check_scans(activity: SourceActivity, interval_s: float) -> Finding:
+    message = f"{counted(activity.packets, 'reading')}, from a scan every {interval_s:.1f} s."
+    data = {"packets": activity.packets, "scan_interval_s": interval_s, "skipped": dict(activity.skipped)}
+    if interval_s > _SLOW_SCANS_S:
+        remedy = "For fresher positions, scan fewer channels, as in wifi://wlan0?mhz=2412,2437,2462."
+        return Finding("packets", "warning", message, remedy, data=data)
+    return Finding("packets", "ok", message, data=data)
 
 
 def check_signal(activity: SourceActivity) -> Iterator[Finding]:
