@@ -9,7 +9,7 @@ from firmware_bridge.sources import open_source
     ("source", "message"),
     [
         ("missing.dat", "cannot be read"),
-        ("wifi://", "unknown kind of source"),
+        ("zigbee://", "unknown kind of source"),
         ("intel5300://?group=x", "group must be a positive whole number"),
         ("intel5300://wlan0", "no host or path"),
         ("esp32://", "three slashes"),
