@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 from edge.inference.antenna_search import AntennaSearch, no_search
-from edge.inference.front_end import ChannelHead, Features, FrontEnd, Network, Prediction
+from edge.inference.front_end import ChannelHead, FrontEnd, Network, Predict
 from edge.inference.interpreter import Int8Network
 from edge.model.file import Model
 from edge.model.grid import Grid
@@ -45,9 +45,7 @@ def channel_head_for(front_end: FrontEnd) -> ChannelHead:
     return resolve_name(FRONT_ENDS[front_end.name].channel_head)(front_end)
 
 
-def antenna_search_for(
-    front_end: FrontEnd, predict: Callable[[Features], Prediction], grid: Grid
-) -> AntennaSearch:
+def antenna_search_for(front_end: FrontEnd, predict: Predict, grid: Grid) -> AntennaSearch:
     search = FRONT_ENDS[front_end.name].antenna_search
     return resolve_name(search)(front_end, predict, grid) if search else no_search
 

@@ -1,7 +1,8 @@
 """Which model a node uses: the one in its file, unless the last one that worked does better.
 
-A new model is tried beside the one in use, on the same signal, before any of its fixes are published. A copy of
-the last model that worked is kept with the node's state, for a start at which the file is damaged or wrong.
+A new model is tried beside the one in use, on the same signal. Its fixes are published once it has passed, or
+meanwhile if the old one has none to give. A copy of the last model that worked is kept with the node's state, for
+a start at which the file is damaged or wrong.
 """
 
 import hashlib
@@ -43,7 +44,8 @@ class ModelKeeper:
         self._path, self._asked, self._load = settings.model, asked, load
         self._watch, self._copy = FileWatch(self._path), _path_of_copy(settings, self._path)
         self.rejected: RejectedModel | None = None
-        self._proven = self._load_copy()
+        self._proven = self._load_copy()  # the last model that worked
+        self._file_is_damaged = False
         self._offered: Model | None = None  # the file's, until it is proven
         try:
             self.model = load(self._path)
@@ -80,7 +82,7 @@ class ModelKeeper:
         except WavefixError as error:
             self._reject(None, str(error))
             return
-        self.rejected = None
+        self.rejected, self._file_is_damaged = None, False
         if self.model is self._offered and model.digest == self.model.digest:
             return
         self._proven = self._proven or self.model  # at least it has been running
@@ -88,6 +90,7 @@ class ModelKeeper:
         self._offer(model)
 
     def _offer(self, model: Model) -> None:
+        """Begin a trial, unless this is the model that is proven already."""
         self._score: Counter[str] = Counter()
         self._old_trusted_s = time.monotonic()
         if self._proven and self._proven.digest == model.digest:
@@ -96,6 +99,7 @@ class ModelKeeper:
             self._offered, self._on_trial = model, True
 
     def _judge(self, offered: Model, new: Sequence[Fix], old: Sequence[Fix]) -> None:
+        """Count the fixes of both models, and end the trial if that decides it."""
         now_s, score = time.monotonic(), self._score
         if _trusted(old):
             self._old_trusted_s = now_s
@@ -108,7 +112,7 @@ class ModelKeeper:
             self.model = self._proven = offered
             self._offered, self._on_trial = None, False
             log.info("Model %s works.", offered.id)
-            if not self.rejected or self.rejected.id:  # otherwise its file has been damaged since
+            if not self._file_is_damaged:
                 self.rejected = None
                 self._keep_copy()
         elif self._proven and score["old_trusted"] >= (_FIXES_TO_FAIL if score["new"] else _FIXES_TO_PASS):
@@ -122,6 +126,8 @@ class ModelKeeper:
             self.model = offered
 
     def _reject(self, model_id: str | None, reason: str) -> None:
+        """model_id: None if the file could not be used at all."""
+        self._file_is_damaged |= model_id is None
         log.error("Keeping model %s: %s", self.model.id, reason)
         self.rejected = RejectedModel(id=model_id, reason=reason)
 

@@ -64,7 +64,10 @@ class ReceiverNode(LocatingNode[Pipeline]):
             log.warning(
                 "aliases: the model has no sender %s; it has %s.", old, ", ".join(self._tally.senders)
             )
-        return self._pipeline_for(model, self._health.stopwatch.timed)
+        pipeline = self._pipeline_for(model, self._health.stopwatch.timed)
+        if earlier:
+            pipeline.rhythm.take_sleeps_of(earlier.rhythm)
+        return pipeline
 
     def _step(self, longest_wait_s: float) -> bool:
         batch = self._intake.read(self._flush_s, longest_wait_s)
@@ -88,6 +91,7 @@ class ReceiverNode(LocatingNode[Pipeline]):
 
     def _notice_silence(self, silent_s: float, *, packets_came: bool) -> None:
         name, lost_after_s = self._settings.name, self._pipeline.rhythm.lost_after_s
+        # A slow replay stretches its silences. A fast one is given the same real time, since reads take time too.
         if silent_s * min(self._intake.pace or 1, 1) > lost_after_s and self._publisher.is_present(name):
             log.warning("Lost: no usable packet for %.0f s.", silent_s)
             self._publisher.send_lost([name])

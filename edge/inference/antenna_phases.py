@@ -37,34 +37,34 @@ class AntennaPhases:
             np.complex64
         )
 
-    def turned(self, values: Floats, turns: Complexes) -> Floats:
-        """values [window, value] as if each antenna's signal had been multiplied by turns [window, antenna]."""
+    def with_offsets(self, values: Floats, offsets: Complexes) -> Floats:
+        """values [window, value] as if each antenna's signal had been multiplied by offsets [window, antenna]."""
         covariances = self._covariances(values)
-        covariances *= turns[:, self._first] * turns[:, self._second].conj()
+        covariances *= offsets[:, self._first] * offsets[:, self._second].conj()
         result = values.copy()
         result[:, self.features] = covariances.view(np.float32)
         return result
 
-    def turned_by_link(self, values: Floats, turns: Complexes) -> Floats:
-        """Likewise for one window's values [value], with turns [link, antenna]."""
+    def with_link_offsets(self, values: Floats, offsets: Complexes) -> Floats:
+        """Likewise for one window's values [value], with offsets [link, antenna]."""
         result, link = values.copy(), self._link
         covariances = values[self.features].view(np.complex64)
         result[self.features] = (
-            covariances * turns[link, self._first] * turns[link, self._second].conj()
+            covariances * offsets[link, self._first] * offsets[link, self._second].conj()
         ).view(np.float32)
         return result
 
-    def best_turns(self, values: Floats, expected: Floats) -> Complexes:
-        """The turns [window, antenna] that bring the covariances of `values` closest to those of `expected`."""
+    def best_offsets(self, values: Floats, expected: Floats) -> Complexes:
+        """The offsets [window, antenna] that bring the covariances of `values` closest to those of `expected`."""
         evidence = (self._covariances(expected) * self._covariances(values).conj()) @ self._to_pairs
         evidence = evidence.reshape(-1, self.antennas, self.antennas)
         evidence = evidence + evidence.conj().transpose(0, 2, 1)
         # The first antenna is the reference. Each of the others in turn takes the phase that the rest suggest.
-        turns = np.zeros(evidence.shape[:2], np.complex64)
-        turns[:, 0] = 1
+        offsets = np.zeros(evidence.shape[:2], np.complex64)
+        offsets[:, 0] = 1
         for antenna in [*range(1, self.antennas)] * _SWEEPS:
-            turns[:, antenna] = np.exp(1j * np.angle((evidence[:, antenna] * turns).sum(axis=1)))
-        return turns
+            offsets[:, antenna] = np.exp(1j * np.angle((evidence[:, antenna] * offsets).sum(axis=1)))
+        return offsets
 
     def _covariances(self, values: Floats) -> Complexes:
         return values.take(self.features, axis=1).view(np.complex64)

@@ -22,12 +22,11 @@ _DISTRUST_AT_FIRST, _DISTRUST_OF_A_TRACK = 0.9, 0.3
 
 class AntennaState:
     def __init__(self) -> None:
-        self.turns: Complexes | None = (
-            None  # [antenna], of magnitude 1; None while the phases are the survey's
-        )
+        self.offsets: Complexes | None = None  # [antenna], of magnitude 1; None while as in the survey
         self.is_reversed = False
         self._headings: Floats | None = None  # [heading], their chances in the last window
-        self._degrees = self._turned_degrees = 0.0  # the likeliest heading, and its change without a jump
+        self._degrees: float | None = None  # the likeliest heading; None without bearings
+        self._turned_degrees = 0.0  # its change since it last jumped
         self._windows_as_surveyed = self._windows_otherwise = 0
         self._mean_novelty = 0.0
         self._with_phases: deque[float] = deque(
@@ -37,41 +36,44 @@ class AntennaState:
 
     @property
     def is_turned(self) -> bool:
-        return self._windows_otherwise >= _WINDOWS_TO_CONFIRM and abs(self._degrees) > _SAME_HEADING_DEGREES
+        return (
+            self._windows_otherwise >= _WINDOWS_TO_CONFIRM and abs(self._degrees or 0) > _SAME_HEADING_DEGREES
+        )
 
     def next_headings(self) -> Floats:
         """[heading]: their chances before the next window is seen."""
         return np.full(HEADINGS, 1 / HEADINGS) if self._headings is None else self._headings.dot(_turning())
 
     def note_as_surveyed(self) -> None:
-        self.turns, self._headings, self._degrees = None, _AS_SURVEYED, 0.0
+        self.offsets, self._headings, self._degrees = None, _AS_SURVEYED, 0.0
         self._with_phases.clear()
         self._windows_as_surveyed += 1
-        self._is_confirmed |= self._windows_as_surveyed >= _WINDOWS_TO_CONFIRM
+        if self._windows_as_surveyed >= _WINDOWS_TO_CONFIRM:
+            self._is_confirmed, self._windows_otherwise = True, 0
 
     def note_headings(self, headings: Floats) -> None:
         degrees = _signed(headings.argmax() * 360 / HEADINGS)
-        step = _signed(degrees - self._degrees)
-        is_smooth = self._headings is not None and abs(step) < _SMOOTH_TURN_DEGREES
+        step = _signed(degrees - (self._degrees or 0))
+        is_smooth = self._degrees is not None and abs(step) < _SMOOTH_TURN_DEGREES
         self._turned_degrees = self._turned_degrees + step if is_smooth else 0.0
         self._is_confirmed |= abs(self._turned_degrees) >= _CLEAR_TURN_DEGREES
         self._headings, self._degrees, self._windows_as_surveyed = headings, degrees, 0
 
-    def note_phases(self, turns: Complexes, is_reversed: bool) -> None:
-        if self.turns is not None and is_reversed == self.is_reversed:
-            turns = np.exp(1j * np.angle(self.turns + _SHARE_OF_NEWEST_PHASES * (turns - self.turns)))
-        self.turns, self.is_reversed, self._degrees = turns, is_reversed, 0.0
+    def note_phases(self, offsets: Complexes, is_reversed: bool) -> None:
+        if self.offsets is not None and is_reversed == self.is_reversed:
+            offsets = np.exp(1j * np.angle(self.offsets + _SHARE_OF_NEWEST_PHASES * (offsets - self.offsets)))
+        self.offsets, self.is_reversed, self._degrees = offsets, is_reversed, None
 
-    def judged_with_phases(self, novelty: float) -> float:
+    def note_fit_with_phases(self, novelty: float) -> float:
         """Real offsets fit every window. Those that fit only now and then are hiding another fault."""
         self._with_phases.append(novelty)
         return max(novelty, sum(self._with_phases) / len(self._with_phases))
 
-    def judged(self, novelty: float) -> float:
-        """The novelty to report for a window that fits at another heading, given that of the fit itself."""
+    def note_fit_at_heading(self, novelty: float) -> float:
+        """Take the novelty of a window's fit at another heading. Returns the novelty to report for it."""
         self._windows_otherwise += 1
         self._mean_novelty += (novelty - self._mean_novelty) / min(self._windows_otherwise, _AVERAGED_WINDOWS)
-        if self._is_confirmed or 0 < abs(self._degrees) < _CLEAR_TURN_DEGREES / 2:
+        if self._is_confirmed or (self._degrees is not None and abs(self._degrees) < _CLEAR_TURN_DEGREES / 2):
             return (novelty + self._mean_novelty) / 2
         fading = (_DISTRUST_AT_FIRST - _DISTRUST_OF_A_TRACK) / self._windows_otherwise
         return self._mean_novelty + _DISTRUST_OF_A_TRACK + fading

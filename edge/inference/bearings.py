@@ -27,9 +27,7 @@ _TAIL = 1.5  # of the likelihood: a blocked direct path gives a bearing that is 
 class BearingFit(NamedTuple):
     logits: Floats  # [cell + 1], with the bearings' evidence added; the last means nothing
     headings: Floats  # [heading], their chances
-    turns: (
-        Complexes  # [link, antenna]: factors that would turn each link's signal back to the survey's heading
-    )
+    offsets: Complexes  # [link, antenna]: what turns each link's signal back to the survey's heading
     senders: int  # that gave a bearing
     surprise: float  # log odds by which even the best place and heading fall short of a perfect fit
 
@@ -97,11 +95,11 @@ class Bearings:
         )
         cell, heading = np.unravel_index(joint.argmax(), joint.shape)
         direction = self._direction[cells[cell]]
-        turns = np.ones((len(self._links), len(self._antennas)), np.complex64)
-        turns[self._link] = antenna_signals(direction, self._antennas) / antenna_signals(
+        offsets = np.ones((len(self._links), len(self._antennas)), np.complex64)
+        offsets[self._link] = antenna_signals(direction, self._antennas) / antenna_signals(
             direction * self._clockwise[heading], self._antennas
         )
-        return BearingFit(fused, joint.sum(axis=0), turns, len(senders), surprise)
+        return BearingFit(fused, joint.sum(axis=0), offsets, len(senders), surprise)
 
     def _log_likelihood(self, window: Moments, cells: Indices, senders: Indices) -> Floats:
         """[cell, heading]"""

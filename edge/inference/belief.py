@@ -63,7 +63,7 @@ def estimates_from(belief: Belief, novelty: Floats, grid: Grid) -> list[Estimate
 def _spatial_median(odds: Floats, grid: Grid) -> tuple[Floats, Floats]:
     """The position [window, 2] with the least expected distance to the truth, and its distances [window, cell].
 
-    Unlike the mean, it does not fall between two likely places. Weiszfeld's iteration finds it: each step is a
+    Unlike the mean, it leans to the likelier of two places. Weiszfeld's iteration finds it: each step is a
     mean in which near cells weigh more.
     """
     position = grid.mean_position(odds)

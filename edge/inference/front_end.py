@@ -41,6 +41,9 @@ class Prediction(NamedTuple):
     novelty: Floats  # [window]: how far the inputs are from those; larger is less like the survey
 
 
+Predict = Callable[[Features], Prediction]  # runs the network, and reads its outputs
+
+
 class FrontEnd(Protocol):
     name: ClassVar[str]
     links: tuple[Link, ...]

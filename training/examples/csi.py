@@ -173,7 +173,7 @@ class CsiExamples:
         raw.amplitudes[:, self._tables["amplitude_column"] == 0] += offset_db
         turned = np.flatnonzero(self._some(count, _PHASE_ERROR))
         turns = np.exp(1j * rng.normal(0, _PHASE_ERROR_RAD, (len(turned), phases.antennas)))
-        raw.features[turned] = phases.turned(raw.features[turned], turns)
+        raw.features[turned] = phases.with_offsets(raw.features[turned], turns)
 
     def _some(self, count: int, share: float) -> Flags:
         return self._rng.random(count) < share
