@@ -30,7 +30,7 @@ def load_model(path: Path) -> Model:
 
 def load_model_for_boards(path: Path) -> Model:
     model = load_model(path)
-    if model.manifest.frontend not in ("tags", "csi") or model.manifest.waveform:
+    if model.manifest.frontend not in ("tags", "csi", "levels") or model.manifest.waveform:
         raise WavefixError(
             f"{path}: boards send the moments of a card's CSI. Train on a survey that they recorded."
         )

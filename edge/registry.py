@@ -27,6 +27,9 @@ FRONT_ENDS = {
     "tags": FrontEndParts(
         "edge.inference.tags:TagsFrontEnd", _CSI_HEAD, "edge.inference.antenna_search:CovarianceFallback"
     ),
+    "levels": FrontEndParts(
+        "edge.inference.levels:LevelsFrontEnd", "edge.inference.levels:LevelsChannelHead"
+    ),
     "blind": FrontEndParts("edge.paper.blind:BlindFrontEnd", "edge.paper.blind:BlindChannelHead"),
     "pair": FrontEndParts("edge.paper.pair:PairFrontEnd", "edge.paper.pair:PairChannelHead"),
 }

@@ -1,20 +1,22 @@
 """Calibrates a fix's radius and the thresholds for `unfamiliar`, on visits that were held out of training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.arrays import Flags, Floats
+from edge.arrays import Flags, Floats, Indices
 from edge.model.manifest import Calibration
 from edge.pipeline import Estimator
+from training.examples.levels import by_other_devices
+from training.survey.scans import levels_of_visits, with_levels
 from training.survey.visits import RUN_PACKETS, Visits
 
 RADIUS_COVERAGE = 0.9
 # A Gaussian belief holds 90% within this many times its mean distance. Held-out windows may widen the radius but
 # not narrow it: they were recorded within days of the survey, and the model will be used for months.
 _GAUSSIAN_RATIO = 1.71
-_FALSE_ALARMS_NOVELTY, _FALSE_ALARMS_OFF_MAP = 0.01, 0.03
-_MOST_VISITS = 600
+_FALSE_ALARMS_NOVELTY = 0.01
+_MOST_WINDOWS = 3000
 _RUNS = np.flatnonzero(RUN_PACKETS >= 2)[::2]  # windows of 2 to 10 packets
 
 
@@ -34,11 +36,11 @@ class FoldResult:
         return np.linalg.norm(self.xy - self.true_xy, axis=1)
 
 
-def locate_visits(estimator: Estimator, visits: Visits) -> FoldResult | None:
+def locate_visits(estimator: Estimator, visits: Visits, runs: Indices = _RUNS) -> FoldResult | None:
     """Locate real windows of these visits; None if no window can be answered."""
-    some = np.arange(len(visits))[:: -(-len(visits) // _MOST_VISITS)]
-    visit = some.repeat(len(_RUNS))
-    moments = visits.windows(visit, np.tile(_RUNS, len(some)))
+    some = np.arange(len(visits))[:: -(-len(visits) * len(runs) // _MOST_WINDOWS)]
+    visit = some.repeat(len(runs))
+    moments = visits.windows(visit, np.tile(runs, len(some)))
     answerable = estimator.answerable(moments)
     if not answerable.any():
         return None
@@ -48,14 +50,30 @@ def locate_visits(estimator: Estimator, visits: Visits) -> FoldResult | None:
     return FoldResult(xy, spread_m, novelty, off_map, visits.xy[visit], floor == visits.floor[visit])
 
 
-def calibrate(results: list[FoldResult], most_novelty: float | None) -> Calibration:
+def locate_scans(estimator: Estimator, scans: Visits, rng: np.random.Generator) -> FoldResult | None:
+    """As `locate_visits`, for levels alone. `novelty` and `off_map` also hold those of other devices' scans.
+
+    A survey is usually made with one phone or tag. Thresholds for that one alone would call others unfamiliar.
+    """
+    varied = with_levels(scans, by_other_devices(levels_of_visits(scans), rng))
+    own, others = (locate_visits(estimator, each, runs=np.array([0])) for each in (scans, varied))
+    if not (own and others):
+        return None
+    return replace(
+        own, novelty=np.append(own.novelty, others.novelty), off_map=np.append(own.off_map, others.off_map)
+    )
+
+
+def calibrate(
+    results: list[FoldResult], most_novelty: float | None, false_alarms_off_map: float
+) -> Calibration:
     """most_novelty: a fixed threshold, in place of the measured one."""
 
     def quantile(values: list[Floats], share: float) -> float:
         return float(np.quantile(np.concatenate(values), share))
 
     ratio = quantile([result.errors_m / result.spread_m for result in results], RADIUS_COVERAGE)
-    off_map = quantile([result.off_map for result in results], 1 - _FALSE_ALARMS_OFF_MAP)
+    off_map = quantile([result.off_map for result in results], 1 - false_alarms_off_map)
     return Calibration(
         radius_per_spread=max(_GAUSSIAN_RATIO, ratio),
         most_novelty=most_novelty

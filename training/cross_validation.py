@@ -11,20 +11,20 @@ from rich.progress import Progress
 
 from edge.inference.front_end import FrontEnd
 from edge.pipeline import Estimator
-from training.calibration import FoldResult, locate_visits
+from training.calibration import FoldResult, locate_scans, locate_visits
 from training.folds import Fold
 from training.grid import SurveyGrid
-from training.registry import EXAMPLES, NETWORKS
+from training.registry import EXAMPLES, FRONT_END_FOR_LEVELS, NETWORKS
 from training.survey.visits import Visits
 from training.trainer import Trainer
 
-_CELLS_FOR_EPOCHS = 1000  # a larger grid gets more epochs, in proportion
 _STEPS_PER_EPOCH = 100
 _FOLD_SHARE_OF_STEPS = 0.45
 
 
 def steps_for(frontend: str, grid: SurveyGrid, epochs: int | None) -> int:
-    usual = round(EXAMPLES[frontend].epochs * max(1, len(grid.cells) / _CELLS_FOR_EPOCHS))
+    kind = EXAMPLES[frontend]
+    usual = round(kind.epochs * max(1, len(grid.cells) / kind.cells_for_epochs))
     return _STEPS_PER_EPOCH * (epochs or usual)
 
 
@@ -66,7 +66,10 @@ def train_and_cross_validate(
 
     def cross_validate(index: int, advance: Callable[[int], None]) -> FoldResult | None:
         front_end, trainer = train(visits[folds[index].learn], fold_steps, 1 + index, advance)
-        return locate_visits(Estimator(front_end, trainer, grid), visits[folds[index].test])
+        estimator, held_out = Estimator(front_end, trainer, grid), visits[folds[index].test]
+        if frontend == FRONT_END_FOR_LEVELS:
+            return locate_scans(estimator, held_out, np.random.default_rng([seed, 1 + index, 1]))
+        return locate_visits(estimator, held_out)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         try:

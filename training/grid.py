@@ -8,7 +8,6 @@ from scipy.spatial import KDTree
 from edge.arrays import Floats, Indices
 from edge.model.grid import Grid
 
-MAX_CELLS = 4096  # on all floors together
 FLOORS_APART_M = 1e6
 _CELLS_PER_SPACING = 2.5
 # The space between points this close is surveyed too, so one skipped point is no hole.
@@ -28,7 +27,7 @@ def apart_by_floor(xy: Floats, floor: Indices | int) -> Floats:
     return np.concatenate([xy, FLOORS_APART_M * np.asarray(floor)[..., None]], axis=-1)
 
 
-def lay_out_grid(points: Floats, point_floor: Indices) -> SurveyGrid:
+def lay_out_grid(points: Floats, point_floor: Indices, most_cells: int) -> SurveyGrid:
     """points: [point, 2], all different on their floor; some floor has at least two."""
     floors = np.unique(point_floor)
     on_floors = [points[point_floor == floor] for floor in floors]
@@ -46,9 +45,9 @@ def lay_out_grid(points: Floats, point_floor: Indices) -> SurveyGrid:
             _cells_near(tree, cell_m, max(_MARGIN_SPACINGS * spacing_m, 0.75 * cell_m)) for tree in trees
         ]
         counts = [len(own) for own in cells]
-        if sum(counts) <= MAX_CELLS:
+        if sum(counts) <= most_cells:
             return SurveyGrid(np.vstack(cells), floors.repeat(counts), float(cell_m), spacing_m)
-        cell_m *= 1.02 * np.sqrt(sum(counts) / MAX_CELLS)
+        cell_m *= 1.02 * np.sqrt(sum(counts) / most_cells)
 
 
 def unsurveyed_places(grid: SurveyGrid, rng: np.random.Generator) -> tuple[Floats, Indices]:

@@ -9,12 +9,18 @@ from firmware_bridge.errors import WavefixError
 
 DEFAULT_FRONT_END, DEFAULT_NETWORK = "csi", "dense"
 FRONT_END_FOR_BOARDS = "tags"  # replaces the default when several boards heard a tag
+FRONT_END_FOR_LEVELS = "levels"  # replaces both when the survey holds no CSI
 
 
 class ExampleKind(NamedTuple):
     source: str  # an `ExampleSource` class
     epochs: int = 18  # the default, for a small site
-    format_version: Literal[2, 3] = 2  # the oldest model format that has this front end
+    cells_for_epochs: int = 1000  # a larger grid gets more epochs, in proportion
+    most_cells: int = 4096  # on all floors together; a larger site gets larger cells
+    false_alarms_off_map: float = (
+        0.03  # the share of held-out windows that may be taken for being off the map
+    )
+    format_version: Literal[2, 3, 4] = 2  # the oldest model format that has this front end
 
 
 class NetworkKind(NamedTuple):
@@ -28,6 +34,14 @@ class NetworkKind(NamedTuple):
 EXAMPLES = {
     "csi": ExampleKind("training.examples.csi:CsiExamples"),
     "tags": ExampleKind("training.examples.tags:TagsExamples"),
+    "levels": ExampleKind(
+        "training.examples.levels:LevelExamples",
+        epochs=40,
+        cells_for_epochs=8000,
+        most_cells=32_768,
+        false_alarms_off_map=0.01,
+        format_version=4,
+    ),
     "blind": ExampleKind("training.paper.blind_examples:BlindExamples"),
     # `pair` learns every fade of every point, which takes longer than learning a smooth map.
     "pair": ExampleKind("training.paper.pair_examples:PairExamples", epochs=54, format_version=3),
@@ -49,10 +63,11 @@ NETWORKS = {
 }
 
 
-def choose_front_end(network: str, asked: str | None) -> str:
+def choose_front_end(network: str, asked: str | None) -> str | None:
+    """None if the survey is to decide."""
     needed = NETWORKS[network].only_front_end
     if needed and asked not in (None, needed):
         raise WavefixError(
             f"--network {network} reads only one kind of input, so it needs --frontend {needed}."
         )
-    return asked or needed or DEFAULT_FRONT_END
+    return asked or needed

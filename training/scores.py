@@ -23,6 +23,7 @@ def warning_if_guessing(model: Errors, centre: Errors, manifest: Manifest) -> st
         "senders that differ clearly in power": not is_card,
         "a receiver that reports RSSI": is_card and not all(link.has_rssi for link in links),
         "a receiver with several antennas and phase": is_card
+        and not manifest.has_levels_alone
         and all(link.layout.rx == 1 or not link.layout.has_phase for link in links),
         "more survey points, closer together, with their coordinates checked": True,
     }

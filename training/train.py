@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 
 from converter.check import check_int8
 from edge.arrays import Floats
-from edge.features.preprocessor import Preprocessor
 from edge.features.windows import INDEPENDENT_PACKETS
 from edge.loading import locate_samples
 from edge.model.file import Model
@@ -24,25 +23,33 @@ from training.cross_validation import train_and_cross_validate
 from training.folds import Fold, make_folds
 from training.grid import lay_out_grid
 from training.radio_map.coverage import chance_of_hearing
-from training.registry import DEFAULT_FRONT_END, DEFAULT_NETWORK, EXAMPLES, FRONT_END_FOR_BOARDS, NETWORKS
+from training.registry import (
+    DEFAULT_FRONT_END,
+    DEFAULT_NETWORK,
+    EXAMPLES,
+    FRONT_END_FOR_BOARDS,
+    FRONT_END_FOR_LEVELS,
+    NETWORKS,
+)
 from training.scores import summarise
-from training.screening.screen import screen_survey
+from training.screening.screen import Screened, screen_survey
 from training.survey.decoded_once import SurveyCaptures
+from training.survey.scans import holds_levels_alone, was_heard_by_boards
 from training.survey.survey import Survey
-from training.survey.visits import Visits
+from training.survey.visits import Visits, hold_s
 from training.survey.zone_frame import ZonesMismatchError, zones_mismatch
 from training.survey.zones import zones_from_survey
 
 _FEWEST_POINTS = 3
 _COVERED = 0.95  # chance of hearing a link, above which its absence degrades a fix
-_SHORTEST_HOLD_S, _SHORTEST_LOST_AFTER_S = 1.0, 10.0
+_SHORTEST_LOST_AFTER_S = 10.0
 
 
 def train_model(
     survey: Survey,
     progress: Progress,
     *,
-    frontend: str = DEFAULT_FRONT_END,
+    frontend: str | None = None,
     network: str = DEFAULT_NETWORK,
     zones: list[Zone] | None = None,
     waveform: Waveform | None = None,
@@ -50,13 +57,13 @@ def train_model(
     seed: int = 0,
 ) -> Model:
     """Train on the survey's `train` rows. The same survey, settings and seed give the same model."""
-    frontend = _front_end_for(survey, frontend, network, waveform)
     with threadpool_limits(1):
-        survey, visits, samples = _read(survey, frontend, waveform, progress)
+        frontend, survey, visits, samples = _read(survey, frontend, network, waveform, progress)
+        kind = EXAMPLES[frontend]
         folds, held_out_by = _folds_of(survey, visits, seed)
         if mismatch := zones_mismatch(zones or [], visits.points_xy, visits.points_floor):
             raise ZonesMismatchError(mismatch)
-        grid = lay_out_grid(visits.points_xy, visits.points_floor)
+        grid = lay_out_grid(visits.points_xy, visits.points_floor, kind.most_cells)
         front_end, trainer, results = train_and_cross_validate(
             frontend, network, visits, grid, folds, epochs, seed, progress
         )
@@ -72,18 +79,19 @@ def train_model(
     shift_m = check_int8(in_keras.xy, in_int8.xy, in_int8.true_xy, grid.cell_m)
     gap_s = [_usual_gap_s(heard.gap_s) for heard in visits.of_link]
     manifest = Manifest(
-        format_version=EXAMPLES[frontend].format_version,
+        format_version=kind.format_version,
         site=survey.path.resolve().parent.name,
         frontend=frontend,
+        of_boards=frontend == FRONT_END_FOR_LEVELS and was_heard_by_boards(survey),
         network=network,
         waveform=waveform,
         links=list(visits.links),
-        hold_s=[max(_SHORTEST_HOLD_S, 2 * gap) for gap in gap_s],
+        hold_s=list(map(hold_s, gap_s)),
         lost_after_s=max(_SHORTEST_LOST_AFTER_S, 3 * min(gap_s)),
         cell_m=grid.cell_m,
         centre=visits.points_xy.mean(axis=0).tolist(),
         zones=zones or zones_from_survey(survey),
-        calibration=calibrate(results, NETWORKS[network].most_novelty),
+        calibration=calibrate(results, NETWORKS[network].most_novelty, kind.false_alarms_off_map),
         measured=_measurements(visits, results, held_out_by, shift_m),
     )
     covered = chance_of_hearing(visits, grid.cells, grid.cell_floor, grid.spacing_m) > _COVERED
@@ -92,9 +100,17 @@ def train_model(
     return replace(model, sample_xy=np.array([fix.x_m, fix.y_m]))
 
 
-def _front_end_for(survey: Survey, asked: str, network: str, waveform: Waveform | None) -> str:
+def _front_end_for(survey: Survey, asked: str | None, network: str, captures: SurveyCaptures) -> str:
     """The front end to train. Refuses settings that do not suit the survey."""
-    if survey.has_boards and (asked != DEFAULT_FRONT_END or waveform):
+    if asked in (None, FRONT_END_FOR_LEVELS):
+        if not captures.waveform and holds_levels_alone(survey.train, captures):
+            return FRONT_END_FOR_LEVELS
+        if asked:
+            raise WavefixError(
+                f"{survey.path}: holds CSI, and not levels alone. Leave out --frontend {asked}."
+            )
+    asked = asked or DEFAULT_FRONT_END
+    if survey.has_boards and (asked != DEFAULT_FRONT_END or captures.waveform):
         raise WavefixError(
             f"{survey.path}: has several receivers, which needs cards' CSI and --frontend csi."
         )
@@ -104,13 +120,16 @@ def _front_end_for(survey: Survey, asked: str, network: str, waveform: Waveform 
 
 
 def _read(
-    survey: Survey, frontend: str, waveform: Waveform | None, progress: Progress
-) -> tuple[Survey, Visits, Batch]:
-    """The survey without the rows left out, its visits, and sample packets. The other packets are freed."""
+    survey: Survey, asked: str | None, network: str, waveform: Waveform | None, progress: Progress
+) -> tuple[str, Survey, Visits, Batch]:
+    """The front end, the survey without the rows left out, its visits, and sample packets. Others are freed."""
     captures = SurveyCaptures(waveform)
+    frontend = _front_end_for(survey, asked, network, captures)
+    levels_alone = frontend == FRONT_END_FOR_LEVELS
     source_type, moments_for = resolve_name(EXAMPLES[frontend].source), front_end_type(frontend).moments_for
-    screened = screen_survey(survey, captures, source_type, moments_for, progress)
-    return screened.survey, screened.visits, _sample_packets(screened.survey, captures, screened.preprocessor)
+    screened = screen_survey(survey, captures, source_type, moments_for, progress, levels_alone=levels_alone)
+    samples = _sample_packets(screened, captures, 1 if levels_alone else INDEPENDENT_PACKETS)
+    return frontend, screened.survey, screened.visits, samples
 
 
 def _folds_of(survey: Survey, visits: Visits, seed: int) -> tuple[list[Fold], str]:
@@ -143,15 +162,16 @@ def _usual_gap_s(gaps_s: Floats) -> float:
     return float(np.quantile(known, 0.9)) if len(known) else 0.0
 
 
-def _sample_packets(survey: Survey, captures: SurveyCaptures, preprocessor: Preprocessor) -> Batch:
+def _sample_packets(screened: Screened, captures: SurveyCaptures, per_link: int) -> Batch:
     """About one window, a group per link, from whichever of a few captures hears the most links."""
+    survey, preprocessor = screened.survey, screened.preprocessor
     best: Batch = []
     for recording in survey.train[:: -(-len(survey.train) // 8)]:
         groups = next(
             filter(None, (preprocessor.select(batch).groups for batch in captures.open(recording))), []
         )
         samples = [
-            heard.packets[np.flatnonzero(np.equal(heard.link, link))[:INDEPENDENT_PACKETS]]
+            heard.packets[np.flatnonzero(np.equal(heard.link, link))[:per_link]]
             for heard in groups
             for link in np.unique(heard.link)
         ]

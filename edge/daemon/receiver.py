@@ -18,11 +18,13 @@ from edge.mqtt.messages import LinkChannel, Stats
 from edge.pipeline import Outcome, Pipeline
 from edge.settings import Settings
 from edge.stopwatch import Timed, untimed
+from edge.wording import some
 from firmware_bridge.live.source import Source
 from firmware_bridge.packets import Batch
 
 _NO_FIT_WARNING_S = 5.0
 _IDLE_S = 1.0
+_MOST_SENDERS_IN_STATS = 32  # of a model of levels alone
 _MISSED_FIXES = 2  # after which the latest one no longer says which senders are missing
 
 log = logging.getLogger(__name__)
@@ -62,7 +64,9 @@ class ReceiverNode(LocatingNode[Pipeline]):
         self._channels = ChannelEstimator(model) if self._settings.publish_channel else None
         for old in set(self._settings.aliases.values()) - set(self._tally.senders):
             log.warning(
-                "aliases: the model has no sender %s; it has %s.", old, ", ".join(self._tally.senders)
+                "aliases: the model has no sender %s; it has %s.",
+                old,
+                some(self._tally.senders, _MOST_SENDERS_IN_STATS),
             )
         pipeline = self._pipeline_for(model, self._health.stopwatch.timed)
         if earlier:
@@ -122,16 +126,31 @@ class ReceiverNode(LocatingNode[Pipeline]):
         self._publisher.send_channel(links, separated)
 
     def _stats(self) -> Stats:
-        counts, missing = self._tally.take_counts(), self._missing
+        counts = self._tally.take_counts()
+        if self._models.model.manifest.has_levels_alone:
+            counts, missing = self._most_heard_and_missing(counts)
+        else:
+            missing = self._missing_senders(counts)
+        drops = self._intake.source.skipped + self._tally.unused + self._publisher.drops
+        return self._health.report(counts, missing, drops, self._publisher.events_waiting)
+
+    def _most_heard_and_missing(self, counts: dict[str, int]) -> tuple[dict[str, int], tuple[str, ...]]:
+        """For levels alone, where a model may know a thousand senders, and every scan misses some by chance."""
+        most_heard = (+Counter(counts)).most_common(_MOST_SENDERS_IN_STATS)
+        is_lost = time.monotonic() - self._usable_s > self._pipeline.rhythm.lost_after_s
+        missing = tuple(sender for sender in (counts if is_lost else self._missing) if not counts.get(sender))
+        # Between two scans nothing is heard, and nothing can be called missing.
+        return dict(most_heard), missing[:_MOST_SENDERS_IN_STATS] if most_heard or is_lost else ()
+
+    def _missing_senders(self, counts: dict[str, int]) -> tuple[str, ...]:
         recently_s = time.monotonic() - _MISSED_FIXES * max(
             self._settings.interval_s, *self._models.model.manifest.hold_s
         )
         if self._usable_s < recently_s:
-            missing = tuple(counts)
-        elif self._fixed_s < recently_s:  # without a fix there is no place to say which senders belong to
-            missing = tuple(sender for sender, count in counts.items() if not count)
-        drops = self._intake.source.skipped + self._tally.unused + self._publisher.drops
-        return self._health.report(counts, missing, drops, self._publisher.events_waiting)
+            return tuple(counts)
+        if self._fixed_s < recently_s:  # without a fix there is no place to say which senders belong to
+            return tuple(sender for sender, count in counts.items() if not count)
+        return self._missing
 
     def _finish(self) -> None:
         try:

@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from edge.fix import Fix
+from edge.fix import Fix, Quality
 from edge.inference.belief import Estimate
 from edge.model.file import Model
 
 _SURE_OF_FLOOR = 0.75
+# Every scan misses a few senders, and a model of levels alone is trained for that. So its fix is degraded only
+# where this share of the senders that it should have had are missing.
+_MISSING_SHARE_OF_LEVELS = 0.25
 
 
 class QualityCheck:
@@ -28,7 +31,13 @@ class QualityCheck:
         if not is_familiar:
             return Fix(time_s, x_m, y_m, floor, radius_m, None, "unfamiliar", missing)
         zone = self._model.zones.on(floor).name_at(x_m, y_m) if self._with_zones else None
-        return Fix(time_s, x_m, y_m, floor, radius_m, zone, "degraded" if missing else "good", missing)
+        quality: Quality = "degraded" if missing and self._lacks_too_many(len(missing), count) else "good"
+        return Fix(time_s, x_m, y_m, floor, radius_m, zone, quality, missing)
+
+    def _lacks_too_many(self, missing: int, count: list[float]) -> bool:
+        if not self._model.manifest.has_levels_alone:
+            return True
+        return missing >= _MISSING_SHARE_OF_LEVELS * (missing + len(count) - count.count(0))
 
     def _missing(self, cell: int, count: list[float]) -> tuple[str, ...]:
         """The senders that the survey heard at this cell, and this window did not hear in any layout."""

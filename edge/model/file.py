@@ -95,8 +95,9 @@ def _to_members(model: Model) -> dict[str, bytes]:
     for packets in model.samples:
         folder = f"samples/{links.index((packets.sender[0], packets.layout))}"
         arrays |= {f"{folder}/{name}": getattr(packets, name) for name in ("csi", "time_s", "rssi_dbm")}
+    unstored = set() if model.manifest.of_boards else {"of_boards"}
     members = {
-        "manifest.json": model.manifest.model_dump_json(indent=1, by_alias=True).encode(),
+        "manifest.json": model.manifest.model_dump_json(indent=1, by_alias=True, exclude=unstored).encode(),
         "model.tflite": model.tflite,
     }
     for name, array in arrays.items():

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from edge.features.links import Link
 from edge.separation.waveform import Waveform
 
-NEWEST_FORMAT = 3
+NEWEST_FORMAT = 4
 
 Point = tuple[float, float]  # x, y in metres
 
@@ -52,9 +52,11 @@ class Measurements(_Stored):
 
 
 class Manifest(_Stored):
-    format_version: Literal[2, 3]  # 3 only for `pair`, so that boards which read 2 take every other model
+    # 3 only for `pair` and 4 only for `levels`, so that boards which read 2 take every other model.
+    format_version: Literal[2, 3, 4]
     site: str
     frontend: str  # as `edge.registry` names it; for `tags`, each link's "sender" is a board that hears them
+    of_boards: bool = False  # the same holds for this `levels` model. It is stored only where it is true
     network: str = "dense"
     waveform: Waveform | None  # of the IQ samples that it takes; None if it takes a card's CSI
     links: list[Link] = Field(min_length=1)
@@ -69,4 +71,8 @@ class Manifest(_Stored):
     @property
     def is_for_tags(self) -> bool:
         """Whether its links are fixed boards that hear a tag, and not senders that a receiver hears."""
-        return self.frontend == "tags"
+        return self.frontend == "tags" or self.of_boards
+
+    @property
+    def has_levels_alone(self) -> bool:
+        return self.frontend == "levels"

@@ -1,13 +1,14 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from training.grid import MAX_CELLS, lay_out_grid
+from training.grid import lay_out_grid
 
+MAX_CELLS = 4096
 GRID = np.indices((12, 12)).reshape(2, -1).T.astype(float)
 
 
 def one_floor(points):
-    return lay_out_grid(points, np.zeros(len(points), int))
+    return lay_out_grid(points, np.zeros(len(points), int), MAX_CELLS)
 
 
 def test_a_skipped_point_is_covered_but_an_unsurveyed_room_is_not():

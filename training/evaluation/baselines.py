@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from edge.arrays import Floats
-from training.evaluation.fingerprints import Fingerprints, concatenate
+from training.evaluation.fingerprints import ABSENT_DB, Fingerprints, concatenate
 
 _NEIGHBOURS = 5
 _MOST_WINDOWS_PER_POINT = 12
@@ -30,17 +30,20 @@ class EvenSample:
 
 
 class NearestNeighbours:
-    """On the level of each link, and on the amplitude of each link, antenna and subcarrier."""
+    """On the level of each link, and on the amplitude of each link, antenna and subcarrier.
+
+    For levels alone, the second is replaced by the field's usual method: Sørensen distances of powed levels.
+    """
 
     def __init__(self) -> None:
         self._known: list[Fingerprints] = []
         self.queries = EvenSample(MOST_QUERIES)
 
-    def learn(self, stretches: Iterable[Fingerprints], *, is_walk: bool) -> None:
-        """Add the windows of one train recording."""
+    def learn(self, stretches: Iterable[Fingerprints], *, keep_all: bool) -> None:
+        """Add the windows of one train recording. keep_all: for a walk or a table's scans, where few are alike."""
         if parts := [each for each in stretches if len(each.xy)]:
             whole = concatenate(parts)
-            self._known.append(whole.every(1 if is_walk else -(-len(whole.xy) // _MOST_WINDOWS_PER_POINT)))
+            self._known.append(whole.every(1 if keep_all else -(-len(whole.xy) // _MOST_WINDOWS_PER_POINT)))
 
     def errors_m(self) -> dict[str, Floats]:
         """[query] for each kind; nothing if there was nothing to learn from."""
@@ -48,10 +51,11 @@ class NearestNeighbours:
             return {}
         known, queries = concatenate(self._known), concatenate(self.queries.parts)
         self._known, self.queries.parts = [known], [queries]  # frees the pieces
-        answers = {
-            "knn_level": _locate(queries.level, known.level, known.xy),
-            "knn_amplitude": _locate(queries.amplitude, known.amplitude, known.xy),
-        }
+        answers = {"knn_level": _locate(queries.level, known.level, known.xy)}
+        if known.amplitude.size:
+            answers["knn_amplitude"] = _locate(queries.amplitude, known.amplitude, known.xy)
+        else:
+            answers["knn_sorensen"] = _locate_by_sorensen(queries.level, known.level, known.xy)
         return {kind: np.linalg.norm(xy - queries.xy, axis=1) for kind, xy in answers.items()}
 
 
@@ -68,3 +72,21 @@ def _locate(queries: Floats, known: Floats, known_xy: Floats) -> Floats:
         weight = 1 / (np.linalg.norm(known[nearest] - query[:, None], axis=2) + 1e-6)
         answers.append(np.einsum("wn,wnd->wd", weight / weight.sum(axis=1, keepdims=True), known_xy[nearest]))
     return np.concatenate(answers)
+
+
+def _locate_by_sorensen(queries: Floats, known: Floats, known_xy: Floats) -> Floats:
+    """As `_locate`, from levels in dBm. Each is taken from just under the weakest, and raised to the power e."""
+    zero_dbm = known[known != ABSENT_DB].min() - 1
+    queries, known = (
+        np.where(levels == ABSENT_DB, 0, (levels - zero_dbm).clip(0) ** np.e) for levels in (queries, known)
+    )
+    by_link, totals, count = known.T.copy(), known.sum(axis=1), min(_NEIGHBOURS, len(known))
+    answers = []
+    for query in queries:
+        # |a - b| = a + b - 2 min(a, b), and the minimum is zero but for the few links that the query heard.
+        heard = np.flatnonzero(query)
+        shared = np.minimum(by_link[heard], query[heard, None]).sum(axis=0)
+        distance = (1 - 2 * shared / (totals + query.sum())).clip(0)
+        nearest = np.argpartition(distance, count - 1)[:count]
+        answers.append(np.average(known_xy[nearest], axis=0, weights=1 / (distance[nearest] + 1e-6)))
+    return np.array(answers)

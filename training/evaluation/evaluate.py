@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import get_args
 
@@ -29,9 +30,11 @@ from training.survey.zone_frame import zones_mismatch
 BASELINE_NAMES = {
     "knn_level": "weighted 5 nearest neighbours, level",
     "knn_amplitude": "weighted 5 nearest neighbours, amplitudes",
+    "knn_sorensen": "weighted 5 nearest neighbours, Sørensen",
     "centre": "answering the centre",
 }
 _FAR_OFF_THE_FLOOR_M = 5.0
+_MOST_NAMED = 100  # of the test rows that gave no fix
 
 log = logging.getLogger(__name__)
 
@@ -92,20 +95,21 @@ def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Results:
     fingerprinter, channel = Fingerprinter(model.manifest), ChannelScorer(model)
     neighbours = NearestNeighbours()
     located, unlocated = [], {}
+    locate = _locate_scans(model, survey) if survey.is_table_of_scans else partial(_locate, model)
     for recording in progress.track(survey.test, description="Locating"):
         capture = DecodedOnce(recording.open(model.manifest.waveform))
         try:
-            located.append(_locate(model, recording, capture))
+            located.append(locate(recording, capture))
         except NoFitError as error:
             unlocated[recording] = str(error)
             deque(fingerprinter.read(recording, capture), 0)  # only to note what it heard
             continue
         neighbours.queries.add(fingerprinter.read(recording, capture))
-        if not isinstance(recording.place, Walk):
+        if not isinstance(recording.place, Walk) and not model.manifest.has_levels_alone:
             channel.add(capture)
     if not located:
         raise NoFitError(next(iter(unlocated.values())))
-    for reason in unlocated.values():
+    for reason in list(unlocated.values())[:_MOST_NAMED]:
         log.warning("%s", reason)
     astray = _far_off_the_floor(model, survey.train + survey.test)
     for recording, distance_m in astray.items():
@@ -115,7 +119,7 @@ def evaluate_model(model: Model, survey: Survey, progress: Progress) -> Results:
         log.warning(message, survey.where(recording), distance_m, outcome)
     for recording in progress.track(survey.without(astray).train, description="Baselines"):
         stretches = fingerprinter.read(recording, recording.open(model.manifest.waveform))
-        neighbours.learn(stretches, is_walk=isinstance(recording.place, Walk))
+        neighbours.learn(stretches, keep_all=isinstance(recording.place, Walk) or bool(recording.scans))
     true_xy = np.concatenate([each.true_xy for each in located])
     baselines = {"centre": np.linalg.norm(true_xy - model.manifest.centre, axis=1)} | neighbours.errors_m()
     summary = _summarise(model, located, baselines, channel.score(), len(unlocated))
@@ -137,6 +141,25 @@ def _far_off_the_floor(model: Model, recordings: list[Recording]) -> dict[Record
 
 def _locate(model: Model, recording: Recording, capture: Playable) -> Located:
     fixes = list(locate_capture(model, recording.file, capture, track=isinstance(recording.place, Walk)))
+    return _with_truth(model, recording, fixes)
+
+
+def _locate_scans(model: Model, survey: Survey) -> Callable[[Recording, Playable], Located]:
+    """As `_locate`, for a fingerprint table. Its thousands of test scans go through one pipeline, to save time."""
+    table = survey.test[0].table
+    assert table
+    scans = table.capture([recording.scans[0] for recording in survey.test])
+    fix_of_scan = {int(fix.time_s): fix for fix in locate_capture(model, table.path, scans)}
+
+    def locate(recording: Recording, _: Playable) -> Located:
+        if not (fix := fix_of_scan.get(recording.scans[0])):
+            raise NoFitError(f"{survey.where(recording)}: the scan hears none of the model's senders.")
+        return _with_truth(model, recording, [fix])
+
+    return locate
+
+
+def _with_truth(model: Model, recording: Recording, fixes: list[Fix]) -> Located:
     time_s = np.array([fix.time_s for fix in fixes])
     recording.check_clock(time_s)
     kept, true_xy = recording.truth(time_s)

@@ -9,6 +9,7 @@ from training.grid import apart_by_floor
 from training.survey.visits import Visits
 
 _NEIGHBOURS = 8
+_VALUES_A_PASS = 2**19
 _REACH_SPACINGS = 2.0
 _MOST_CHANCE_UNSEEN = 0.9  # far from a late sender's points, so that its absence there never degrades a fix
 
@@ -51,4 +52,5 @@ def _among_points(
     places = apart_by_floor(places, place_floor)
     distance, nearest = KDTree(points).query(places, range(1, min(_NEIGHBOURS, len(points)) + 1))
     weight = softmax(-0.5 * (distance / (0.7 * spacing_m)) ** 2, axis=1)
-    return np.einsum("pn,pnl->pl", weight, at_point[nearest])
+    passes = np.array_split(np.arange(len(places)), 1 + len(places) * len(visits.links) // _VALUES_A_PASS)
+    return np.vstack([np.einsum("pn,pnl->pl", weight[some], at_point[nearest[some]]) for some in passes])

@@ -19,7 +19,7 @@ _MOST_SQUARES_PER_SIDE = 30
 
 
 def link_noun(model: Model) -> str:
-    return "board" if model.manifest.frontend == "tags" else "sender"
+    return "board" if model.manifest.is_for_tags else "sender"
 
 
 def coverage_section(model: Model, maps: list[FloorMap], results: Results) -> Markup:

@@ -12,7 +12,7 @@ from firmware_bridge.live.replay import Playable
 from training.survey.decoded_once import SurveyCaptures
 from training.survey.survey import Recording, Walk
 
-MAX_LINKS = 128
+MAX_LINKS, MAX_LEVEL_LINKS = 128, 2048  # with CSI, and with levels alone
 _FEWEST_PLACES = 3  # a sender heard at fewer is a passer-by
 _FEWEST_PACKETS_ON_A_WALK = 30
 # A sender changes its streams and bandwidth as it likes. A layout counts at a place where it carries this
@@ -26,7 +26,11 @@ class Census:
     beyond_limit: list[Link]
 
 
-def take_census(recordings: Iterable[Recording], opener: SurveyCaptures) -> Census:
+def take_census(
+    recordings: Iterable[Recording], opener: SurveyCaptures, *, levels_alone: bool = False
+) -> Census:
+    """levels_alone: keep even the senders that one place hears. A faint access point may be all that marks it."""
+    most_links, fewest_places = (MAX_LEVEL_LINKS, 1) if levels_alone else (MAX_LINKS, _FEWEST_PLACES)
     places_of_link: dict[Link, set[object]] = defaultdict(set)
     captures: Counter[Link] = Counter()
     captures_of_sender: Counter[str] = Counter()
@@ -39,7 +43,7 @@ def take_census(recordings: Iterable[Recording], opener: SurveyCaptures) -> Cens
         for link, count in heard.items():
             of_sender[link.sender] += count
         captures_of_sender.update(of_sender.keys())
-        packets += heard
+        packets.update(heard)
         links_of_place[place := (recording.place, recording.floor)].update(heard)
         for link, count in heard.items():
             if count >= _SHARE_OF_PACKETS * of_sender[link.sender]:
@@ -49,7 +53,7 @@ def take_census(recordings: Iterable[Recording], opener: SurveyCaptures) -> Cens
     links = [
         link
         for link, places in places_of_link.items()
-        if len(places) >= min(_FEWEST_PLACES, len(links_of_place))
+        if len(places) >= min(fewest_places, len(links_of_place))
         and captures[link] >= _SHARE_OF_PLACES * captures_of_sender[link.sender]
     ]
     if not links:
@@ -58,14 +62,17 @@ def take_census(recordings: Iterable[Recording], opener: SurveyCaptures) -> Cens
             f"survey's points. Check the captures with `wavefix {'separate' if opener.waveform else 'inspect'}`."
         )
     links.sort(key=lambda link: (-captures[link], -packets[link], link.sender))
-    kept = _within_limit(links, links_of_place) if len(links) > MAX_LINKS else links
+    kept = _within_limit(links, links_of_place, most_links) if len(links) > most_links else links
+    is_kept = set(kept)
     return Census(
         [replace(link, carriers_hz=tuple(sorted(carriers[link]))) for link in kept],
-        [link for link in links if link not in kept],
+        [link for link in links if link not in is_kept],
     )
 
 
-def _within_limit(links: list[Link], links_of_place: Mapping[object, set[Link]]) -> list[Link]:
+def _within_limit(
+    links: list[Link], links_of_place: Mapping[object, set[Link]], most_links: int
+) -> list[Link]:
     """Keep enough links for every place, so that a quiet wing keeps its own, and then the most heard."""
     rank = {link: index for index, link in enumerate(links)}
     heard_at = [sorted(rank[link] for link in heard if link in rank) for heard in links_of_place.values()]
@@ -74,13 +81,13 @@ def _within_limit(links: list[Link], links_of_place: Mapping[object, set[Link]])
         for heard in heard_at:
             if len(kept.intersection(heard)) < min(wanted, len(heard)):
                 kept.add(next(index for index in heard if index not in kept))
-    if len(kept) > MAX_LINKS:
+    if len(kept) > most_links:
         raise WavefixError(
             f"the survey hears {len(links)} senders or boards, and needs {len(kept)} of them to cover its "
-            f"points, but a model takes at most {MAX_LINKS}. Make a survey and a model for each part of the site."
+            f"points, but a model takes at most {most_links}. Make a survey and a model for each part of the site."
         )
     spare = [index for index in range(len(links)) if index not in kept]
-    return [links[index] for index in sorted(kept.union(spare[: MAX_LINKS - len(kept)]))]
+    return [links[index] for index in sorted(kept.union(spare[: most_links - len(kept)]))]
 
 
 def _count_packets(capture: Playable, carriers: dict[Link, set[float]]) -> Counter[Link]:

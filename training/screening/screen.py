@@ -8,17 +8,20 @@ from rich.progress import Progress
 
 from edge.features.preprocessor import MomentsFor, Preprocessor
 from edge.separation.waveform import Waveform
+from edge.wording import some
 from firmware_bridge.errors import WavefixError
 from training.examples.base import ExampleSource
 from training.screening.arrivals import not_there_yet
 from training.screening.census import Census, take_census
 from training.screening.contradictions import contradicted, walks_that_jump
 from training.survey.decoded_once import SurveyCaptures
+from training.survey.scans import averaged_by_stay, read_scan_visits
 from training.survey.survey import Recording, Survey
 from training.survey.visits import Visits, read_visits
 
 _MOST_ROUNDS = 3  # gross mistakes hide smaller ones, by widening what counts as usual
 _FEW_POINTS_SINCE_ARRIVAL = 8
+_MOST_NAMED = 50  # senders in one message
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,8 @@ def screen_survey(
     source_type: type[ExampleSource],
     moments_for: MomentsFor,
     progress: Progress,
+    *,
+    levels_alone: bool = False,
 ) -> Screened:
     """Names each row that it leaves out. The result is what the table would give without those rows."""
     survey.name_flagged(is_test=False)
@@ -43,12 +48,20 @@ def screen_survey(
         raise WavefixError(f"{survey.path}: has no train rows.")
     survey = _leave_out(survey, walks_that_jump(survey.train))
     for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
-        census = take_census(progress.track(survey.train, description="Finding senders"), captures)
+        census = take_census(
+            progress.track(survey.train, description="Finding senders"), captures, levels_alone=levels_alone
+        )
         preprocessor = Preprocessor(source_type.choose_links(census.links), moments_for)
-        recordings = progress.track(survey.train, description="Reading captures")
-        visits, sources = read_visits(recordings, captures, preprocessor, source_type.kept_moments)
-        visits = replace(visits, not_there_yet=not_there_yet(visits, sources))
-        if not rounds_left or not (reasons := contradicted(visits, sources)):
+        if levels_alone:
+            visits, sources = read_scan_visits(survey.train, captures, preprocessor)
+            preprocessor, judged = Preprocessor(visits.links, moments_for), averaged_by_stay(visits, sources)
+        else:
+            recordings = progress.track(survey.train, description="Reading captures")
+            visits, sources = read_visits(recordings, captures, preprocessor, source_type.kept_moments)
+            visits = replace(visits, not_there_yet=not_there_yet(visits, sources))
+            judged = visits, sources
+        # A row of a fingerprint table is one scan, which is too noisy to be told that it was made elsewhere.
+        if not rounds_left or survey.is_table_of_scans or not (reasons := contradicted(*judged)):
             break
         survey = _leave_out(survey, reasons)
     used = set(sources)
@@ -77,7 +90,7 @@ def _name_senders(survey: Survey, census: Census, visits: Visits, waveform: Wave
             "A model takes at most %d links. Left out, as the least heard of those that no point needs: %s. "
             "To use them all, make a survey and a model for each part of the site.",
             len(census.links),
-            ", ".join(link.sender for link in census.beyond_limit),
+            some((link.sender for link in census.beyond_limit), _MOST_NAMED),
         )
     known = {link.sender.lower() for link in [*census.links, *census.beyond_limit]}
     for name, row in {name: each for each in survey.recordings for name in each.moved - known}.items():

@@ -16,6 +16,7 @@ from edge.names import topic_level
 from edge.separation.waveform import Waveform
 from edge.wording import printable
 from firmware_bridge.errors import WavefixError
+from firmware_bridge.fingerprint_table import FingerprintTable, is_fingerprint_table, read_fingerprint_table
 from firmware_bridge.live.replay import Playable
 from firmware_bridge.packets import sender_spelling
 from firmware_bridge.table import Row, Table, floor_of, is_test_row
@@ -48,6 +49,8 @@ class Recording:
     warning: str = ""  # why `survey` judged it poor
     moved: frozenset[str] = frozenset()  # senders or boards that were moved just before it was recorded
     outdated: frozenset[str] = frozenset()  # those that were moved later, whose packets no longer count
+    table: FingerprintTable | None = None  # if `file` is a fingerprint table, which is also the survey
+    scans: tuple[int, ...] = ()  # its rows in that table
     lines: tuple[int, ...] = field(default=(), compare=False)  # of its rows in the table
 
     @property
@@ -55,6 +58,8 @@ class Recording:
         return [each.file for each in self.boards] or [self.file]
 
     def open(self, waveform: Waveform | None) -> Playable:
+        if self.table:
+            return self.table.capture(self.scans)
         capture = join_boards(self.boards) if self.boards else open_capture(self.file, waveform)
         return without_senders(capture, self.outdated) if self.outdated else capture
 
@@ -87,6 +92,10 @@ class Survey:
         return any(recording.boards for recording in self.recordings)
 
     @property
+    def is_table_of_scans(self) -> bool:
+        return any(recording.table for recording in self.recordings)
+
+    @property
     def floors(self) -> list[int]:
         return sorted({recording.floor for recording in self.recordings})
 
@@ -102,7 +111,8 @@ class Survey:
     def where(self, recording: Recording) -> str:
         """The table, lines and file of a recording, to start a message with."""
         lines = ", ".join(map(str, recording.lines))
-        return f"{self.path}, line{'s' * (len(recording.lines) > 1)} {lines} ({recording.file.name})"
+        file = "" if recording.table else f" ({recording.file.name})"
+        return f"{self.path}, line{'s' * (len(recording.lines) > 1)} {lines}{file}"
 
     def without(self, recordings: Iterable[Recording]) -> "Survey":
         gone = set(recordings)
@@ -124,6 +134,8 @@ class Survey:
 
 
 def read_survey(path: Path) -> Survey:
+    if is_fingerprint_table(path):
+        return _survey_of_scans(read_fingerprint_table(path))
     table = Table(path, required=["file"], numeric=["x", "y"])
     if "path" not in table.columns and not {"x", "y"} <= set(table.columns):
         raise WavefixError(f"{path}: needs columns x and y, in metres; it has {', '.join(table.columns)}.")
@@ -131,10 +143,7 @@ def read_survey(path: Path) -> Survey:
         raise WavefixError(f"{path}: lists no captures.")
     has_boards = len({row["receiver"].casefold() for row in table.rows}) > 1
     floors = {floor_of(row) for row in table.rows if row["floor"]} or {0}
-    if len(floors) > MAX_FLOORS:
-        raise WavefixError(
-            f"{path}: has over {MAX_FLOORS} floors. Make a model for each part of the building."
-        )
+    _refuse_too_many(floors, path)
     zones: dict[str, str] = {}  # "Lab" and "lab" are one zone, under the name that came first; so are boards
     boards: dict[str, str] = {}
     by_file: dict[Path, tuple[Row, Recording]] = {}
@@ -161,6 +170,45 @@ def read_survey(path: Path) -> Survey:
     recordings = _with_outdated_senders(recordings)
     has_split = any(row["split"] for row in table.rows)
     return Survey(path, recordings if has_split else _with_points_held_out(recordings), has_split)
+
+
+def _refuse_too_many(floors: set[int], path: Path) -> None:
+    if len(floors) > MAX_FLOORS:
+        raise WavefixError(
+            f"{path}: has over {MAX_FLOORS} floors. Make a model for each part of the building."
+        )
+
+
+def _survey_of_scans(table: FingerprintTable) -> Survey:
+    """Each test scan is a recording of its own. The train scans of one point and session make one together."""
+    if table.xy is None:
+        raise WavefixError(
+            f"{table.path}: has scans, but not where they were made. A survey needs columns x and y, in metres. "
+            "To find where these scans were made, give the table to `wavefix locate`."
+        )
+    for note in [*table.notes, *(f"Skipped {count:,} x {why}." for why, count in table.skipped.items())]:
+        log.warning("%s: %s", table.path, note)
+    zones: dict[str, str] = {}  # as in `read_survey`
+    rows = [
+        Recording(
+            table.path,
+            (x_m, y_m),
+            is_test=table.is_test is not None and bool(table.is_test[scan]),
+            session=table.session[scan].casefold() if table.session else "",
+            zone=zones.setdefault(table.zone[scan].casefold(), table.zone[scan]) if table.zone else "",
+            floor=0 if table.floor is None else int(table.floor[scan]),
+            table=table,
+            scans=(scan,),
+            lines=(int(table.line[scan]),),
+        )
+        for scan, (x_m, y_m) in enumerate(table.xy.tolist())
+    ]
+    _refuse_too_many({row.floor for row in rows}, table.path)
+    together: dict[object, list[Recording]] = defaultdict(list)
+    for row in _with_points_held_out(rows) if table.is_test is None else rows:
+        together[row.scans if row.is_test else (row.place, row.floor, row.session, row.zone)].append(row)
+    recordings = [replace(own[0], scans=tuple(row.scans[0] for row in own)) for own in together.values()]
+    return Survey(table.path, recordings, has_split=table.is_test is not None)
 
 
 def moved_senders(row: Row) -> frozenset[str]:

@@ -22,6 +22,7 @@ from training.survey.survey import Recording, Walk
 # Packets in each run kept of a visit. They vary as live windows do, between slow senders and fast ones.
 RUN_PACKETS = np.array([1, 1, 1, 2, 2, 3, 3, 5, 5, 10, 10, 10])
 WALK_SQUARE_M = 0.75
+_SHORTEST_HOLD_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,11 @@ class Visits:
         row_of_visit[self.of_link[link].visit] = np.arange(len(self.of_link[link].visit))
         which = np.flatnonzero(row_of_visit[visit] >= 0)
         return which, row_of_visit[visit[which]]
+
+
+def hold_s(gap_s: float) -> float:
+    """How long a link's last packets stand in for new ones, given the longest usual gap between them."""
+    return max(_SHORTEST_HOLD_S, 2 * gap_s)
 
 
 def read_visits(

@@ -22,10 +22,10 @@ log = logging.getLogger(__name__)
 
 # The choices are the keys of `training.registry`, which a board should not have to import.
 FrontEndOption = Annotated[
-    Literal["csi", "blind", "pair"] | None,
+    Literal["csi", "levels", "blind", "pair"] | None,
     typer.Option(
         help="blind is the paper's chain; pair recognises places by two separated channels. "
-        "[default: csi, or blind for an LSTM]"
+        "[default: csi; levels for a survey without CSI; blind for an LSTM]"
     ),
 ]
 NetworkOption = Annotated[
@@ -35,7 +35,12 @@ NetworkOption = Annotated[
 
 
 def train(
-    survey: Annotated[Path, typer.Argument(metavar="SURVEY.csv", help="Captures, and where each was made.")],
+    survey: Annotated[
+        Path,
+        typer.Argument(
+            metavar="SURVEY.csv", help="Captures, and where each was made; or a fingerprint table."
+        ),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     frontend: FrontEndOption = None,
     network: NetworkOption = "dense",
@@ -67,7 +72,7 @@ def train(
     front_end = choose_front_end(network, frontend)
     surveyed, site = read_survey(survey), read_site(survey.parent)
     zones, plans = zones or site.zones_file, site.attachments()
-    has_iq = any(is_iq(str(recording.file)) for recording in surveyed.train)
+    has_iq = any(is_iq(str(file)) for file in {recording.file for recording in surveyed.train})
     waveform = (
         Waveform(transmitters, modulation, fft_size, cp, symbols, occupied, sample_rate) if has_iq else None
     )
@@ -87,7 +92,7 @@ def train(
 
 
 def _check_output(output: Path, surveyed: "Survey", zones: Path | None) -> None:
-    captures = [file for each in surveyed.recordings for file in each.files]
+    captures = dict.fromkeys(file for each in surveyed.recordings for file in each.files)
     refuse_to_overwrite([output], [surveyed.path, *([zones] if zones else []), *captures])
     if output.is_dir() or not os.access(output.parent, os.W_OK):
         raise WavefixError(f"{output}: cannot be written. Name a file in a folder that you can write to.")
@@ -96,9 +101,10 @@ def _check_output(output: Path, surveyed: "Survey", zones: Path | None) -> None:
 def _note_held_out(surveyed: "Survey") -> None:
     if surveyed.test and not surveyed.has_split:
         log.info(
-            "%d of %d recordings are held out for `evaluate`. To train on all, give any row the split `train`.",
+            "%d of %d %s are held out for `evaluate`. To train on all, give any row the split `train`.",
             len(surveyed.test),
-            len(surveyed.recordings),
+            sum(len(each.scans) or 1 for each in surveyed.recordings),
+            "scans" if surveyed.is_table_of_scans else "recordings",
         )
 
 

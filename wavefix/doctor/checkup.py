@@ -88,7 +88,7 @@ def _check_model(path: Path, source: str) -> Generator[Finding, None, Model | No
         yield explained("model", "failed", error, "Give the file that `wavefix train` wrote.")
         return None
     names = dict.fromkeys(link.sender for link in model.manifest.links)
-    is_for_tags = model.manifest.frontend == "tags"
+    is_for_tags = model.manifest.is_for_tags
     if is_for_tags and source and not is_from_boards(source):
         message = (
             f"{path} locates tags from what several boards hear ({some(names)}), so one device cannot use it."

@@ -101,7 +101,7 @@ def test_attachments_travel_with_a_model_without_changing_it(model, tmp_path):
         ("manifest.json", lambda content: content[:-20], "damaged"),
         ("manifest.json", lambda _: b"[]", "damaged"),
         ("manifest.json", lambda content: content.replace(b'"cell_m"', b'"cell"'), "cell_m"),
-        ("manifest.json", lambda content: content.replace(b'version": 2', b'version": 4'), "Upgrade wavefix"),
+        ("manifest.json", lambda content: content.replace(b'version": 2', b'version": 5'), "Upgrade wavefix"),
         ("cells.npy", lambda _: npy(np.array([print], object)), "damaged"),
         ("cells.npy", lambda content: npy(np.load(io.BytesIO(content)) + 5), "self-test"),
         ("frontend/link.npy", lambda _: npy(np.array([99])), "damaged"),

@@ -34,7 +34,7 @@ def test_the_neighbours_agree_with_scikit_learns():
         Fingerprints(*(rng.normal(size=(count, width)) for width in (2, 3, 20))) for count in (90, 700)
     )
     neighbours = NearestNeighbours()
-    neighbours.learn([known], is_walk=True)
+    neighbours.learn([known], keep_all=True)
     neighbours.queries.add([queries])
     answers = (
         KNeighborsRegressor(5, weights="distance").fit(known.amplitude, known.xy).predict(queries.amplitude)

@@ -151,7 +151,7 @@ def test_a_sender_named_as_moved_is_learnt_from_the_new_points_only(tmp_path):
     assert [len(heard.visit) for heard in visits.of_link] == [6, 54, 54, 54]
     # Real windows of the old visits must not teach that the sender is silent at the revisited points.
     source = CsiExamples(
-        visits, lay_out_grid(visits.points_xy, visits.points_floor), np.random.default_rng(0)
+        visits, lay_out_grid(visits.points_xy, visits.points_floor, 4096), np.random.default_rng(0)
     )
     examples = source.draw(4000)
     is_real = (examples.xy[:, None] == FEW_POINTS).all(axis=2).any(axis=1)

@@ -22,6 +22,7 @@ from training.paper.array_files import Arrays
 from training.paper.pair_examples import PairExamples
 from training.paper.study.blocks import Block
 from training.paper.study.scenario import ChannelPairs
+from training.registry import EXAMPLES
 from training.survey.visits import RUN_PACKETS, LinkVisits, Visits
 
 
@@ -65,7 +66,8 @@ def train(measurements: ChannelPairs, waveform: Waveform, epochs: int | None, se
     point = np.unique(measurements.xy, axis=0, return_inverse=True)[1].ravel()
     ground = np.zeros(count, np.intp)
     visits = Visits(windows.links, of_link, point, measurements.session, measurements.xy, ground, ones)
-    grid, rng = lay_out_grid(visits.points_xy, visits.points_floor), np.random.default_rng(seed)
+    grid = lay_out_grid(visits.points_xy, visits.points_floor, EXAMPLES["pair"].most_cells)
+    rng = np.random.default_rng(seed)
     source = PairExamples(visits, grid, rng)
     trainer = dense_trainer(source, grid, rng)
     trainer.learn(steps_for("pair", grid, epochs), lambda _: None)
