@@ -1,4 +1,4 @@
-"""A path or a URL to packets, whether it holds a card's CSI or an SDR's samples."""
+"""A path or a URL to packets, whether it holds a card's CSI, levels alone, or an SDR's samples."""
 
 from pathlib import Path
 
@@ -25,5 +25,7 @@ def open_input(source: str, waveform: Waveform | None, *, speed: float, loop: bo
 
 def _needed(waveform: Waveform | None, source: str) -> Waveform:
     if waveform is None:
-        raise WavefixError(f"{source}: holds IQ samples, but the model was trained on a card's CSI.")
+        raise WavefixError(
+            f"{source}: holds IQ samples, but the model was trained on a card's CSI or levels."
+        )
     return waveform

@@ -13,6 +13,7 @@ from edge.pipeline import Outcome, Pipeline
 from edge.wording import some
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
+from firmware_bridge.packets import LEVEL_ONLY
 
 _MOST_EXAMPLES = 8  # of the packets that were left out, for each reason
 
@@ -54,16 +55,28 @@ class PacketTally:
     def why_no_fix(self, skipped: Counter[str]) -> str:
         """skipped: what the input itself left out, by reason."""
         if self.lacks_senders:
-            return f"it needs packets from all of {', '.join(self.senders)} together"
+            return f"it needs packets from all of {some(self.senders)} together"
         if self.unused:
             return self.why_unused()
         return (
             f"nothing in it is usable ({skipped.most_common(1)[0][0]})"
             if skipped
-            else "no packet carries CSI"
+            else "it holds no packet with CSI or a level"
         )
 
     def why_unused(self) -> str:
+        heard_levels = {link.layout == LEVEL_ONLY for links in self._examples.values() for link in links}
+        takes_levels = {link.layout == LEVEL_ONLY for link in self._manifest.links}
+        if heard_levels == {True} and takes_levels == {False}:
+            return (
+                "these are levels alone, but the model was trained on CSI. Give it a capture with CSI, or "
+                "train a model on a survey of levels"
+            )
+        if heard_levels == {False} and takes_levels == {True}:
+            return (
+                "these packets carry CSI, but the model was trained on levels alone. Give it a level log or "
+                "a fingerprint table, or train a model on a survey of CSI"
+            )
         # A surveyed sender in the wrong layout explains more than any number of passers-by.
         for heard in islice(self._examples[OTHER_SETUP], 1):
             expected = [str(link) for link in self._manifest.links if link.sender == heard.sender]
@@ -71,7 +84,7 @@ class PacketTally:
                 f"{OTHER_SETUP}: sender {heard.sender} comes as {heard}, but the model "
                 f"expects {' or '.join(expected)}. Set up the radios as in the survey, or survey again"
             )
-        if self._manifest.is_for_tags:
+        if self._manifest.is_for_tags and heard_levels != {True}:
             return "the model is for tags that boards hear. Run each board with --tag, and the model on their broker"
         strangers = dict.fromkeys(link.sender for link in self._examples[UNKNOWN_SENDER])
         return (

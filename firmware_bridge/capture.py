@@ -48,6 +48,11 @@ class Capture:
             head = self._read_head()
         self.format = generic.FORMAT if head.startswith(generic.MAGIC) else self._recognise(head)
 
+    @property
+    def is_table(self) -> bool:
+        """Whether it is a level log or a fingerprint table."""
+        return self._read_levels is not None
+
     @cached_property
     def separate_scans(self) -> bool:
         """Whether it holds scans in no order, as a fingerprint table does. No batch then ends within a scan."""
@@ -93,7 +98,7 @@ class Capture:
         advice = foreign_files.describe_unrecognised(head)
         raise WavefixError(
             f"{self.path}: not a CSI capture in a known format ({known}), "
-            f"nor a level log or a fingerprint table. {advice}"
+            f"nor a level log or a fingerprint table with levels such as -67 (see docs/levels.md). {advice}"
         )
 
     def __iter__(self) -> Iterator[Batch]:

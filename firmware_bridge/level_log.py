@@ -9,6 +9,7 @@ import numpy as np
 
 from firmware_bridge.errors import WavefixError
 from firmware_bridge.level_readings import (
+    BLANKS,
     IMPOSSIBLE_LEVEL,
     UNREADABLE_LEVEL,
     LevelReadings,
@@ -49,7 +50,7 @@ def read_level_log(file: CsvFile, header: Header) -> LevelReadings:
         time, name, level = cells[time_at].strip(), cells[name_at].strip(), level_in(cells[level_at])
         if level is None:
             skipped[UNREADABLE_LEVEL] += 1
-        elif not (time and name and cells[level_at].strip()):
+        elif not name or time.lower() in BLANKS or math.isnan(level):
             skipped[INCOMPLETE_ROW] += 1
         elif not is_possible_level(level):
             skipped[IMPOSSIBLE_LEVEL] += 1

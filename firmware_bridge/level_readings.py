@@ -18,7 +18,7 @@ IMPOSSIBLE_LEVEL, UNREADABLE_LEVEL = "impossible level", "level that is not a nu
 WEAKEST_LEVEL_DBM = -150.0  # a possible level is above this, and below 0
 NOT_HEARD_VALUE = 100  # as the published fingerprint tables write it
 MAX_READINGS, MAX_SENDERS, LONGEST_NAME = 50_000_000, 100_000, 128
-_NOT_HEARD_WORDS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})  # in lower case
 _READINGS_A_BATCH = 1024
 
 
@@ -27,7 +27,7 @@ def level_in(cell: str) -> float | None:
     """The number in a cell of levels, possible or not. NaN means not heard, and None means other text."""
     text = cell.strip().lower()
     value = number_in(text.removesuffix("dbm").rstrip())
-    return math.nan if text in _NOT_HEARD_WORDS or value == NOT_HEARD_VALUE else value
+    return math.nan if text in BLANKS or value == NOT_HEARD_VALUE else value
 
 
 def is_possible_level(level_dbm: float | None) -> bool:

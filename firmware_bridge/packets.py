@@ -32,6 +32,8 @@ class Layout:
         return np.dtype(np.complex64 if self.has_phase else np.float32)
 
     def __str__(self) -> str:
+        if self == LEVEL_ONLY:
+            return "levels only"
         span_mhz = (self.subcarriers[-1] - self.subcarriers[0]) * self.spacing_hz / 1e6
         return (
             f"{self.rx} rx x {self.tx} tx x {len(self.subcarriers)} subcarriers over {span_mhz:.1f} MHz"

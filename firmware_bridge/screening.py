@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.packets import Batch, Layout, Packets, last_time_s
+from firmware_bridge.packets import LEVEL_ONLY, Batch, Layout, Packets, last_time_s
 from firmware_bridge.stuck_times import with_stuck_times
 
 # The reasons under which packets are counted in `skipped`.
@@ -28,7 +28,7 @@ FAULT_REMEDIES = {
     EMPTY: _RESTART,
     NOISE: "Check that the firmware and the logger are ones that the device's page under docs/devices lists.",
     FROZEN: _RESTART,
-    STUCK_CLOCK: f"{_RESTART} In a generic capture, give each packet its own `time_s`.",
+    STUCK_CLOCK: f"{_RESTART} In a generic capture or a level log, give each packet its own `time_s`.",
 }
 
 MAX_SENDERS_REMEMBERED = 1024  # beyond this, the one that has been silent longest is forgotten
@@ -109,6 +109,8 @@ class PacketScreen:
         return faults
 
     def _sound_packets(self, packets: Packets) -> Packets:
+        if packets.layout == LEVEL_ONLY and (packets.csi == 1).all():  # a bare level has no CSI to judge
+            return packets
         values = np.ascontiguousarray(packets.csi).reshape(len(packets), -1)
         width = values.shape[1]
         with np.errstate(all="ignore"):

@@ -115,8 +115,9 @@ class CsvFile:
     def _find_encoding(self) -> str | None:
         """Judged by the first part of the file that is not plain ASCII."""
         with reading(self.path), open_decompressed(self.path, self._on_cut_short and (lambda: None)) as file:
+            is_later = False
             while (sample := file.read(_SAMPLE_BYTES)) and sample.isascii() and b"\0" not in sample:
-                pass
+                is_later = True
             if not sample:
                 return "utf_8"
             if b"\0" not in sample:  # UTF-8 must not be cut within a character
@@ -126,11 +127,16 @@ class CsvFile:
         readings = from_bytes(sample, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
         # Nearly any bytes are valid Windows-1252, and a few Chinese words look more plausible in it.
         text = min(readings, key=lambda each: each.encoding == "cp1252", default=None)
-        return None if text is None or "\0" in str(text) else text.encoding
+        return text.encoding if text and (is_later or "\0" not in str(text).partition("\n")[0]) else None
 
     def _first_lines(self) -> list[str]:
         with reading(self.path), self._open(lambda: None) as text:
-            return list(islice(io.StringIO(text.read(_MOST_FIRST_CHARACTERS), newline=""), _MOST_FIRST_ROWS))
+            return list(
+                islice(
+                    io.StringIO(text.read(_MOST_FIRST_CHARACTERS).partition("\0")[0], newline=""),
+                    _MOST_FIRST_ROWS,
+                )
+            )
 
     def _lines(self) -> Iterator[str]:
         cuts: list[None] = []
@@ -138,6 +144,8 @@ class CsvFile:
             while line := text.readline(_LONGEST_LINE):
                 if len(line) == _LONGEST_LINE:
                     raise csv.Error(f"a line has over {_LONGEST_LINE:,} characters")
+                if "\0" in line:
+                    raise csv.Error("the line holds zero bytes, as a power cut leaves them. Delete it")
                 if not cuts or line.endswith(("\n", "\r")):
                     yield line.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")  # where files were joined
         if cuts and self._on_cut_short:

@@ -28,7 +28,10 @@ def read_layouts(path: str | PathLike[str]) -> list[Packets]:
 
 
 def read_capture(path: str | PathLike[str]) -> Packets:
-    """A capture's packets. Where it mixes layouts or channels, those of the most common one."""
+    """A capture's packets. Where it mixes layouts or channels, those of the most common one.
+
+    A level log or a fingerprint table gives a packet for each level. A table's `time_s` numbers its scans from 0.
+    """
     if not (groups := read_layouts(path)):
         raise WavefixError(f"{path}: holds no usable packet. `wavefix inspect` says why.")
     if others := sum(map(len, groups[1:])):

@@ -1,4 +1,4 @@
-"""A picture of a capture: the busiest link's channel, and how steadily each sender was heard."""
+"""A picture of a capture: the busiest link's channel or the senders' levels, and how steadily each sender was heard."""
 
 from typing import Any, BinaryIO
 
@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from edge.wording import printable
-from firmware_bridge.packets import Layout
+from firmware_bridge.packets import LEVEL_ONLY, Layout
 from wavefix.capture_summary import CaptureSummary
 
 _TIME_BINS = 240
 _PACKETS_PER_BIN = 4  # of the busiest sender, in a short capture
 _SENDERS_SHOWN, _CHAINS_SHOWN = 8, 9
+_LEVEL_RANGES_SHOWN = 24
 _LONGEST_LABEL = 32
 
 
@@ -61,8 +62,14 @@ def plot_capture(summary: CaptureSummary, file: BinaryIO) -> None:
         figure = Figure(figsize=(12, 7.5), layout="constrained")
         (over_time, per_chain), (level, rate) = np.asarray(figure.subplots(2, 2))
         figure.suptitle(f"{_label(summary.capture.path.name)}: {summary.capture.format}, {averages.layout}")
-        _draw_channel(figure, over_time, per_chain, averages)
+        if averages.layout == LEVEL_ONLY:
+            _draw_levels(over_time, per_chain, summary)
+        else:
+            _draw_channel(figure, over_time, per_chain, averages)
         _draw_senders(figure, level, rate, averages)
+        if summary.capture.separate_scans:  # whose times only number them
+            level.set(xlabel="Scan")
+            rate.set(title="How often heard", xlabel="Scan", ylabel="Share of the scans")
         figure.savefig(file, format="png", dpi=110)
 
 
@@ -98,6 +105,22 @@ def _draw_channel(figure: Figure, over_time: Axes, per_chain: Axes, averages: _A
     per_chain.set(title="Mean amplitude of each chain", xlabel="From the carrier, MHz", ylabel="dB")
     per_chain.legend(fontsize="small", ncols=averages.layout.tx if averages.layout.tx <= 3 else 1)
     per_chain.grid(alpha=0.3)
+
+
+def _draw_levels(ranges: Axes, counts: Axes, summary: CaptureSummary) -> None:
+    """In place of the channel, which a capture of levels lacks."""
+    senders = [(name, sender.rssi_dbm) for name, sender in summary.busiest_senders() if sender.rssi_dbm.count]
+    shown = senders[:_LEVEL_RANGES_SHOWN]
+    for row, (_, levels) in enumerate(shown):
+        ranges.plot([levels.lowest, levels.highest], [row, row], color="C0")
+        ranges.plot(levels.total / levels.count, row, "o", color="C0", markersize=4)
+    ranges.set_yticks(range(len(shown)), [_label(name) for name, _ in shown], fontsize="x-small")
+    ranges.invert_yaxis()
+    ranges.set(title="Lowest, mean and highest level", xlabel="dBm")
+    counts.stairs([levels.count for _, levels in senders], fill=True)
+    counts.set(title="Readings of each sender", xlabel="Senders, the busiest first", ylabel="Readings")
+    for axes in (ranges, counts):
+        axes.grid(alpha=0.3)
 
 
 def _draw_senders(figure: Figure, level: Axes, rate: Axes, averages: _Averages) -> None:

@@ -10,12 +10,12 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from edge.wording import printable
+from edge.wording import counted, printable
 from firmware_bridge.capture import Capture
 from firmware_bridge.devices.decoder import rows_by_kind
-from firmware_bridge.packets import Layout, Packets
+from firmware_bridge.packets import LEVEL_ONLY, Layout, Packets
 
-MAX_SENDERS, MAX_LAYOUTS = 1024, 64  # packets beyond these count only in the totals
+MAX_SENDERS, MAX_LAYOUTS = 4096, 64  # packets beyond these count only in the totals
 _MAX_CARRIERS = 16
 _ROWS_SHOWN = 20
 
@@ -60,6 +60,7 @@ class CaptureSummary:
         self.layouts: Counter[Layout] = Counter()
         self.senders: dict[str, SenderSummary] = {}
         self.carriers_hz: set[float] = set()
+        self.scans = 0  # that heard a sender, where the capture holds separate scans
         for batch in capture:
             self._add(batch)
 
@@ -69,6 +70,7 @@ class CaptureSummary:
             for column in ("time_s", "sender", "rssi_dbm")
         )
         self.time_s.add(time_s)
+        self.scans += len(np.unique(time_s)) if self.capture.separate_scans else 0
         for rows in rows_by_kind(names):
             name = str(names[rows[0]])
             if name not in self.senders and len(self.senders) == MAX_SENDERS:
@@ -100,7 +102,15 @@ class CaptureSummary:
 
     def notes(self) -> list[str]:
         """What the tables leave unexplained, in sentences."""
-        notes = self.capture.fault_notes()
+        notes = self.capture.notes + self.capture.fault_notes()
+        if (
+            self.capture.is_table
+            and self.capture.separate_scans
+            and (empty := self.capture.records - self.scans)
+        ):
+            notes.append(
+                f"No sender was heard in {counted(empty, 'row')}, for which there will be no position."
+            )
         if all(sender.rssi_dbm.count for sender in self.senders.values()):
             return notes
         cause = self.capture.why_no_level or "The capture does not record one for every sender."
@@ -111,6 +121,7 @@ class CaptureSummary:
             "format": self.capture.format,
             "records": self.capture.records,
             "packets": self.time_s.count,
+            "scans": self.scans if self.capture.separate_scans else None,
             "duration_s": round(self.time_s.width, 6),
             "carriers_hz": sorted(self.carriers_hz),
             "skipped": dict(sorted(self.capture.skipped.items())),
@@ -151,6 +162,30 @@ class CaptureSummary:
 
     def __rich__(self) -> Group:
         described = self.to_json()
+        skipped = [(reason, f"{count:,}") for reason, count in self.capture.skipped.most_common()]
+        return Group(
+            *(
+                self._scans_shown(described)
+                if self.capture.separate_scans
+                else self._packets_shown(described)
+            ),
+            *_table(("Skipped", "Count"), skipped),
+            *(Text(f"\n{note}") for note in described["notes"]),
+        )
+
+    def _scans_shown(self, described: dict[str, Any]) -> list[Text | Table]:
+        """Scans in no order have no rates or gaps."""
+        headline = Text(
+            f"{printable(self.capture.path.name)}: {self.capture.format}, {counted(self.scans, 'scan')} with "
+            f"{counted(self.time_s.count, 'level')} from {counted(len(self.senders), 'sender')}"
+        )
+        senders = [
+            (printable(name), f"{sender['packets']:,}", _level_text(sender["rssi_dbm"]))
+            for name, sender in described["senders"].items()
+        ]
+        return [headline, *_table(("Sender", "Scans", "Level, dBm"), senders)]
+
+    def _packets_shown(self, described: dict[str, Any]) -> list[Text | Table]:
         carriers = ", ".join(f"{hz / 1e6:g}" for hz in described["carriers_hz"])
         headline = Text(
             f"{printable(self.capture.path.name)}: {self.capture.format}, {self.capture.records:,} records, "
@@ -163,25 +198,26 @@ class CaptureSummary:
                 f"{sender['packets']:,}",
                 f"{sender['rate_hz']:,.1f}" if sender["rate_hz"] else "-",
                 f"{sender['longest_gap_s']:,.2f}",
-                "{mean:.0f} ({min:.0f} to {max:.0f})".format(**level)
-                if (level := sender["rssi_dbm"])
-                else "-",
+                _level_text(sender["rssi_dbm"]),
                 str(sender["shapes"]),
             )
             for name, sender in described["senders"].items()
         ]
-        shapes = [
-            (f"{layout}, bins {layout.subcarriers[0]} to {layout.subcarriers[-1]}", f"{count:,}")
-            for layout, count in self.layouts.most_common()
-        ]
-        skipped = [(reason, f"{count:,}") for reason, count in self.capture.skipped.most_common()]
-        return Group(
+        shapes = [(_shape_text(layout), f"{count:,}") for layout, count in self.layouts.most_common()]
+        return [
             headline,
             *_table(("Sender", "Packets", "Rate, Hz", "Max gap, s", "Level, dBm", "Shapes"), senders),
             *_table(("Shape", "Packets"), shapes),
-            *_table(("Skipped", "Count"), skipped),
-            *(Text(f"\n{note}") for note in described["notes"]),
-        )
+        ]
+
+
+def _level_text(level: dict[str, float] | None) -> str:
+    return "{mean:.0f} ({min:.0f} to {max:.0f})".format(**level) if level else "-"
+
+
+def _shape_text(layout: Layout) -> str:
+    bins = "" if layout == LEVEL_ONLY else f", bins {layout.subcarriers[0]} to {layout.subcarriers[-1]}"
+    return f"{layout}{bins}"
 
 
 def _table(headings: tuple[str, ...], rows: list[Any]) -> list[Text | Table]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from edge.arrays import Flags
-from firmware_bridge.packets import Layout, Packets
+from firmware_bridge.packets import LEVEL_ONLY, Layout, Packets
 
 ENOUGH_SENDERS = 3  # or boards, heard at one place, for a good position
 OTHER_SETUP = "other antennas, bandwidth or channel"  # a reason why packets are left out
@@ -33,6 +33,8 @@ class Link:
         return any(abs(carrier_hz - surveyed) < _SAME_CHANNEL_HZ for surveyed in self.carriers_hz)
 
     def __str__(self) -> str:
+        if self.layout == LEVEL_ONLY and self.has_rssi:
+            return str(self.layout)
         carriers = " or ".join(f"{carrier_hz / 1e6:.0f}" for carrier_hz in self.carriers_hz)
         return f"{self.layout}{carriers and f' at {carriers} MHz'}, {'with' if self.has_rssi else 'without'} RSSI"
 

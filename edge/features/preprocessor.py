@@ -13,6 +13,7 @@ from edge.features.moments import Moments
 from firmware_bridge.packets import Batch, Layout, Packets
 
 _VALUES_PER_PASS = 2**15  # keeps the temporary arrays in a small processor's cache
+_FEW_MOMENTS = 16  # so few, as a level has, are summed for all links in one call
 
 
 class PacketMoments(Protocol):
@@ -45,8 +46,8 @@ class Preprocessor:
         self.links, self._table = tuple(links), LinkTable(links, aliases)
         self._moments = [moments_for(link.layout) for link in links]
         # Links of one kind have the same moments. A kind is numbered as its first link.
-        kinds = [(link.layout, link.has_rssi) for link in links]
-        self._kind = [kinds.index(kind) for kind in kinds]
+        first: dict[tuple[Layout, bool], int] = {}
+        self._kind = [first.setdefault((link.layout, link.has_rssi), at) for at, link in enumerate(links)]
         self.width = max(moments.width for moments in self._moments)
 
     def select(self, batch: Batch) -> Selection:
@@ -81,6 +82,11 @@ class Preprocessor:
         sums = np.zeros((windows, len(self.links), self.width), np.float32)
         for kind, slots in slots_of_kind.items():
             moments, packets_of_slot = self._moments_of(groups_of_kind[kind]), defaultdict(list)
+            if moments.shape[1] <= _FEW_MOMENTS:
+                link_of, window_of = map(np.array, zip(*slots, strict=True))
+                np.add.at(count, (window_of, link_of), np.float32(1))
+                np.add.at(sums[:, :, : moments.shape[1]], (window_of, link_of), moments)
+                continue
             ones = np.ones(len(slots), np.float32)  # a product sums rows faster than `sum` does
             for packet, slot in enumerate(slots):
                 packets_of_slot[slot].append(packet)

@@ -103,7 +103,8 @@ def take_profile(given: PartialSettings, model_file: Path, seconds: float, stop:
             if given.source:
                 source = opened.enter_context(opened_source(settings, model))
                 if settings.is_replay:
-                    source = TimedReplay(window_by_window(source, settings.interval_s))
+                    reads = window_by_window(source, settings.interval_s)
+                    source = TimedReplay(reads, separate_scans=source.separate_scans)
             service = _TimedNode(settings, models, source, stop)
             run = service.run_for(seconds)
         flooding = TimedReplay(flood(model.samples, settings.interval_s))

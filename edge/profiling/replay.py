@@ -18,8 +18,8 @@ _FLOOD_READS_PER_WINDOW = 10
 
 
 class TimedReplay(Source):
-    def __init__(self, reads: Reads) -> None:
-        self._reads = reads
+    def __init__(self, reads: Reads, *, separate_scans: bool = False) -> None:
+        self._reads, self.separate_scans = reads, separate_scans
         self.decoding_s = 0.0  # of the latest read
 
     def read(self, timeout_s: float) -> Batch:

@@ -49,14 +49,15 @@ def inspect(
     else:
         rich.print(summary)
     if not summary.layouts:
+        lacking = "level" if capture.is_table else "CSI"
         raise WavefixError(
-            f"{file}: it looks like a capture of format {capture.format}, but holds no usable CSI."
+            f"{file}: it looks like a capture of format {capture.format}, but holds no usable {lacking}."
         )
     if export:
         layout, count = summary.layouts.most_common(1)[0]
         with write_whole(export) as opened:
             alike = (packets for batch in capture for packets in batch if packets.layout == layout)
-            write_generic_parts(opened, layout, count, alike)
+            write_generic_parts(opened, layout, count, alike, separate_scans=capture.separate_scans)
         _log.info("Wrote %s: %d of %d packets, %s.", export, count, summary.time_s.count, layout)
     if plot:
         from wavefix.capture_plot import plot_capture

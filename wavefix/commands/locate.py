@@ -15,7 +15,8 @@ def locate(
 ) -> None:
     """Print a line of JSON for each position in some captures.
 
-    With a model for boards, the files that several boards recorded together give one answer.
+    With a model for boards, the files that several boards recorded together give one answer. Each scan of a
+    fingerprint table is located by itself, and its time_s is its number in the table, from 0.
 
     Example: wavefix locate site.wavefix walk.dat
     """

@@ -17,11 +17,15 @@ from wavefix.doctor.findings import Finding, alias_hint, explained
 class Trial:
     """Locates as the daemon would, and judges the fixes."""
 
-    def __init__(self, model: Model, settings: PartialSettings) -> None:
+    def __init__(self, model: Model, settings: PartialSettings, *, separate_scans: bool = False) -> None:
         self._model, self._aliases = model, settings.aliases
         self._tally = PacketTally(model)
         self._pipeline = Pipeline(
-            model, track=settings.track, interval_s=settings.interval_s, aliases=settings.aliases
+            model,
+            track=settings.track,
+            separate_scans=separate_scans,
+            interval_s=settings.interval_s,
+            aliases=settings.aliases,
         )
         self._fixes: list[Fix] = []
 

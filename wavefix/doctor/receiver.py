@@ -36,11 +36,12 @@ def check_receiver(
         message = f"{name} gives IQ samples, and only a model says how to read them."
         yield Finding("device", "failed", message, "Add --model, or try a recording with `wavefix separate`.")
         return
-    trial = Trial(model, settings) if model and not settings.tags else None
     with ExitStack() as stack:
         source = open_input(name, model.manifest.waveform if model else None, speed=0, loop=False)
         stack.enter_context(closing(source))
-        pinger = None
+        trial = pinger = None
+        if model and not settings.tags:
+            trial = Trial(model, settings, separate_scans=source.separate_scans)
         if settings.ping and isinstance(source, DeviceSource):
             pinger = stack.enter_context(closing(Pinger(settings.ping, settings.ping_hz)))
             pinger.start()
