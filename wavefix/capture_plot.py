@@ -62,7 +62,7 @@ def plot_capture(summary: CaptureSummary, file: BinaryIO) -> None:
         figure = Figure(figsize=(12, 7.5), layout="constrained")
         (over_time, per_chain), (level, rate) = np.asarray(figure.subplots(2, 2))
         figure.suptitle(f"{_label(summary.capture.path.name)}: {summary.capture.format}, {averages.layout}")
-        if averages.layout == LEVEL_ONLY:
+        if averages.layout == LEVEL_ONLY and averages.levels.any():
             _draw_levels(over_time, per_chain, summary)
         else:
             _draw_channel(figure, over_time, per_chain, averages)

@@ -112,8 +112,8 @@ def test_names_from_the_file_stay_text(path, tmp_path):
 def test_the_table_of_senders_is_bounded(path):
     save_generic(path, [f"s{number}" for number in range(capture_summary.MAX_SENDERS + 10)])
     described = json.loads(run(path, "--json"))
-    assert (len(described["senders"]), described["packets"]) == (1024, 1034)
-    assert "and 1,004 more" in run(path)
+    assert (len(described["senders"]), described["packets"]) == (4096, 4106)
+    assert "and 4,076 more" in run(path)
 
 
 def test_a_capture_without_csi_fails_and_writes_nothing(path, tmp_path):

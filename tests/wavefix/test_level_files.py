@@ -16,6 +16,8 @@ from firmware_bridge.packets import LEVEL_ONLY, level_packets
 from tests.commands import eventually, json_lines, wavefix
 from wavefix.api import read_capture
 
+pytestmark = pytest.mark.slow
+
 SENDERS = {"sw": (-1, -1), "se": (10, -1), "nw": (-1, 10), "ne": (10, 10)}
 PLACES = [(0, 0), (9, 9), (0, 9), (9, 0)] * 3  # too far apart for any track
 
