@@ -25,6 +25,7 @@ class Epoch:
     end_s: float
     age_s: float  # of its fresh packets, on average
     arrived_s: float  # when its last window did
+    trail_m: float = 0.0  # how far smoothing on the boards may have left the windows behind the tag
 
 
 class TagEpochs:

@@ -32,6 +32,10 @@ class _Tag:
     target: Target
 
 
+def _widened(fix: Fix, by_m: float) -> Fix:
+    return fix._replace(radius_m=math.hypot(fix.radius_m, by_m)) if by_m else fix
+
+
 class MultiTargetLocator:
     def __init__(self, settings: Settings, model: Model, drops: Counter[str], timed: Timed = untimed) -> None:
         self._settings, self._model = settings, model
@@ -77,7 +81,7 @@ class MultiTargetLocator:
                 [each.age_s for each in epochs],
             )
             fixes = self._pipeline.locate(windows, [self._tags[name].target for name in names])
-            yield [(names[row], fix) for row, fix in fixes.items()]
+            yield [(names[row], _widened(fix, epochs[row].trail_m)) for row, fix in fixes.items()]
 
     @property
     def has_sleeping_tags(self) -> bool:

@@ -108,4 +108,4 @@ def _tags(tags: Mapping[str, str], reports: Sequence[NodeReport], seconds: float
         yield Finding("tags", "ok", message, data={"boards": dict(hearers)})
     if faint := sorted(tag for tag, count in hearers.items() if count < ENOUGH_SENDERS):
         message = f"Heard by too few nodes for a good position: {some(faint)}."
-        yield Finding("tags", "warning", message, "Set the nodes' `max_distance` to 0, or add a node there.")
+        yield Finding("tags", "warning", message, "Set the nodes' `max_dist` to 0, or add a node there.")

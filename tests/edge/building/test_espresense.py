@@ -1,5 +1,6 @@
 """ESPresense nodes as boards, through a real broker. The levels are a real office's."""
 
+import csv
 import json
 import math
 from collections import Counter
@@ -96,6 +97,23 @@ def test_a_node_that_stops_is_missed_after_two_reports_and_age_widens_the_radius
     assert not any(fix.missing for fix in fixes if fix.time_s < last_s + 11)
     assert all(fix.missing == (loudest,) for fix in fixes if fix.time_s > last_s + 13)
     assert min(fix.radius_m for fix in fixes) > 2  # reports are 2.5 s old on average
+
+
+def test_the_radius_covers_a_tag_that_the_nodes_smoothing_trails(office, office_model, tmp_path):
+    """A simulated walk at 0.6 m/s: each second has the readings of the nearest surveyed point."""
+    with (office / "survey.csv").open() as file:
+        points = {(float(row["x"]), float(row["y"])): row["file"] for row in csv.DictReader(file) if row["x"]}
+    log, path = ["time_s,receiver,rssi_dbm"], ["time_s,x,y"]
+    for second in range(50):
+        place = (18 - abs(0.6 * second - 15), 8.5)
+        nearest = points[min(points, key=lambda point: math.dist(point, place))]
+        log += [line for line in (office / nearest).read_text().splitlines() if line.startswith(f"{second}.")]
+        path.append(f"{second + 0.5},{place[0]},{place[1]}")
+    (tmp_path / "log.csv").write_text("\n".join(log))
+    (tmp_path / "path.csv").write_text("\n".join(path))
+    sent = reports_of(tmp_path / "log.csv", 5, smoothing_s=15)
+    fixes, _ = located(office_model, [NodeReport(node, "keys", level, at_s) for at_s, node, level in sent])
+    assert np.mean(errors_m(fixes, tmp_path / "path.csv") <= [fix.radius_m for fix in fixes]) > 0.85
 
 
 def test_retained_malformed_and_deeper_messages_are_ignored(broker):
