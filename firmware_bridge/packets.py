@@ -126,7 +126,8 @@ def whole_instants(batches: Iterable[Batch]) -> Iterator[Batch]:
     """The same packets, regrouped so that those of one time are in one batch."""
     waiting: Batch = []
     for batch in batches:
-        joined = join_batches(waiting, batch)
+        # Several boards' groups of one layout overlap in time, so they are out of order once they are joined.
+        joined = [each[np.argsort(each.time_s, kind="stable")] for each in join_batches(waiting, batch)]
         earlier, waiting = split_batch(joined, np.nextafter(last_time_s(joined), -np.inf))
         if earlier:
             yield earlier
