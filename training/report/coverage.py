@@ -16,6 +16,7 @@ from training.report.markup import Markup, legend, section, share, tag
 _COLOURS = ("#fbe9a6", "#b5dda4", "#5fbcb0", "#2b86b8", "#253a8e")  # weak to strong
 _UNHEARD = "#dcdfe4"
 _MOST_SQUARES_PER_SIDE = 30
+_MOST_CARDS = 128  # a campus may have a thousand senders
 
 
 def link_noun(model: Model) -> str:
@@ -31,8 +32,9 @@ def coverage_section(model: Model, maps: list[FloorMap], results: Results) -> Ma
     own_floor = floors[np.nan_to_num(level_db, nan=-np.inf).argmax(axis=0)]  # where each is strongest
     bounds_db = _bounds(level_db[heard & (floors[:, None] == own_floor)])
     cards = []
-    for index, name in sorted(enumerate(results.senders), key=lambda entry: _in_counting_order(entry[1])):
-        own, floor = level_db[:, index], own_floor[index]
+    most_heard = np.argsort(-heard.sum(axis=0), kind="stable")[:_MOST_CARDS].tolist()
+    for index in sorted(most_heard, key=lambda index: _in_counting_order(results.senders[index])):
+        name, own, floor = results.senders[index], level_db[:, index], own_floor[index]
         floor_map, here = next(each for each in maps if each.floor == floor), floors == floor
         drawing = floor_map.small(
             f"Coverage of {name}", _squares(model, floor_map, xy[here], own[here], bounds_db)
@@ -53,6 +55,8 @@ def coverage_section(model: Model, maps: list[FloorMap], results: Results) -> Ma
         "there is a signal. "
         + ("The device reports no RSSI, so levels are on its own scale. " if unit == "dB" else "")
         + _conclusion(heard.sum(axis=1), noun)
+        + f" These are the {len(cards)} most widely heard of {len(own_floor)}."
+        * (len(cards) < len(own_floor))
     )
     return section(
         f"Coverage per {noun}",

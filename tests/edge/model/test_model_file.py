@@ -48,7 +48,9 @@ def test_a_stored_model_of_format_1_still_gives_its_positions(frontend):
     assert np.array([(fix.x_m, fix.y_m) for fix in fixes]) == pytest.approx(np.array(expected), abs=0.1)
 
 
-@pytest.mark.parametrize(("version", "name"), [(2, "tags"), (2, "pair"), (2, "lstm"), (3, "pair")])
+@pytest.mark.parametrize(
+    ("version", "name"), [(2, "tags"), (2, "pair"), (2, "lstm"), (3, "pair"), (4, "levels")]
+)
 def test_a_stored_model_of_a_later_format_still_gives_its_positions(version, name):
     folder = STORED.with_name(f"format_{version}")
     model, then = (
