@@ -246,8 +246,8 @@ class Settings(PartialSettings):
             )
         if self.role != "board" and not self.model:
             raise ValueError(
-                "no model is given. Pass MODEL, or set `model` in the --config file. "
-                "A board that hears tags takes --tag"
+                "no model is given. Pass MODEL, or set `model` in the --config file"
+                + ("" if self.tags else ". A board that hears tags takes --tag")
             )
         if self.role != "locator" and (self.share != "1/1" or self.lost_after_s):
             raise ValueError("`share` and `lost_after_s` are for a locator, whose source is the broker")

@@ -15,7 +15,7 @@ case "$RADIO" in
   none) ;;
   wifi)
     # Scanning needs only an interface that is up. Its mode and its connection are left as they are.
-    rfkill unblock wifi
+    rfkill unblock wifi || true  # some kernels have no rfkill
     ip link set "$INTERFACE" up
     ;;
   intel5300)

@@ -14,7 +14,17 @@ FOLDER = Path(__file__).parents[2] / "systemd"
 def run(tmp_path):
     """Runs a script; returns its result and the system commands that it gave."""
     (tools := tmp_path / "tools").mkdir()
-    for name in ("apt-get", "systemctl", "modprobe", "ip", "iw", "nexutil", "makecsiparams", "dpkg"):
+    for name in (
+        "apt-get",
+        "systemctl",
+        "modprobe",
+        "ip",
+        "iw",
+        "rfkill",
+        "nexutil",
+        "makecsiparams",
+        "dpkg",
+    ):
         answer = {"dpkg": "echo $ARCHITECTURE", "makecsiparams": "echo PARAMETERS"}.get(name, "")
         (tools / name).write_text(f'#!/bin/sh\necho {name} "$@" >> {tmp_path}/calls\n{answer}\n')
         (tools / name).chmod(0o755)
@@ -54,11 +64,13 @@ def test_the_runtime_follows_the_system_and_not_the_kernel(run):
     )
     assert ("tflite-runtime" in armhf, "numpy<2" in armhf, "litert" in armhf) == (True, True, False)
     assert ("tflite-runtime" in arm64, "numpy<2" in arm64, "litert" in arm64) == (False, False, True)
+    assert ("pyroute2" in armhf, "pyroute2" in arm64) == (True, True)
     assert "no TFLite runtime for armel" in run("install.sh", ARCHITECTURE="armel")[0].stderr
 
 
 def test_each_radio_is_armed_as_its_page_says(run):
     assert run("arm-radio.sh")[1] == []
+    assert run("arm-radio.sh", RADIO="wifi")[1] == ["rfkill unblock wifi", "ip link set wlan0 up"]
     intel = run("arm-radio.sh", RADIO="intel5300", CHANNEL="64", WIDTH="HT40-")[1]
     assert intel[1] == "modprobe iwlwifi connector_log=0x5"
     assert intel[-1] == "iw dev wlan0 set channel 64 HT40-"

@@ -61,6 +61,12 @@ def test_doctor_lists_the_nodes_and_only_the_listed_tags(nodes):
     assert "same kind" in findings(nodes, [f"{STRANGER}=phone"])[2].message
 
 
+def test_doctor_passes_a_locators_settings_before_there_is_a_model(nodes, tmp_path):
+    (config := tmp_path / "wavefix.toml").write_text(f'source = "{nodes}"\ntags = {{ "{BEACON}" = "keys" }}')
+    found = check_all(config, {"source": None, "broker": None}, 0.5)
+    assert [each for each in found if each.status == "failed"] == []
+
+
 def test_doctor_fails_on_a_broker_without_nodes(broker):
     assert findings(f"espresense://127.0.0.1:{broker.port}")[1].status == "failed"
 

@@ -77,6 +77,11 @@ def _guarded(check: str, findings: Iterator[Finding]) -> Iterator[Finding]:
 def _check_config(config: Path, flags: dict[str, Any], settings: PartialSettings) -> Iterator[Finding]:
     if service.is_the_services(config):
         yield from service.check_its_files(config, settings)
+    if is_espresense_url(settings.source or "") and not settings.model:  # nodes are checked before the survey
+        yield Finding(
+            "settings", "warning", f"{config} names no model yet.", "Survey and train, then set `model`."
+        )
+        return
     role = load_settings(config, flags).role
     yield Finding("settings", "ok", f"{config} sets up {settings.name} as a {role}.")
 
