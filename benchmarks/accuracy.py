@@ -1,7 +1,7 @@
 """The default model's errors on every survey in a folder, and on one of them under faults.
 
-Run as `python -m benchmarks.accuracy [--surveys FOLDER] [--models FOLDER] [NAME...]`. It reads test rows, so it is
-for reporting: choose between methods by the held-out error that `train` prints.
+Run as `python -m benchmarks.accuracy [--surveys FOLDER] [--sites FOLDER] [--models FOLDER] [NAME...]`. It reads
+test rows, so it is for reporting: choose between methods by the held-out error that `train` prints.
 """
 
 import argparse
@@ -125,10 +125,44 @@ def _upkeep(folder: Path, scratch: Path) -> None:
         print_row(", ".join(chosen), *errors, f"{result['quality']['unfamiliar']:.0%}")
 
 
+def _levels_alone(tables: dict[str, Path], models: Path) -> None:
+    print()
+    print_header(
+        ["Levels alone (fixes)"],
+        "Centre",
+        "5-NN, level",
+        "5-NN, Sørensen",
+        "wavefix: mean / median / p90",
+        "Floor right",
+        "Radius, holds",
+        "Degraded, unfamiliar",
+        "Training: processor time, memory",
+    )
+    for name, table in tables.items():
+        training = wavefix("train", table, "-o", model := models / f"{name}.wavefix")
+        result = json.loads(wavefix("evaluate", model, table, "--json").output)
+        print_row(
+            f"{name} ({result['fixes']})",
+            *(f"{result['baselines'][key]['mean_m']:.2f}" for key in ("centre", "knn_level", "knn_sorensen")),
+            f"**{result['mean_m']:.2f}** / {result['median_m']:.2f} / {result['p90_m']:.2f}",
+            f"{result['floor_right']:.1%}" if result["floor_right"] is not None else "",
+            f"{result['mean_radius_m']:.1f} m, {result['radius_holds']:.0%}",
+            f"{result['quality']['degraded']:.0%}, {result['quality']['unfamiliar']:.0%}",
+            f"{training.processor_s:.0f} s, {training.peak_mib / 1024:.1f} GiB",
+        )
+
+
+def _level_tables(sites: Path, names: list[str]) -> dict[str, Path]:
+    tables = {path.name.partition(".")[0]: path for path in sorted(sites.glob("fingerprints/*.csv.gz"))}
+    tables |= {path.parent.name: path for path in sites.glob("ble-office/survey.csv")}
+    return {name: table for name, table in tables.items() if name in (names or [name])}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only these surveys")
     parser.add_argument("--surveys", type=Path, default=Path("../shared/surveys"))
+    parser.add_argument("--sites", type=Path, default=Path("../shared/sites"), help="those of levels alone")
     parser.add_argument("--models", type=Path, help="keep the models in this folder")
     arguments = parser.parse_args()
     folders = [path.parent.resolve() for path in sorted(arguments.surveys.glob("*/survey.csv"))]
@@ -155,6 +189,8 @@ def main() -> None:
                 _walk_and_faults(folder, models / f"{folder.name}.wavefix", Path(scratch))
             if len({each.session for each in read_survey(folder / "survey.csv").train}) > 4:
                 _upkeep(folder, Path(scratch))
+        if tables := _level_tables(arguments.sites, arguments.names):
+            _levels_alone(tables, models)
 
 
 if __name__ == "__main__":

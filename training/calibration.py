@@ -50,12 +50,14 @@ def locate_visits(estimator: Estimator, visits: Visits, runs: Indices = _RUNS) -
     return FoldResult(xy, spread_m, novelty, off_map, visits.xy[visit], floor == visits.floor[visit])
 
 
-def locate_scans(estimator: Estimator, scans: Visits, rng: np.random.Generator) -> FoldResult | None:
+def locate_scans(
+    estimator: Estimator, scans: Visits, rng: np.random.Generator, *, of_tags: bool
+) -> FoldResult | None:
     """As `locate_visits`, for levels alone. `novelty` and `off_map` also hold those of other devices' scans.
 
     A survey is usually made with one phone or tag. Thresholds for that one alone would call others unfamiliar.
     """
-    varied = with_levels(scans, by_other_devices(levels_of_visits(scans), rng))
+    varied = with_levels(scans, by_other_devices(levels_of_visits(scans), rng, of_tags=of_tags))
     own, others = (locate_visits(estimator, each, runs=np.array([0])) for each in (scans, varied))
     if not (own and others):
         return None

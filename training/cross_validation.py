@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pkgutil import resolve_name
 from threading import Event
 
@@ -37,9 +38,13 @@ def train_and_cross_validate(
     epochs: int | None,
     seed: int,
     progress: Progress,
+    *,
+    levels_of_tags: bool,
 ) -> tuple[FrontEnd, Trainer, list[FoldResult]]:
     """The front end and network for all visits, and each fold's result from a network that is trained briefly."""
     new_source, new_trainer = resolve_name(EXAMPLES[frontend].source), resolve_name(NETWORKS[network].trainer)
+    if levels_of_tags:
+        new_source = partial(new_source, of_tags=True)
     steps = steps_for(frontend, grid, epochs)
     fold_steps = round(steps * _FOLD_SHARE_OF_STEPS)
     abandoned = Event()
@@ -68,7 +73,9 @@ def train_and_cross_validate(
         front_end, trainer = train(visits[folds[index].learn], fold_steps, 1 + index, advance)
         estimator, held_out = Estimator(front_end, trainer, grid), visits[folds[index].test]
         if frontend == FRONT_END_FOR_LEVELS:
-            return locate_scans(estimator, held_out, np.random.default_rng([seed, 1 + index, 1]))
+            return locate_scans(
+                estimator, held_out, np.random.default_rng([seed, 1 + index, 1]), of_tags=levels_of_tags
+            )
         return locate_visits(estimator, held_out)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -59,13 +59,13 @@ def train_model(
     """Train on the survey's `train` rows. The same survey, settings and seed give the same model."""
     with threadpool_limits(1):
         frontend, survey, visits, samples = _read(survey, frontend, network, waveform, progress)
-        kind = EXAMPLES[frontend]
+        kind, of_boards = EXAMPLES[frontend], frontend == FRONT_END_FOR_LEVELS and was_heard_by_boards(survey)
         folds, held_out_by = _folds_of(survey, visits, seed)
         if mismatch := zones_mismatch(zones or [], visits.points_xy, visits.points_floor):
             raise ZonesMismatchError(mismatch)
         grid = lay_out_grid(visits.points_xy, visits.points_floor, kind.most_cells)
         front_end, trainer, results = train_and_cross_validate(
-            frontend, network, visits, grid, folds, epochs, seed, progress
+            frontend, network, visits, grid, folds, epochs, seed, progress, levels_of_tags=of_boards
         )
         progress.stop()
         tflite, tables = trainer.to_tflite(), front_end.tables
@@ -82,7 +82,7 @@ def train_model(
         format_version=kind.format_version,
         site=survey.path.resolve().parent.name,
         frontend=frontend,
-        of_boards=frontend == FRONT_END_FOR_LEVELS and was_heard_by_boards(survey),
+        of_boards=of_boards,
         network=network,
         waveform=waveform,
         links=list(visits.links),

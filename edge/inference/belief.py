@@ -9,6 +9,8 @@ from edge.arrays import Floats, Indices
 from edge.model.grid import Grid
 
 _MEDIAN_STEPS = 4
+# On a larger grid, the median's steps skip the cells with under this share of the likeliest one's odds.
+_MOST_CELLS_TO_USE_ALL, _NEGLIGIBLE_ODDS = 4096, math.exp(-12)
 
 
 class Belief(NamedTuple):
@@ -40,7 +42,8 @@ def belief_from(logits: Floats, grid: Grid) -> Belief:
 
 
 def estimates_from(belief: Belief, novelty: Floats, grid: Grid) -> list[Estimate]:
-    xy, distance_m = _spatial_median(belief.cell_odds, grid)
+    median = _spatial_median if len(grid.cells) <= _MOST_CELLS_TO_USE_ALL else _median_of_likely_cells
+    xy, distance_m = median(belief.cell_odds, grid)
     nearest = (grid.cells_of_floor.take(belief.floor, axis=0) / distance_m).argmax(axis=1)
     estimates = []
     for window, floor_odds in enumerate(belief.floor_odds.tolist()):
@@ -58,6 +61,13 @@ def estimates_from(belief: Belief, novelty: Floats, grid: Grid) -> list[Estimate
             )
         )
     return estimates
+
+
+def _median_of_likely_cells(odds: Floats, grid: Grid) -> tuple[Floats, Floats]:
+    """As `_spatial_median`, but quicker on a large grid, where nearly all cells carry no belief."""
+    likely = (odds > _NEGLIGIBLE_ODDS * odds.max(axis=1, keepdims=True)).any(axis=0).nonzero()[0]
+    xy, _ = _spatial_median(odds[:, likely], Grid(grid.cells[likely], grid.cell_floor[likely], grid.cell_m))
+    return xy, grid.distances_m(np.column_stack([xy - grid.origin, np.ones(len(xy))]))
 
 
 def _spatial_median(odds: Floats, grid: Grid) -> tuple[Floats, Floats]:

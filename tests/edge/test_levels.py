@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from edge.inference import belief
 from edge.inference.levels import level_inputs
 from edge.loading import load_model, load_model_for_boards
+from edge.model.grid import Grid
 from edge.pipeline import Pipeline
 from firmware_bridge.packets import level_packets
 from tests.commands import daemon, eventually
@@ -70,3 +72,15 @@ def test_a_receiver_publishes_levels_and_stats_of_only_what_it_hears(broker, tmp
     assert {link["sender"]: link["amplitude_db"][0][0][0] for link in channel["links"]} == levels
     assert (set(stats[0]["packets_per_s"]), stats[0]["missing_senders"]) == (set(levels), [SENDERS[gone]])
     assert heard.payloads("wavefix/target/cart/position")[0]["model"] == load_model(STORED).id
+
+
+def test_skipping_unlikely_cells_of_a_large_grid_moves_no_estimate(monkeypatch):
+    cells = np.indices((100, 80)).reshape(2, -1).T + np.array([-7600.0, 4.8e6])
+    grid = Grid(cells, np.zeros(len(cells), int), 1.0)
+    peaks = [-np.square(cells - cells[index]).sum(axis=1) / 18 for index in (810, 5000)]
+    logits = np.append(np.logaddexp(peaks[0], peaks[1] - 2), 0)[None]
+    (quick,) = belief.estimates_from(belief.belief_from(logits, grid), np.zeros(1), grid)
+    monkeypatch.setattr(belief, "_MOST_CELLS_TO_USE_ALL", len(cells))
+    (whole,) = belief.estimates_from(belief.belief_from(logits, grid), np.zeros(1), grid)
+    assert quick[:2] == pytest.approx(whole[:2], abs=0.01)
+    assert quick.spread_m == pytest.approx(whole.spread_m, rel=0.05)

@@ -25,6 +25,7 @@ _USUALLY_HEARD = 0.2  # below this chance, a sender's expected level fades towar
 _UNHEARD_WEIGHT = 0.05  # of a sender's expected level in the loss, beside 1 if it was heard
 # How devices differ: standard deviations of their offset, and of their gain about a pivot.
 _OFFSET_DB, _GAIN, _PIVOT_DBM = 4.0, 0.1, -75.0
+_TAG_OFFSET_DB = 8.0  # tags differ more than phones do, in their power and in how they are carried
 _DEAF_SHARE, _DEAF_BELOW_DBM, _KEENEST_DBM = 0.4, (-95.0, -80.0), -105.0
 _MOST_DROPPED = 0.5  # share of a scan's senders
 _STRAY_SHARE, _STRAY_DBM, _SENDERS_FOR_STRAYS = 0.5, (-95.0, -65.0), 200
@@ -41,9 +42,11 @@ class LevelExamples:
     def kept_moments(link: Link) -> int:
         return 1
 
-    def __init__(self, visits: Visits, grid: SurveyGrid, rng: np.random.Generator) -> None:
-        """visits: one for each scan."""
-        self.front_end, self._rng = LevelsFrontEnd(visits.links, {}), rng
+    def __init__(
+        self, visits: Visits, grid: SurveyGrid, rng: np.random.Generator, *, of_tags: bool = False
+    ) -> None:
+        """visits: one for each scan. of_tags: whether the links are boards that heard a tag."""
+        self.front_end, self._rng, self._of_tags = LevelsFrontEnd(visits.links, {}), rng, of_tags
         self._scans = levels_of_visits(visits)
         cell = np.arange(len(grid.cells)).repeat(-(-_FEWEST_PLACES // len(grid.cells)))
         self._xy = grid.cells[cell] + grid.cell_m * rng.uniform(-0.5, 0.5, (len(cell), 2))
@@ -63,7 +66,7 @@ class LevelExamples:
 
     def draw(self, count: int) -> Examples:
         place = self._rng.integers(len(self._xy), size=count)
-        levels = by_other_devices(self._scans_at(place), self._rng)
+        levels = by_other_devices(self._scans_at(place), self._rng, of_tags=self._of_tags)
         off_map = self._rng.random(count) < _OFF_MAP_SHARE
         levels[off_map] = _from_elsewhere(levels[off_map], self._rng)
         presence = np.minimum(self._chance[place] / _USUALLY_HEARD, 1)
@@ -90,14 +93,15 @@ class LevelExamples:
         return levels
 
 
-def by_other_devices(levels: Floats, rng: np.random.Generator) -> Floats:
+def by_other_devices(levels: Floats, rng: np.random.Generator, *, of_tags: bool) -> Floats:
     """Each scan as another device would make it on another day. It still hears at least one sender.
 
     The device has its own gain, offset and sensitivity. Some senders have gone, and one may be heard astray.
     """
     count, senders = len(levels), levels.shape[1]
     scan, sender = np.nonzero(~np.isnan(levels))
-    gain, offset_db = rng.normal(1, _GAIN, count), rng.normal(0, _OFFSET_DB, count)
+    gain = rng.normal(1, _GAIN, count)
+    offset_db = rng.normal(0, _TAG_OFFSET_DB if of_tags else _OFFSET_DB, count)
     level_dbm = _PIVOT_DBM + (levels[scan, sender] - _PIVOT_DBM) * gain[scan] + offset_db[scan]
     least_dbm = np.where(rng.random(count) < _DEAF_SHARE, rng.uniform(*_DEAF_BELOW_DBM, count), _KEENEST_DBM)
     dropped_share = _MOST_DROPPED * rng.random(count) * rng.random(count)
