@@ -4,11 +4,12 @@ The daemon, `locate`, `evaluate`, `doctor` and `profile` all take it. A locator 
 boards have made those. Training uses the part from moments to estimates.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from edge.arrays import Floats
 from edge.features.moments import Moments
 from edge.features.preprocessor import Preprocessor, Selection
 from edge.features.windows import (
@@ -50,13 +51,20 @@ class Estimator:
 
     def __call__(self, moments: Moments, antennas: Sequence[AntennaState] = ()) -> list[Estimate]:
         """moments: [window, link], all answerable. antennas: [window], where the windows belong to tracks."""
+        return [estimate for estimate, _ in self.with_beliefs(moments, antennas)]
+
+    def with_beliefs(
+        self, moments: Moments, antennas: Sequence[AntennaState]
+    ) -> Iterator[tuple[Estimate, Floats]]:
+        """Each window's estimate, and its odds [cell] on that floor."""
         if len(moments.count) > (step := self._windows_a_pass):
-            passes = [slice(start, start + step) for start in range(0, len(moments.count), step)]
-            return [estimate for some in passes for estimate in self(moments[some], antennas[some])]
+            for start in range(0, len(moments.count), step):
+                yield from self.with_beliefs(moments[start : start + step], antennas[start : start + step])
+            return
         features = self._features(moments)
         prediction = self._antenna_search(features, self._predict(features), antennas)
         belief = self._belief(prediction.logits, self._grid)
-        return self._estimates(belief, prediction.novelty, self._grid)
+        yield from zip(self._estimates(belief, prediction.novelty, self._grid), belief.cell_odds, strict=True)
 
     def _predict(self, features: Features) -> Prediction:
         return self._prediction(features, self._network(features.inputs))
@@ -116,7 +124,7 @@ class Pipeline:
         return IndependentWindower(self._preprocessor)
 
     def new_target(self, rhythm: Rhythm) -> Target:
-        return Target(self._model.zones, rhythm, tracked=self._track)
+        return Target(self._model, rhythm, tracked=self._track)
 
     def add(self, batch: Batch, *, flush: bool = False) -> Outcome:
         """Take one receiver's next packets. flush: close the open window too, since no more will come for it."""
@@ -130,9 +138,10 @@ class Pipeline:
         if not (rows := self._estimator.answerable(windows.moments).nonzero()[0].tolist()):
             return {}
         moments = windows.moments if len(rows) == len(targets) else windows.moments[rows]
-        estimates = self._estimator(moments, [targets[row].antennas for row in rows] if self._track else ())
+        antennas = [targets[row].antennas for row in rows] if self._track else []
+        estimates = self._estimator.with_beliefs(moments, antennas)
         fixes = {}
-        for row, estimate, count in zip(rows, estimates, moments.count.tolist(), strict=True):
+        for row, (estimate, cell_odds), count in zip(rows, estimates, moments.count.tolist(), strict=True):
             fix = self._check(estimate, count, windows.end_s.item(row))
-            fixes[row] = self._follow(targets[row], fix, windows.age_s[row])
+            fixes[row] = self._follow(targets[row], fix, cell_odds, windows.age_s[row])
         return fixes

@@ -1,19 +1,24 @@
 """Everything about one target that lasts from one window to the next."""
 
+from edge.arrays import Floats
 from edge.fix import Fix
 from edge.inference.antenna_state import AntennaState
-from edge.model.zones import BuildingZones
+from edge.model.file import Model
 from edge.tracking.rhythm import Rhythm
 from edge.tracking.target_tracker import TargetTracker
 
 
 class Target:
-    def __init__(self, zones: BuildingZones, rhythm: Rhythm, *, tracked: bool) -> None:
+    def __init__(self, model: Model, rhythm: Rhythm, *, tracked: bool) -> None:
         """rhythm: handed in, since it outlasts a loss and the rest does not."""
         self.rhythm, self.antennas = rhythm, AntennaState()
-        self._tracker = TargetTracker(zones) if tracked else None
+        calibration = model.manifest.calibration
+        self._tracker = TargetTracker(model.zones, model.grid, calibration) if tracked else None
 
-    def follow(self, fix: Fix, age_s: float) -> Fix:
-        """The fix in the light of earlier ones. Its packets came `age_s` before its time, on average."""
+    def follow(self, fix: Fix, cell_odds: Floats, age_s: float) -> Fix:
+        """The fix in the light of earlier ones.
+
+        cell_odds: [cell], its belief. age_s: how long before its time its packets came, on average.
+        """
         was_lost = self.rhythm.note(fix.time_s)
-        return self._tracker.follow(fix, age_s, was_lost) if self._tracker else fix
+        return self._tracker.follow(fix, cell_odds, age_s, was_lost) if self._tracker else fix

@@ -3,20 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from edge.arrays import Flags, Floats, Indices
-from edge.model.manifest import Calibration
+from edge.model.manifest import GAUSSIAN_RADIUS_PER_SPREAD, Calibration
 from edge.pipeline import Estimator
 from training.examples.levels import by_other_devices
 from training.survey.scans import levels_of_visits, with_levels
 from training.survey.visits import RUN_PACKETS, Visits
 
 RADIUS_COVERAGE = 0.9
-# A Gaussian belief holds 90% within this many times its mean distance. Held-out windows may widen the radius but
-# not narrow it: they were recorded within days of the survey, and the model will be used for months.
-_GAUSSIAN_RATIO = 1.71
 _FALSE_ALARMS_NOVELTY = 0.01
 _MOST_WINDOWS = 3000
+_FLOORS_APART_M = 1e4  # so that a point's nearest neighbour is on its own floor
 _RUNS = np.flatnonzero(RUN_PACKETS >= 2)[::2]  # windows of 2 to 10 packets
 
 
@@ -29,7 +28,8 @@ class FoldResult:
     novelty: Floats
     off_map: Floats
     true_xy: Floats  # [window, 2]
-    floor_right: Flags  # [window]
+    floor_right: Flags
+    true_floor: Indices
 
     @property
     def errors_m(self) -> Floats:
@@ -47,7 +47,8 @@ def locate_visits(estimator: Estimator, visits: Visits, runs: Indices = _RUNS) -
     x_m, y_m, spread_m, novelty, off_map, _, floor, _ = np.array(estimator(moments[answerable])).T
     visit = visit[answerable]
     xy = np.column_stack([x_m, y_m])
-    return FoldResult(xy, spread_m, novelty, off_map, visits.xy[visit], floor == visits.floor[visit])
+    true_floor = visits.floor[visit]
+    return FoldResult(xy, spread_m, novelty, off_map, visits.xy[visit], floor == true_floor, true_floor)
 
 
 def locate_scans(
@@ -77,8 +78,29 @@ def calibrate(
     ratio = quantile([result.errors_m / result.spread_m for result in results], RADIUS_COVERAGE)
     off_map = quantile([result.off_map for result in results], 1 - false_alarms_off_map)
     return Calibration(
-        radius_per_spread=max(_GAUSSIAN_RATIO, ratio),
+        # Held-out windows may widen the radius but not narrow it: they were recorded within days of the survey,
+        # and the model will be used for months.
+        radius_per_spread=max(GAUSSIAN_RADIUS_PER_SPREAD, ratio),
+        shared_error=shared_error(results),
         most_novelty=most_novelty
         or quantile([result.novelty for result in results], 1 - _FALSE_ALARMS_NOVELTY),
         most_off_map=max(0.0, off_map),  # never while the surveyed floor is the likelier
     )
+
+
+def shared_error(results: list[FoldResult]) -> float:
+    """The share of a window's squared error that the nearest other held-out point has too, from 0 to 1.
+
+    A track that passes both points averages out the rest of the error, but not this part.
+    """
+    errors = np.concatenate([(result.xy - result.true_xy) / result.spread_m[:, None] for result in results])
+    places = np.concatenate(
+        [np.column_stack([result.true_xy, result.true_floor * _FLOORS_APART_M]) for result in results]
+    )
+    points, point = np.unique(places, axis=0, return_inverse=True)
+    if len(points) < 2 or not errors.any():
+        return 1.0
+    point = point.ravel()
+    mean_errors = np.column_stack([np.bincount(point, axis) / np.bincount(point) for axis in errors.T])
+    neighbour = KDTree(points).query(points, k=2)[1][:, 1]
+    return float(np.clip(np.sum(errors * mean_errors[neighbour[point]]) / np.sum(errors**2), 0, 1))

@@ -95,7 +95,10 @@ def _to_members(model: Model) -> dict[str, bytes]:
     for packets in model.samples:
         folder = f"samples/{links.index((packets.sender[0], packets.layout))}"
         arrays |= {f"{folder}/{name}": getattr(packets, name) for name in ("csi", "time_s", "rssi_dbm")}
-    unstored = set() if model.manifest.of_boards else {"of_boards"}
+    # Fields that a model never had stay out, so that it keeps its digest.
+    unstored: dict[str, Any] = {} if model.manifest.of_boards else {"of_boards": True}
+    if "shared_error" not in model.manifest.calibration.model_fields_set:
+        unstored["calibration"] = {"shared_error"}
     members = {
         "manifest.json": model.manifest.model_dump_json(indent=1, by_alias=True, exclude=unstored).encode(),
         "model.tflite": model.tflite,

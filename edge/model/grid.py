@@ -28,6 +28,12 @@ class Grid:
         """[2]. Positions are taken from here, since map coordinates are too large to square."""
         return self.cells.mean(axis=0, dtype=np.float64)
 
+    @cached_property
+    def gaussian_terms(self) -> Floats:
+        """[5, cell]: 1, x, y and x^2 + y^2 from the origin, of which a Gaussian's log is a sum, and a spare row."""
+        x, y, ones = self._homogeneous.T
+        return np.array([ones, x, y, x**2 + y**2, 0 * ones])
+
     def mean_position(self, weights: Floats) -> Floats:
         """The mean of the cells by weights [window, cell], as homogeneous coordinates: rows of x, y, 1."""
         sums = weights.dot(self._homogeneous)

@@ -8,6 +8,8 @@ from edge.features.links import Link
 from edge.separation.waveform import Waveform
 
 NEWEST_FORMAT = 4
+# A Gaussian belief holds 90% within this many times its mean distance.
+GAUSSIAN_RADIUS_PER_SPREAD = 1.71
 
 Point = tuple[float, float]  # x, y in metres
 
@@ -36,6 +38,9 @@ class Calibration(_Stored):
     """Measured on points or days that the network had not seen."""
 
     radius_per_spread: float = Field(gt=0)
+    # The share of the squared error that neighbouring places have in common, and that no track can average out.
+    # The default is for models from before it was measured.
+    shared_error: float = Field(default=0.3, ge=0, le=1)
     # Above either of these, a fix is unfamiliar.
     most_novelty: float = Field(validation_alias="unfamiliar_misfit", serialization_alias="unfamiliar_misfit")
     most_off_map: float = Field(

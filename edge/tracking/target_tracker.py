@@ -2,50 +2,55 @@
 
 import math
 
+from edge.arrays import Floats
 from edge.fix import Fix
+from edge.model.grid import Grid
+from edge.model.manifest import GAUSSIAN_RADIUS_PER_SPREAD, Calibration
 from edge.model.zones import BuildingZones
-from edge.tracking.imm_filter import FRESH_START_AFTER_S, ImmFilter
+from edge.tracking.imm_filter import ImmFilter
+from edge.tracking.sighting import Sighting
 from edge.tracking.zone_keeper import ZoneKeeper
 
-_JITTER_PER_RADIUS = 0.35  # the deviation per axis that differs from one fix to the next
-# A moving target crosses many fades a second, so its track averages out errors that a still one keeps.
-_WALKING_GAIN = 0.35
-_UNFAMILIAR_DOUBT = 2.0  # the track gives an unfamiliar fix this many times the usual deviation
-_FLOOR_CHANGE_S = 0.5
-_STALE_AFTER_S = 1.5  # without a sure fix; then one that contradicts the track replaces it
+_UNFAMILIAR_WEIGHT = 0.25  # of an unfamiliar fix in the track, beside a trusted one
+_WHOLE_WINDOW_S = 0.15  # windows that come closer together share their packets, and count for less
+_FRESH_START_AFTER_S = 15.0
+_FLOOR_CHANGE_S, _STAIRS_S = 0.5, 5.0
+_STALE_AFTER_S = (
+    1.5  # without a trusted fix that bears the track out; then one that contradicts it replaces it
+)
+_CONTRADICTION_RADII = 2.0
+_RADIUS_PER_DEVIATION = 1.3  # of the track's own uncertainty along each axis, added in quadrature
 # A long window may have been spread over metres of a walk, which no track can tell from standing still.
 _FRESH_S, _WALK_M_PER_S = 0.25, 1.5
 
 
 class TargetTracker:
-    def __init__(self, zones: BuildingZones) -> None:
-        self._zones = zones
-        self._last_s = self._sure_s = -math.inf
+    def __init__(self, zones: BuildingZones, grid: Grid, calibration: Calibration) -> None:
+        self._zones, self._grid = zones, grid
+        self._least_radius_share = math.sqrt(calibration.shared_error)
+        self._overconfidence = calibration.radius_per_spread / GAUSSIAN_RADIUS_PER_SPREAD
+        self._last_s = self._sure_s = self._borne_out_s = -math.inf
+        self._filter: ImmFilter | None = None
         self._floor: int | None = None
         self._first_elsewhere: Fix | None = None  # the first of a run of fixes on another floor
         self._floor_was_sure = False
 
-    def follow(self, fix: Fix, age_s: float, was_lost: bool = False) -> Fix:
-        """The tracked fix. age_s: how long before the fix's time its packets came."""
+    def follow(self, fix: Fix, cell_odds: Floats, age_s: float, was_lost: bool = False) -> Fix:
+        """The tracked fix. cell_odds: [cell], its belief. age_s: how long before its time its packets came."""
         gap_s, self._last_s = fix.time_s - self._last_s, fix.time_s
         # Time steps back when boards begin another replay.
         if self._floor is None or was_lost or gap_s < 0 or self._has_changed_floor(fix, gap_s):
             self._floor, self._first_elsewhere, self._floor_was_sure = fix.floor, None, False
-            self._filter, self._zone_keeper = ImmFilter(), ZoneKeeper(self._zones.on(fix.floor))
+            self._filter, self._zone_keeper = None, ZoneKeeper(self._zones.on(fix.floor))
         doubted = fix.quality == "unfamiliar" or fix.floor != self._floor
-        deviation_m = _JITTER_PER_RADIUS * fix.radius_m * (_UNFAMILIAR_DOUBT if doubted else 1)
-        heard, radius_m = complex(fix.x_m, fix.y_m), fix.radius_m
-        position = self._filter.update(heard, deviation_m, fix.time_s, age_s)
-        if not doubted:
-            if abs(position - heard) > radius_m and fix.time_s - self._sure_s > _STALE_AFTER_S:
-                self._filter = ImmFilter()
-                position = self._filter.update(heard, deviation_m, fix.time_s, age_s)
+        position, radius_m = self._track(fix, cell_odds, age_s, gap_s, doubted)
+        if doubted:
+            radius_m = max(radius_m, fix.radius_m)
+        else:
             self._floor_was_sure, self._sure_s = True, fix.time_s
-            self._zone_keeper.update(position.real, position.imag, radius_m, fix.time_s)
-            if (apart_m := abs(position - heard)) > radius_m:
-                radius_m += apart_m  # either may be right
-            else:
-                radius_m *= 1 - _WALKING_GAIN * self._filter.walking
+            self._zone_keeper.update(position.real, position.imag, fix.radius_m, fix.time_s)
+            if (apart_m := abs(position - complex(fix.x_m, fix.y_m))) > _CONTRADICTION_RADII * fix.radius_m:
+                radius_m = fix.radius_m + apart_m  # either may be right
         return Fix(
             fix.time_s,
             position.real,
@@ -58,6 +63,33 @@ class TargetTracker:
             was_lost,
         )
 
+    def _track(
+        self, fix: Fix, cell_odds: Floats, age_s: float, gap_s: float, doubted: bool
+    ) -> tuple[complex, float]:
+        """The track's position and radius after this fix, which starts a new track if the old one is stale."""
+        heard = complex(fix.x_m, fix.y_m)
+        if self._filter and gap_s <= _FRESH_START_AFTER_S:
+            weight = min(gap_s / _WHOLE_WINDOW_S, 1) * (_UNFAMILIAR_WEIGHT if doubted else 1)
+            sighting = Sighting(fix, cell_odds, self._grid, weight, self._overconfidence)
+            self._filter.update(sighting, fix.time_s - age_s)
+            position, variance = self._filter.position_after(age_s)
+            if doubted or not self._is_stale(fix, abs(position - heard)):
+                return position, self._radius_m(self._filter, fix.radius_m, variance)
+        self._filter = ImmFilter(heard, fix.radius_m, fix.time_s - age_s)
+        self._borne_out_s = fix.time_s
+        return heard, fix.radius_m
+
+    def _is_stale(self, trusted: Fix, apart_m: float) -> bool:
+        if apart_m <= _CONTRADICTION_RADII * trusted.radius_m:
+            self._borne_out_s = trusted.time_s
+        since_s = min(self._sure_s, self._borne_out_s)
+        return apart_m > trusted.radius_m and trusted.time_s - since_s > _STALE_AFTER_S
+
+    def _radius_m(self, track: ImmFilter, single_m: float, variance: float) -> float:
+        """From a single fix's radius, less what movement has averaged out, and the track's own variance."""
+        share = max(track.radius_share, self._least_radius_share)
+        return math.hypot(share * single_m, _RADIUS_PER_DEVIATION * math.sqrt(variance))
+
     def _has_changed_floor(self, fix: Fix, gap_s: float) -> bool:
         """One stray fix must not move a target upstairs, unless it was silent long enough to go there."""
         if fix.floor == self._floor:
@@ -69,4 +101,4 @@ class TargetTracker:
             return False
         if self._first_elsewhere is None or self._first_elsewhere.floor != fix.floor:
             self._first_elsewhere = fix
-        return gap_s > FRESH_START_AFTER_S or fix.time_s - self._first_elsewhere.time_s >= _FLOOR_CHANGE_S
+        return gap_s > _STAIRS_S or fix.time_s - self._first_elsewhere.time_s >= _FLOOR_CHANGE_S

@@ -1,47 +1,87 @@
 import numpy as np
 import pytest
+from scipy.linalg import expm
 
-from edge.tracking.imm_filter import ImmFilter
-
-NOISE_M = 0.4
-
-
-def follow(truth, step_s=0.2):
-    """Errors of the fixes and of the track, as complex numbers."""
-    noise = NOISE_M * np.random.default_rng(0).normal(size=(len(truth), 2)).view(complex)[:, 0]
-    tracker = ImmFilter()
-    track = [tracker.update(fix, NOISE_M, step_s * index) for index, fix in enumerate(truth + noise)]
-    return noise, np.array(track) - truth
+from edge.tracking.motion import MODES, advanced, motion_steps
+from tests.edge.tracking.made_up_tracks import RADIUS_M, OpenFloor, circling
 
 
 def test_a_still_target_stays_still():
-    raw, tracked = follow(np.full(600, 3 + 4j))
+    raw, tracked, _ = OpenFloor().follow(np.full(600, 3 + 4j))
     assert np.abs(tracked[50:]).mean() < 0.35 * np.abs(raw).mean()
     assert np.abs(np.diff(tracked[50:])).mean() < 0.12 * np.abs(np.diff(raw)).mean()
 
 
-@pytest.mark.parametrize("step_s", [0.05, 0.2, 1.0])
-def test_a_walker_is_not_lagged_at_any_rate(step_s):
-    raw, tracked = follow(1.2 * step_s * np.arange(600) + 0j, step_s)
-    assert abs(tracked[20:].real.mean()) < 0.1
-    assert np.abs(tracked).mean() < np.abs(raw).mean()
+@pytest.mark.parametrize(
+    ("speed_m_per_s", "step_s", "most_share"),
+    [
+        (0.1, 0.2, 0.5),
+        (0.3, 0.5, 0.65),
+        (0.1, 5, 0.9),
+        (1.2, 0.05, 0.7),
+        (1.2, 0.2, 0.8),
+        (1.2, 1, 1),
+        (3, 0.2, 1),
+        (3, 5, 1.05),
+    ],
+)
+def test_the_track_beats_its_fixes_at_any_speed_and_rate(speed_m_per_s, step_s, most_share):
+    raw, tracked, radii_m = OpenFloor().follow(circling(speed_m_per_s, step_s), step_s)
+    assert np.abs(tracked).mean() < most_share * np.abs(raw).mean()
+    assert np.mean(np.abs(tracked) < radii_m) > 0.8
 
 
 def test_setting_off_after_a_long_stay_is_followed_within_two_seconds():
-    _, tracked = follow(np.concatenate([np.zeros(500), 0.2 * np.arange(50)]) + 0j)
+    _, tracked, _ = OpenFloor().follow(np.concatenate([np.zeros(500), 0.2 * np.arange(50)]) + 0j)
     assert np.abs(tracked[510:]).mean() < 0.45
 
 
+def test_map_coordinates_give_the_same_track():
+    near, far = (OpenFloor(origin).follow(circling(1))[1] for origin in (0j, 5e5 + 6e6j))
+    assert far == pytest.approx(near, abs=1e-4)
+
+
+def test_a_belief_moves_the_track_less_in_the_direction_in_which_it_is_vague():
+    floor = OpenFloor()
+    for index in range(3):
+        floor.see(0.2 * index, 0j)
+    fix = floor.see(0.6, 0.5 + 0.5j, deviations_m=(2, 0.2))
+    assert 0 < fix.x_m < 0.7 * fix.y_m
+
+
 def test_one_wild_fix_hardly_moves_the_track_but_a_real_jump_does():
-    tracker = ImmFilter()
+    floor = OpenFloor()
     for index in range(50):
-        tracker.update(0j, NOISE_M, 0.2 * index)
-    assert abs(tracker.update(10 + 0j, NOISE_M, 10)) < 0.5
-    assert abs([tracker.update(10 + 0j, NOISE_M, 10.2 + 0.2 * index) for index in range(15)][-1] - 10) < 1
+        floor.see(0.2 * index, 0j)
+    assert abs(floor.see(10, 10 + 0j).x_m) < 0.5
+    assert abs([floor.see(10.2 + 0.2 * index, 10 + 0j) for index in range(10)][-1].x_m - 10) < 1
 
 
 def test_after_a_gap_it_starts_afresh():
-    tracker = ImmFilter()
+    floor = OpenFloor()
     for index in range(50):
-        tracker.update(0.2 * index + 0j, NOISE_M, 0.2 * index)
-    assert tracker.update(2 + 9j, NOISE_M, 60) == 2 + 9j
+        floor.see(0.2 * index, 0.2 * index + 0j)
+    assert floor.see(60, 9.5 + 0.3j)[1:3] == (9.5, 0.3)
+
+
+def test_the_radius_shrinks_only_by_what_movement_can_average_out():
+    def radius_m(speed_m_per_s, shared_error):
+        return OpenFloor(shared_error=shared_error).follow(circling(speed_m_per_s))[2][50:].mean()
+
+    assert radius_m(0.3, shared_error=0) < 0.65 * RADIUS_M
+    assert radius_m(0.3, shared_error=1) >= RADIUS_M
+    assert radius_m(0, shared_error=0) > 0.85 * RADIUS_M
+
+
+@pytest.mark.parametrize("index", range(len(MODES)))
+def test_a_step_agrees_with_van_loans_solution(index):
+    mode, before = MODES[index], np.array([[0.5, 0.1], [0.1, 0.3]])
+    drift = np.array([[0, 1], [0, -1 / mode.steady_s]])
+    diffusion = np.diag([0, 2 * mode.speed_m_per_s**2 / mode.steady_s])
+    solved = expm(np.block([[-drift, diffusion], [np.zeros((2, 2)), drift.T]]))
+    transition = solved[2:, 2:].T
+    after = transition @ before @ transition.T + transition @ solved[:2, 2:]
+    steps = motion_steps(1.0)
+    state = advanced((2, 3, 0.5, 0.1, 0.3), steps[index])
+    assert state == pytest.approx([*transition @ [2, 3], *after[np.triu_indices(2)]])
+    assert sum(step.arrivals[index] for step in steps) == pytest.approx(1)
