@@ -16,7 +16,7 @@ from edge.model.grid import Grid
 _NOVELTY_WORTH_A_SEARCH = 0.0
 _NOVELTY_OF_A_FAIR_FIT = 0.45  # about where calibration puts the threshold of `unfamiliar`
 # These are added to the novelty of what a search finds, since a search makes anything fit somewhat better.
-_COST_OF_NEW_PHASES, _COST_OF_IGNORING_COVARIANCE = 0.25, 0.6
+_COST_OF_NEW_PHASES, _COST_OF_KNOWN_PHASES, _COST_OF_IGNORING_COVARIANCE = 0.5, 0.25, 0.6
 _PHASE_REFINEMENTS = 2
 
 # It takes the first prediction and, for tracked windows, each one's state. It gives the best prediction.
@@ -73,8 +73,8 @@ class ReceiverSearch:
             self._values(moments[window], state.is_reversed), state.offsets[None]
         )
         again = self._predict(self._front_end.features_of(values, moments[window]))
-        _keep_better(best, window, again, _COST_OF_NEW_PHASES)
-        return again.novelty[0] + _COST_OF_NEW_PHASES <= _NOVELTY_WORTH_A_SEARCH
+        _keep_better(best, window, again, _COST_OF_KNOWN_PHASES)
+        return again.novelty[0] + _COST_OF_KNOWN_PHASES <= _NOVELTY_WORTH_A_SEARCH
 
     def _improve(
         self, features: Features, best: Prediction, windows: Indices, states: list[AntennaState]

@@ -1,5 +1,7 @@
 """An estimate to a fix that stands alone: its radius and quality, by the model's calibration."""
 
+import math
+
 import numpy as np
 
 from edge.fix import Fix, Quality
@@ -7,6 +9,8 @@ from edge.inference.belief import Estimate
 from edge.model.file import Model
 
 _SURE_OF_FLOOR = 0.75
+# The belief covers only the surveyed cells. The radius adds this many, times the chance of being somewhere else.
+_OFF_MAP_CELLS = 20
 # Every scan misses a few senders, and a model of levels alone is trained for that. So its fix is degraded only
 # where this share of the senders that it should have had are missing.
 _MISSING_SHARE_OF_LEVELS = 0.25
@@ -22,6 +26,8 @@ class QualityCheck:
         """count: [link], the packets in the window."""
         calibration, (x_m, y_m), floor = self._model.manifest.calibration, estimate[:2], estimate.floor
         radius_m = estimate.spread_m * calibration.radius_per_spread
+        if not self._model.manifest.has_levels_alone:
+            radius_m += _OFF_MAP_CELLS * self._model.manifest.cell_m * _chance(estimate.off_map)
         missing = () if all(count) else self._missing(estimate.cell, count)
         is_familiar = (
             estimate.novelty <= calibration.most_novelty
@@ -46,3 +52,7 @@ class QualityCheck:
             set(self._senders[np.array(count) > 0]),
         )
         return tuple(sender for sender in expected if sender not in heard)
+
+
+def _chance(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
