@@ -17,7 +17,7 @@ _AVERAGED_WINDOWS = 25
 _SHARE_OF_NEWEST_PHASES = 0.3
 # Where anchors stand in a regular pattern, two that were swapped look much like a receiver that faces another way.
 # So such a fit is distrusted, by this much novelty: most in its first window, and less as more windows agree.
-_DISTRUST_AT_FIRST, _DISTRUST_OF_A_TRACK = 0.9, 0.3
+_DISTRUST_AT_FIRST, _DISTRUST_OF_A_TRACK = 1.3, 0.3
 
 
 class AntennaState:
@@ -75,7 +75,7 @@ class AntennaState:
         self._mean_novelty += (novelty - self._mean_novelty) / min(self._windows_otherwise, _AVERAGED_WINDOWS)
         if self._is_confirmed or (self._degrees is not None and abs(self._degrees) < _CLEAR_TURN_DEGREES / 2):
             return (novelty + self._mean_novelty) / 2
-        fading = (_DISTRUST_AT_FIRST - _DISTRUST_OF_A_TRACK) / self._windows_otherwise
+        fading = (_DISTRUST_AT_FIRST - _DISTRUST_OF_A_TRACK) / self._windows_otherwise**2
         return self._mean_novelty + _DISTRUST_OF_A_TRACK + fading
 
 
