@@ -1,7 +1,7 @@
 """Examples for the `csi` front end.
 
 A survey is far too small to train a network on. Most examples are therefore drawn from a radio map that is fitted
-to it. Real windows are used too, where spots were surveyed on several days.
+to it. Real windows are used too, where spots were surveyed on several days, and along repeated routes.
 """
 
 from collections.abc import Sequence
@@ -27,6 +27,7 @@ from training.survey.visits import Visits
 
 _PLACES_PER_CELL = 4
 _REAL_SHARE = 0.88  # of the examples, where every point was revisited
+_ROUTE_SHARE = 0.25  # of the other examples, where every walk was repeated
 _OFF_MAP_SHARE = 0.2  # of the synthetic examples
 _EXAMPLES_TO_MEASURE = 8192
 # Augmentation: the share of examples that get each fault.
@@ -86,6 +87,14 @@ class CsiExamples:
             for link, fit, shown in zip(known, fits, choose_moments(fits), strict=True)
         }
         models = self._models.items()
+        self._route_share = (
+            _ROUTE_SHARE * len(np.unique(visits.routes.visit)) / len(visits) if visits.routes else 0
+        )
+        # [visit, link]: the map stands in for a sender that came later, or that only one pass heard.
+        self._is_mapped_on_routes = np.ones((len(visits), len(visits.links)), bool)
+        self._is_mapped_on_routes[:, [link for link, model in models if model.routes]] = False
+        if visits.not_there_yet is not None:
+            self._is_mapped_on_routes |= visits.not_there_yet
         self._tables = {
             "link": np.concatenate([np.full(len(model.shown), link) for link, model in models]),
             "column": np.concatenate([model.columns[model.shown] for _, model in models]),
@@ -198,6 +207,14 @@ class CsiExamples:
             # A real window from before a sender came gets that sender from the map, as it would be heard now.
             place[real], is_mapped[real] = self._place_of_visit[visit], visits.not_there_yet[visit]
             chance[real] += is_mapped[real] * self._chances[0, place[real]]
+        on_route, window = self._choose_route_windows(~is_real & ~off_map)
+        if routes := visits.routes:
+            xy[on_route], floor[on_route] = routes.xy[window], routes.floor[window]
+            place[on_route] = self._place_of_visit[routes.visit[window]]
+            is_mapped[on_route] = self._is_mapped_on_routes[routes.visit[window]]
+            chance[on_route] = np.where(
+                is_mapped[on_route], self._chances[0, place[on_route]], routes.moments.heard[window]
+            )
         heard = self._heard(self._with_silent_floors(chance))
 
         features, expected = np.zeros((2, count, len(self._tables["link"])), np.float32)
@@ -208,16 +225,26 @@ class CsiExamples:
             from_map = np.flatnonzero(heard[:, link] & is_mapped[:, link])
             from_visits = heard[real[which], link]
             own, own_terms = _span(self._tables["link"], link), _span(self._tables["amplitude_link"], link)
-            for examples, drawn in (
+            parts = [
                 (from_map, model.at_places(place[from_map])),
                 (real[which][from_visits], model.on_visits(row[from_visits])),
-            ):
+            ]
+            if (from_routes := heard[on_route, link] & ~is_mapped[on_route, link]).any():
+                parts.append((on_route[from_routes], model.on_routes(window[from_routes])))
+            for examples, drawn in parts:
                 features[examples, own] = drawn.window[:, model.shown]
                 expected[examples, own] = drawn.expected[:, model.shown]
                 amplitudes[examples, own_terms] = drawn.window[:, model.amplitude]
                 noise[examples, own_terms] = drawn.noise[:, model.amplitude]
                 packets[examples, link] = drawn.packets
         return RawExamples(features, expected, amplitudes, noise, packets, xy, floor, off_map)
+
+    def _choose_route_windows(self, is_free: Flags) -> tuple[Indices, Indices]:
+        """Which of the free examples [example] become real windows of a repeated route, and those windows."""
+        if not (routes := self._visits.routes):
+            return np.empty(0, np.intp), np.empty(0, np.intp)
+        examples = np.flatnonzero(is_free & self._some(len(is_free), self._route_share))
+        return examples, self._rng.integers(len(routes), size=len(examples))
 
     def _with_silent_floors(self, chance: Floats) -> Floats:
         """chance: [example, link]"""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,16 @@ _EVIDENCE = 15.0
 _LEAST_EXPLAINED = 0.03
 _POINTS_FOR_A_FULL_MAP = 40
 _MOSTLY_REVISITED = 0.25  # of the visits; a few points surveyed again do not change what a map can use
+
+
+class LinkOnRoutes(NamedTuple):
+    """One link along the routes that were passed more than once."""
+
+    window: Floats  # [window, moment]
+    packets: Floats  # [window], zero where it was not heard
+    expected: Floats  # [window, moment], the mean of all passes there
+    changes: Floats  # [some windows, moment], each less the mean of the other passes
+    detail: Floats  # [some windows, moment], each less what the map predicts without its point
 
 
 class LinkFit:
@@ -55,7 +66,22 @@ class LinkFit:
             self.values[:, 0] += self.remoteness * (usual_level - self.values[:, 0])
         jitter = np.mean((heard.runs - heard.mean[:, None]) ** 2, axis=(0, 1))
         unexplained = np.mean(self.map_error**2, axis=0) + jitter
+        self.on_routes = _on_routes(visits, link, left_out[point])
         self.explained = 1 - unexplained / (heard.mean.var(axis=0) + jitter + 1e-12)
+
+
+def _on_routes(visits: Visits, link: int, left_out: Floats) -> LinkOnRoutes | None:
+    """None unless it was heard on several passes. left_out: [visit that heard it, moment], as the map has it."""
+    if not visits.routes:
+        return None
+    own, (others, count) = visits.routes.moments[:, link], visits.routes.on_other_passes(link)
+    if not (is_repeated := own.heard & (count > 0)).any():
+        return None
+    window = own.means
+    expected = window + (others - window) * (count / (count + 1))[:, None]
+    which, rows = visits.rows(link, visits.routes.visit)
+    detail = (window[which] - left_out[rows])[own.heard[which]]
+    return LinkOnRoutes(window, own.count, expected, (window - others)[is_repeated], detail)
 
 
 def _over_site(visits: Visits, layout: Layout) -> tuple[float, Floats]:
@@ -74,7 +100,7 @@ def choose_moments(fits: Sequence[LinkFit]) -> list[Flags]:
     for fit in fits:
         # At a spot that is revisited exactly, even detail that is too fine for the map identifies the place.
         shown = _beyond_chance([fit]) | _beyond_chance([fit] if fit.is_sparse else alike[fit.layout])
-        shown |= fit.revisited.mean() > _MOSTLY_REVISITED
+        shown |= fit.revisited.mean() > _MOSTLY_REVISITED or fit.on_routes is not None
         groups = csi_moments(fit.layout).groups
         # An antenna covariance is rotated as a complex number, so both of its parts are shown or neither.
         shown[groups["covariance"]] = shown[groups["covariance"]].reshape(-1, 2).any(axis=1).repeat(2)

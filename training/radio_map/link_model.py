@@ -19,6 +19,10 @@ _UNSEEN_DAYS = 4.0
 # Furniture moves, and one kind of moment may come to look like another spot's. This share of each kind is taken
 # from any visit, which teaches the network to weigh the kinds against each other and against the level.
 _MISLEADING = 0.25
+# Where routes repeat, this share of the map's windows take their error from a real window anywhere on the routes.
+# Otherwise the network would tell real windows from drawn ones, and place every real one on a route.
+_BORROWED_DETAIL = 0.9
+_UNSEEN_PASSES = 0.7  # a window of a route gets noise of up to this many times the differences between passes
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,11 @@ class LinkModel:
             self._unseen_changes = (
                 rng.standard_normal((_BANK, len(columns)), np.float32) * self._size_of_changes()
             )
+        self.routes = fit.on_routes
+        if self.routes:
+            changes = self.routes.changes[:, columns]
+            self._pass_changes = self._errors_like(changes, len(changes))
+            self._detail = self.routes.detail[:, columns]
 
     def _errors_like(self, errors: Floats, points: int) -> Floats:
         """[bank, moment] Student-t draws with the covariance of errors [visit, moment]."""
@@ -81,6 +90,10 @@ class LinkModel:
         noise, packets = self._noise(rows)
         expected = self._map[place]
         error = self._any_of(self._map_errors, len(place))
+        if self.routes:
+            borrows = np.flatnonzero(self._rng.random(len(place)) < _BORROWED_DETAIL)
+            error[borrows] = self._any_of(self._detail, len(borrows)) + self._pass_change(len(borrows))
+            noise[borrows] = 0  # it is part of the detail
         if self._remoteness is not None:
             unknown = self._rng.standard_normal(error.shape, np.float32) * self._spread
             error += _FAR_FROM_ITS_POINTS * self._remoteness[place, None] * unknown
@@ -101,6 +114,20 @@ class LinkModel:
             seen = 0.7 * self._rng.standard_normal((len(rows), 1), np.float32)
             window += seen * self._any_of(self._day_changes, len(rows))
         return Drawn(window, self._point_mean[rows], noise, packets)
+
+    def on_routes(self, windows: Indices) -> Drawn:
+        """These real windows of the repeated routes, as they might look on another pass."""
+        assert self.routes
+        rows = np.ix_(windows, self.columns)
+        window, expected = self.routes.window[rows], self.routes.expected[rows]
+        change = self._pass_change(len(windows))
+        return Drawn(
+            window + change, expected, window - expected, self.routes.packets[windows].astype(np.intp)
+        )
+
+    def _pass_change(self, count: int) -> Floats:
+        strength = _UNSEEN_PASSES * self._rng.random((count, 1), np.float32)
+        return strength * self._any_of(self._pass_changes, count)
 
     def _noise(self, rows: Indices) -> tuple[Floats, Indices]:
         run = self._rng.integers(self._runs.shape[1], size=len(rows))

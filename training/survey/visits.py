@@ -17,6 +17,7 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.live.replay import Playable
 from training.survey.decoded_once import SurveyCaptures
 from training.survey.recency import recency, session_ranks
+from training.survey.routes import Routes
 from training.survey.survey import Recording, Walk
 
 # Packets in each run kept of a visit. They vary as live windows do, between slow senders and fast ones.
@@ -48,6 +49,7 @@ class Visits:
     recency: Floats  # [visit], its weight relative to other visits to its point
     # [visit, link]: true where the sender was not there yet, so that its silence says nothing. None if all were.
     not_there_yet: Flags | None = None
+    routes: Routes | None = None  # where walks passed more than once
 
     def __len__(self) -> int:
         return len(self.point)
@@ -61,7 +63,9 @@ class Visits:
         point = np.unique(self.point[keep], return_inverse=True)[1]
         rest = (self.session[keep], self.xy[keep], self.floor[keep], self.recency[keep])
         not_there_yet = None if self.not_there_yet is None else self.not_there_yet[keep]
-        return Visits(self.links, of_link, point, *rest, not_there_yet)
+        routes = self.routes[keep[self.routes.visit]] if self.routes else None
+        routes = replace(routes, visit=renumbered[routes.visit]) if routes else None
+        return Visits(self.links, of_link, point, *rest, not_there_yet, routes)
 
     def came_late(self, link: int) -> bool:
         """Whether the link's sender was added or moved after some of the visits."""
@@ -69,7 +73,7 @@ class Visits:
 
     def since_arrival(self, link: int) -> "Visits":
         """The visits at which the link's sender was in its place, with that link alone."""
-        alone = replace(self, links=(self.links[link],), of_link=[self.of_link[link]], not_there_yet=None)
+        alone = replace(self, links=(self.links[link],), of_link=[self.of_link[link]], not_there_yet=None, routes=None)
         return alone if self.not_there_yet is None else alone[~self.not_there_yet[:, link]]
 
     @property
@@ -132,7 +136,7 @@ def read_visits(
     point: list[int] = []
     session, xy, sources = [], [], []
     for recording in recordings:
-        time_s, link, moments = _read_packets(captures.open(recording), preprocessor, max(widths))
+        time_s, link, moments = read_packets(captures.open(recording), preprocessor, max(widths))
         if not len(time_s):
             continue
         for key, place, rows in stays(recording, time_s):
@@ -143,7 +147,7 @@ def read_visits(
                 gap_s = np.quantile(np.diff(time_s[own]), 0.95) if len(own) > 1 else np.nan
                 summaries[index].append((len(point), *_summary(moments[own, : widths[index]]), share, gap_s))
             point.append(point_ids.setdefault((key, recording.floor), len(point_ids)))
-            # A second pass of a walk crosses other spots in a square, so it is no revisit.
+            # A second pass of a walk crosses other spots in a square, so it is no revisit. See `Routes`.
             session.append("" if isinstance(recording.place, Walk) else recording.session)
             xy.append(place)
             sources.append(recording)
@@ -163,7 +167,7 @@ def read_visits(
     return visits, sources
 
 
-def _read_packets(
+def read_packets(
     capture: Playable, preprocessor: Preprocessor, width: int
 ) -> tuple[Floats, Indices, Floats]:
     """Time [packet], link [packet] and moments [packet, width] of the usable packets."""
