@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from edge.arrays import Flags, Floats, Indices
+from edge.features.moments import Moments
 from edge.model.manifest import GAUSSIAN_RADIUS_PER_SPREAD, Calibration
 from edge.pipeline import Estimator
 from training.examples.levels import by_other_devices
@@ -30,6 +31,7 @@ class FoldResult:
     true_xy: Floats  # [window, 2]
     floor_right: Flags
     true_floor: Indices
+    windows: Moments  # [window, link]
 
     @property
     def errors_m(self) -> Floats:
@@ -41,14 +43,20 @@ def locate_visits(estimator: Estimator, visits: Visits, runs: Indices = _RUNS) -
     some = np.arange(len(visits))[:: -(-len(visits) * len(runs) // _MOST_WINDOWS)]
     visit = some.repeat(len(runs))
     moments = visits.windows(visit, np.tile(runs, len(some)))
+    return locate_windows(estimator, moments, visits.xy[visit], visits.floor[visit])
+
+
+def locate_windows(
+    estimator: Estimator, moments: Moments, true_xy: Floats, true_floor: Indices
+) -> FoldResult | None:
+    """None if none of the windows [window, link] can be answered."""
     answerable = estimator.answerable(moments)
     if not answerable.any():
         return None
-    x_m, y_m, spread_m, novelty, off_map, _, floor, _ = np.array(estimator(moments[answerable])).T
-    visit = visit[answerable]
+    moments, true_xy, true_floor = moments[answerable], true_xy[answerable], true_floor[answerable]
+    x_m, y_m, spread_m, novelty, off_map, _, floor, _ = np.array(estimator(moments)).T
     xy = np.column_stack([x_m, y_m])
-    true_floor = visits.floor[visit]
-    return FoldResult(xy, spread_m, novelty, off_map, visits.xy[visit], floor == true_floor, true_floor)
+    return FoldResult(xy, spread_m, novelty, off_map, true_xy, floor == true_floor, true_floor, moments)
 
 
 def locate_scans(

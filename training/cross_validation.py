@@ -12,7 +12,7 @@ from rich.progress import Progress
 
 from edge.inference.front_end import FrontEnd
 from edge.pipeline import Estimator
-from training.calibration import FoldResult, locate_scans, locate_visits
+from training.calibration import FoldResult, locate_scans, locate_visits, locate_windows
 from training.folds import Fold
 from training.grid import SurveyGrid
 from training.registry import EXAMPLES, FRONT_END_FOR_LEVELS, NETWORKS
@@ -40,7 +40,7 @@ def train_and_cross_validate(
     progress: Progress,
     *,
     levels_of_tags: bool,
-) -> tuple[FrontEnd, Trainer, list[FoldResult]]:
+) -> tuple[FrontEnd, Trainer, list[tuple[Fold, FoldResult]]]:
     """The front end and network for all visits, and each fold's result from a network that is trained briefly."""
     new_source, new_trainer = resolve_name(EXAMPLES[frontend].source), resolve_name(NETWORKS[network].trainer)
     if levels_of_tags:
@@ -70,8 +70,12 @@ def train_and_cross_validate(
         return source.front_end, trainer
 
     def cross_validate(index: int, advance: Callable[[int], None]) -> FoldResult | None:
-        front_end, trainer = train(visits[folds[index].learn], fold_steps, 1 + index, advance)
-        estimator, held_out = Estimator(front_end, trainer, grid), visits[folds[index].test]
+        fold = folds[index]
+        front_end, trainer = train(fold.visits_to_learn(visits), fold_steps, 1 + index, advance)
+        estimator, held_out = Estimator(front_end, trainer, grid), visits[fold.test]
+        if visits.routes and fold.passes is not None:
+            passes = visits.routes[fold.passes]
+            return locate_windows(estimator, passes.moments, passes.xy, passes.floor)
         if frontend == FRONT_END_FOR_LEVELS:
             return locate_scans(
                 estimator, held_out, np.random.default_rng([seed, 1 + index, 1]), of_tags=levels_of_tags
@@ -83,6 +87,7 @@ def train_and_cross_validate(
             final = pool.submit(train, visits, steps, 0, progress_bar("Training", steps))
             advance = progress_bar("Cross-validating", fold_steps * len(folds))
             pending = [pool.submit(cross_validate, index, advance) for index in range(len(folds))]
-            return *final.result(), [result for future in pending if (result := future.result())]
+            results = ((fold, future.result()) for fold, future in zip(folds, pending, strict=True))
+            return *final.result(), [(fold, result) for fold, result in results if result]
         finally:
             abandoned.set()  # or Ctrl-C would wait for the training to end

@@ -1,6 +1,6 @@
 """Cross-validation that never splits a point, nor a day where days matter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,12 +11,33 @@ _FOLDS = 4
 _ENOUGH_HELD_OUT_POINTS = 200
 # With fewer revisited points than this there is no map to speak of: the task is to recognise those spots.
 _FEWEST_POINTS_FOR_A_MAP = 20
+_LEG_M = 3.0  # a long walk may hold many passes, so it is held out in legs of this length
 
 
 @dataclass(frozen=True)
 class Fold:
     learn: Flags  # [visit]
     test: Flags
+    passes: Flags | None = None  # [window of the repeated routes]: tested on in place of visits, if given
+
+    def visits_to_learn(self, visits: Visits) -> Visits:
+        if visits.routes and self.passes is not None:
+            visits = replace(visits, routes=visits.routes[~self.passes])
+        return visits[self.learn]
+
+
+def fold_of_passes(visits: Visits, rng: np.random.Generator) -> list[Fold]:
+    """One fold that holds out a quarter of the passes along repeated routes; none if there are too few."""
+    if not (routes := visits.routes):
+        return []
+    legs, leg = np.unique(
+        np.column_stack([routes.walk, routes.along_m // _LEG_M]), axis=0, return_inverse=True
+    )
+    passes = (rng.permutation(len(legs)) % _FOLDS == 0)[leg.ravel()]
+    # The radio map must not see those passes either, so a visit that lies mostly on them goes too.
+    held, kept = (np.bincount(routes.visit[some], minlength=len(visits)) for some in (passes, ~passes))
+    learn = held <= kept
+    return [Fold(learn, ~learn, passes)] if len(np.unique(visits.point[learn])) >= 2 else []
 
 
 def make_folds(visits: Visits, rng: np.random.Generator) -> tuple[list[Fold], str]:

@@ -20,7 +20,8 @@ from firmware_bridge.errors import WavefixError
 from firmware_bridge.packets import Batch
 from training.calibration import FoldResult, calibrate, locate_visits
 from training.cross_validation import train_and_cross_validate
-from training.folds import Fold, make_folds
+from training.evaluation.held_out_neighbours import neighbours_errors
+from training.folds import Fold, fold_of_passes, make_folds
 from training.grid import lay_out_grid
 from training.radio_map.coverage import chance_of_hearing
 from training.registry import (
@@ -29,9 +30,11 @@ from training.registry import (
     EXAMPLES,
     FRONT_END_FOR_BOARDS,
     FRONT_END_FOR_LEVELS,
+    FRONT_ENDS_FOR_CSI,
     NETWORKS,
 )
 from training.scores import summarise
+from training.screening.repeated_routes import find_routes
 from training.screening.screen import Screened, screen_survey
 from training.survey.decoded_once import SurveyCaptures
 from training.survey.scans import holds_levels_alone, was_heard_by_boards
@@ -64,7 +67,7 @@ def train_model(
         if mismatch := zones_mismatch(zones or [], visits.points_xy, visits.points_floor):
             raise ZonesMismatchError(mismatch)
         grid = lay_out_grid(visits.points_xy, visits.points_floor, kind.most_cells)
-        front_end, trainer, results = train_and_cross_validate(
+        front_end, trainer, tested = train_and_cross_validate(
             frontend, network, visits, grid, folds, epochs, seed, progress, levels_of_tags=of_boards
         )
         progress.stop()
@@ -74,6 +77,7 @@ def train_model(
             locate_visits(Estimator(front_end_type(frontend)(visits.links, tables), run, grid), visits)
             for run in (trainer, network_type(network)(tflite))
         )
+    results = [result for fold, result in tested if fold.passes is None]
     if not (results and in_keras and in_int8):
         raise WavefixError(f"{survey.path}: too few points hear the model's senders to measure its error.")
     shift_m = check_int8(in_keras.xy, in_int8.xy, in_int8.true_xy, grid.cell_m)
@@ -92,7 +96,7 @@ def train_model(
         centre=visits.points_xy.mean(axis=0).tolist(),
         zones=zones or zones_from_survey(survey),
         calibration=calibrate(results, NETWORKS[network].most_novelty, kind.false_alarms_off_map),
-        measured=_measurements(visits, results, held_out_by, shift_m),
+        measured=_measurements(frontend, visits, tested, held_out_by, shift_m),
     )
     covered = chance_of_hearing(visits, grid.cells, grid.cell_floor, grid.spacing_m) > _COVERED
     model = Model(manifest, tflite, tables, grid.cells, grid.cell_floor, covered, samples, np.zeros(2))
@@ -129,7 +133,12 @@ def _read(
     source_type, moments_for = resolve_name(EXAMPLES[frontend].source), front_end_type(frontend).moments_for
     screened = screen_survey(survey, captures, source_type, moments_for, progress, levels_alone=levels_alone)
     samples = _sample_packets(screened, captures, 1 if levels_alone else INDEPENDENT_PACKETS)
-    return frontend, screened.survey, screened.visits, samples
+    visits = screened.visits
+    if frontend in FRONT_ENDS_FOR_CSI:
+        visits = replace(
+            visits, routes=find_routes(visits, screened.sources, captures, screened.preprocessor)
+        )
+    return frontend, screened.survey, visits, samples
 
 
 def _folds_of(survey: Survey, visits: Visits, seed: int) -> tuple[list[Fold], str]:
@@ -140,12 +149,21 @@ def _folds_of(survey: Survey, visits: Visits, seed: int) -> tuple[list[Fold], st
             f"{survey.path}: has {most} different position(s) to train on, too few to hold any out "
             f"and measure the error. Survey at least {_FEWEST_POINTS}."
         )
-    return folds, held_out_by
+    return folds + fold_of_passes(visits, np.random.default_rng(seed)), held_out_by
 
 
 def _measurements(
-    visits: Visits, results: list[FoldResult], held_out_by: str, int8_shift_m: float
+    frontend: str,
+    visits: Visits,
+    tested: list[tuple[Fold, FoldResult]],
+    held_out_by: str,
+    int8_shift_m: float,
 ) -> Measurements:
+    on_visits = [(fold, result) for fold, result in tested if fold.passes is None]
+    on_passes = [(fold, result) for fold, result in tested if fold.passes is not None]
+    results = [result for _, result in on_visits]
+    # The paper's front ends keep no levels or amplitudes for nearest neighbours to use.
+    has_levels = frontend in (*FRONT_ENDS_FOR_CSI, FRONT_END_FOR_LEVELS)
     true_xy = np.concatenate([result.true_xy for result in results])
     floor_right = np.concatenate([result.floor_right for result in results])
     return Measurements(
@@ -154,6 +172,9 @@ def _measurements(
         centre=summarise(np.linalg.norm(true_xy - visits.points_xy.mean(axis=0), axis=1)),
         floor_right=floor_right.mean() if np.ptp(visits.floor) else None,
         int8_shift_m=int8_shift_m,
+        neighbours=neighbours_errors(visits, on_visits) if has_levels else None,
+        held_out_passes=summarise(on_passes[0][1].errors_m) if on_passes else None,
+        neighbours_on_passes=neighbours_errors(visits, on_passes) if on_passes else None,
     )
 
 

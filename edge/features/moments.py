@@ -22,7 +22,9 @@ class Moments:
     def __add__(self, other: Self) -> "Moments":
         return Moments(self.count + other.count, self.sums + other.sums)
 
-    def __getitem__(self, windows: int | slice | list[int] | Indices | Flags | tuple[slice, int]) -> "Moments":
+    def __getitem__(
+        self, windows: int | slice | list[int] | Indices | Flags | tuple[slice, int]
+    ) -> "Moments":
         return Moments(self.count[windows], self.sums[windows])
 
     def weighted(self, weight: Floats) -> "Moments":

@@ -54,6 +54,10 @@ class Measurements(_Stored):
     centre: Errors  # of always answering the survey's centre, on the same windows
     floor_right: float | None = None  # share of the held-out windows, where there are several floors
     int8_shift_m: float  # mean distance between the int8 and the Keras answers
+    neighbours: Errors | None = None  # of the best nearest neighbours, on the same windows
+    # Where routes were repeated: the model's errors on passes that were held out, and nearest neighbours'.
+    held_out_passes: Errors | None = None
+    neighbours_on_passes: Errors | None = None
 
 
 class Manifest(_Stored):

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 class Screened:
     survey: Survey  # without the rows that were left out
     visits: Visits
+    sources: list[Recording]  # of each visit
     preprocessor: Preprocessor
 
 
@@ -69,7 +70,7 @@ def screen_survey(
         if each not in used:
             log.warning("%s: left out, as it has no packet from the usual senders.", survey.where(each))
     _name_senders(survey, census, visits, captures.waveform)
-    return Screened(survey.without(set(survey.train) - used), visits, preprocessor)
+    return Screened(survey.without(set(survey.train) - used), visits, sources, preprocessor)
 
 
 def _leave_out(survey: Survey, reasons: Mapping[Recording, str]) -> Survey:

@@ -73,7 +73,9 @@ class Visits:
 
     def since_arrival(self, link: int) -> "Visits":
         """The visits at which the link's sender was in its place, with that link alone."""
-        alone = replace(self, links=(self.links[link],), of_link=[self.of_link[link]], not_there_yet=None, routes=None)
+        alone = replace(
+            self, links=(self.links[link],), of_link=[self.of_link[link]], not_there_yet=None, routes=None
+        )
         return alone if self.not_there_yet is None else alone[~self.not_there_yet[:, link]]
 
     @property
@@ -167,9 +169,7 @@ def read_visits(
     return visits, sources
 
 
-def read_packets(
-    capture: Playable, preprocessor: Preprocessor, width: int
-) -> tuple[Floats, Indices, Floats]:
+def read_packets(capture: Playable, preprocessor: Preprocessor, width: int) -> tuple[Floats, Indices, Floats]:
     """Time [packet], link [packet] and moments [packet, width] of the usable packets."""
     links: list[Indices] = [np.empty(0, np.intp)]
     times, moments = [np.empty(0)], [np.empty((0, width), np.float32)]

@@ -110,22 +110,28 @@ def _note_held_out(surveyed: "Survey") -> None:
 
 def _describe(model: "Model", output: Path) -> None:
     from training.registry import NETWORKS
-    from training.scores import warning_if_guessing
+    from training.scores import warning_if_behind_neighbours, warning_if_guessing
 
     manifest, measured = model.manifest, model.manifest.measured
     senders = len({link.sender for link in manifest.links})
+    neighbours = f"; nearest neighbours: {measured.neighbours.mean_m:.2f} m" if measured.neighbours else ""
     print(
         f"Wrote {output}: model {model.id}, {output.stat().st_size / 1024:.0f} KiB, "
         f"{senders} {'board' if manifest.is_for_tags else 'sender'}(s), "
         f"{len(model.cells)} cells of {manifest.cell_m:.2f} m.\n"
         f"On {measured.held_out_by} held out of training: mean error {measured.held_out.mean_m:.2f} m, 90% within "
-        f"{measured.held_out.p90_m:.2f} m (answering the centre: {measured.centre.mean_m:.2f} m).\n"
-        f"The converted network's answers lie {measured.int8_shift_m:.3f} m from Keras's, on average."
+        f"{measured.held_out.p90_m:.2f} m (answering the centre: {measured.centre.mean_m:.2f} m{neighbours})."
     )
     if measured.floor_right is not None:
         print(
             f"Of {len(model.floors)} floors, the right one was given in {measured.floor_right:.1%} of those fixes."
         )
+    if (passes := measured.held_out_passes) and measured.neighbours_on_passes:
+        print(
+            f"Along repeated routes, on passes held out of training: mean error {passes.mean_m:.2f} m, 90% within "
+            f"{passes.p90_m:.2f} m (nearest neighbours: {measured.neighbours_on_passes.mean_m:.2f} m)."
+        )
+    print(f"The converted network's answers lie {measured.int8_shift_m:.3f} m from Keras's, on average.")
     guessing = warning_if_guessing(measured.held_out, measured.centre, manifest)
-    if warning := NETWORKS[manifest.network].warning or guessing:
+    if warning := NETWORKS[manifest.network].warning or guessing or warning_if_behind_neighbours(measured):
         log.warning("%s", warning)
