@@ -184,6 +184,12 @@ def main() -> None:
             train(folder / "survey.csv", model, folder / "zones.geojson")
             result = json.loads(wavefix("evaluate", model, folder / "survey.csv", "--json").output)
             _print_result(folder.name, result)
+        for table in sorted(arguments.surveys.parent.glob("sites/robot-*/survey*.csv")):
+            if table.parent.name in (arguments.names or [table.parent.name]):
+                model = models / f"{table.parent.name}-{table.stem}.wavefix"
+                wavefix("train", table, "-o", model)
+                result = json.loads(wavefix("evaluate", model, table, "--json").output)
+                _print_result(f"{table.parent.name}, {table.stem}", result)
         for folder in folders:
             if (folder / "walk.npz").exists():
                 _walk_and_faults(folder, models / f"{folder.name}.wavefix", Path(scratch))

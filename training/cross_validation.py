@@ -46,7 +46,8 @@ def train_and_cross_validate(
     if levels_of_tags:
         new_source = partial(new_source, of_tags=True)
     steps = steps_for(frontend, grid, epochs)
-    fold_steps = round(steps * _FOLD_SHARE_OF_STEPS)
+    # A route's detail is learnt last, so brief training would say little about held-out passes.
+    fold_steps = [round(steps * _FOLD_SHARE_OF_STEPS) if fold.passes is None else steps for fold in folds]
     abandoned = Event()
 
     def progress_bar(description: str, total: int) -> Callable[[int], None]:
@@ -71,7 +72,7 @@ def train_and_cross_validate(
 
     def cross_validate(index: int, advance: Callable[[int], None]) -> FoldResult | None:
         fold = folds[index]
-        front_end, trainer = train(fold.visits_to_learn(visits), fold_steps, 1 + index, advance)
+        front_end, trainer = train(fold.visits_to_learn(visits), fold_steps[index], 1 + index, advance)
         estimator, held_out = Estimator(front_end, trainer, grid), visits[fold.test]
         if visits.routes and fold.passes is not None:
             passes = visits.routes[fold.passes]
@@ -85,7 +86,7 @@ def train_and_cross_validate(
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         try:
             final = pool.submit(train, visits, steps, 0, progress_bar("Training", steps))
-            advance = progress_bar("Cross-validating", fold_steps * len(folds))
+            advance = progress_bar("Cross-validating", sum(fold_steps))
             pending = [pool.submit(cross_validate, index, advance) for index in range(len(folds))]
             results = ((fold, future.result()) for fold, future in zip(folds, pending, strict=True))
             return *final.result(), [(fold, result) for fold, result in results if result]

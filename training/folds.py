@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge.arrays import Flags
+from training.survey.routes import Routes
 from training.survey.visits import Visits
 
 _FOLDS = 4
@@ -27,17 +28,29 @@ class Fold:
 
 
 def fold_of_passes(visits: Visits, rng: np.random.Generator) -> list[Fold]:
-    """One fold that holds out a quarter of the passes along repeated routes; none if there are too few."""
+    """One fold that holds out some passes along repeated routes; none if no route would then repeat."""
     if not (routes := visits.routes):
         return []
-    legs, leg = np.unique(
-        np.column_stack([routes.walk, routes.along_m // _LEG_M]), axis=0, return_inverse=True
-    )
-    passes = (rng.permutation(len(legs)) % _FOLDS == 0)[leg.ravel()]
+    passes = _some_passes(routes, rng)
     # The radio map must not see those passes either, so a visit that lies mostly on them goes too.
     held, kept = (np.bincount(routes.visit[some], minlength=len(visits)) for some in (passes, ~passes))
     learn = held <= kept
-    return [Fold(learn, ~learn, passes)] if len(np.unique(visits.point[learn])) >= 2 else []
+    if (routes[~passes].other_passes < 0).all() or len(np.unique(visits.point[learn])) < 2:
+        return []
+    return [Fold(learn, ~learn, passes)]
+
+
+def _some_passes(routes: Routes, rng: np.random.Generator) -> Flags:
+    """[window]: random legs of the walks, up to a quarter of all, that do not repeat one another."""
+    legs = np.column_stack([routes.walk, routes.along_m // _LEG_M])
+    leg = np.unique(legs, axis=0, return_inverse=True)[1].ravel()
+    held = np.zeros(len(routes), bool)
+    for number in rng.permutation(leg.max() + 1):
+        others = routes.other_passes[leg == number]
+        repeats_one = (held[others] & (others >= 0)).any(axis=1).mean() > 0.5
+        if not repeats_one and held.mean() < 1 / _FOLDS:
+            held[leg == number] = True
+    return held
 
 
 def make_folds(visits: Visits, rng: np.random.Generator) -> tuple[list[Fold], str]:

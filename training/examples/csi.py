@@ -27,7 +27,7 @@ from training.survey.visits import Visits
 
 _PLACES_PER_CELL = 4
 _REAL_SHARE = 0.88  # of the examples, where every point was revisited
-_ROUTE_SHARE = 0.25  # of the other examples, where every walk was repeated
+_ROUTE_SHARE = 0.35  # of the other examples, where every walk was repeated
 _OFF_MAP_SHARE = 0.2  # of the synthetic examples
 _EXAMPLES_TO_MEASURE = 8192
 # Augmentation: the share of examples that get each fault.
@@ -87,9 +87,6 @@ class CsiExamples:
             for link, fit, shown in zip(known, fits, choose_moments(fits), strict=True)
         }
         models = self._models.items()
-        self._route_share = (
-            _ROUTE_SHARE * len(np.unique(visits.routes.visit)) / len(visits) if visits.routes else 0
-        )
         # [visit, link]: the map stands in for a sender that came later, or that only one pass heard.
         self._is_mapped_on_routes = np.ones((len(visits), len(visits.links)), bool)
         self._is_mapped_on_routes[:, [link for link, model in models if model.routes]] = False
@@ -243,7 +240,9 @@ class CsiExamples:
         """Which of the free examples [example] become real windows of a repeated route, and those windows."""
         if not (routes := self._visits.routes):
             return np.empty(0, np.intp), np.empty(0, np.intp)
-        examples = np.flatnonzero(is_free & self._some(len(is_free), self._route_share))
+        examples = np.flatnonzero(
+            is_free & self._some(len(is_free), _ROUTE_SHARE * self._visits.share_on_routes)
+        )
         return examples, self._rng.integers(len(routes), size=len(examples))
 
     def _with_silent_floors(self, chance: Floats) -> Floats:

@@ -29,6 +29,7 @@ class LinkOnRoutes(NamedTuple):
     expected: Floats  # [window, moment], the mean of all passes there
     changes: Floats  # [some windows, moment], each less the mean of the other passes
     detail: Floats  # [some windows, moment], each less what the map predicts without its point
+    share: float  # of the survey that lies on the routes
 
 
 class LinkFit:
@@ -81,7 +82,9 @@ def _on_routes(visits: Visits, link: int, left_out: Floats) -> LinkOnRoutes | No
     expected = window + (others - window) * (count / (count + 1))[:, None]
     which, rows = visits.rows(link, visits.routes.visit)
     detail = (window[which] - left_out[rows])[own.heard[which]]
-    return LinkOnRoutes(window, own.count, expected, (window - others)[is_repeated], detail)
+    return LinkOnRoutes(
+        window, own.count, expected, (window - others)[is_repeated], detail, visits.share_on_routes
+    )
 
 
 def _over_site(visits: Visits, layout: Layout) -> tuple[float, Floats]:

@@ -19,9 +19,9 @@ _UNSEEN_DAYS = 4.0
 # Furniture moves, and one kind of moment may come to look like another spot's. This share of each kind is taken
 # from any visit, which teaches the network to weigh the kinds against each other and against the level.
 _MISLEADING = 0.25
-# Where routes repeat, this share of the map's windows take their error from a real window anywhere on the routes.
+# Where all walks repeat, this share of the map's windows take their error from a real window anywhere on them.
 # Otherwise the network would tell real windows from drawn ones, and place every real one on a route.
-_BORROWED_DETAIL = 0.9
+_BORROWED_DETAIL = 0.95
 _UNSEEN_PASSES = 0.7  # a window of a route gets noise of up to this many times the differences between passes
 
 
@@ -91,7 +91,7 @@ class LinkModel:
         expected = self._map[place]
         error = self._any_of(self._map_errors, len(place))
         if self.routes:
-            borrows = np.flatnonzero(self._rng.random(len(place)) < _BORROWED_DETAIL)
+            borrows = np.flatnonzero(self._rng.random(len(place)) < _BORROWED_DETAIL * self.routes.share)
             error[borrows] = self._any_of(self._detail, len(borrows)) + self._pass_change(len(borrows))
             noise[borrows] = 0  # it is part of the detail
         if self._remoteness is not None:

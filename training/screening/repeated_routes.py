@@ -21,7 +21,9 @@ _MOST_WINDOWS, _MOST_VALUES = 40_000, 2**25  # longer walks get longer steps
 _SAME_PLACE_STEPS = 2
 _NEIGHBOURS = 24
 _ANOTHER_PASS_M = 1.0  # along one walk, before it can come back to a place
-_SHORTEST_ROUTE_M = 0.5  # walks that merely cross share less than this
+# Walks that merely cross, or whose lanes meet at their ends, share only short stretches. Those are no routes,
+# unless most of the walk is repeated.
+_SHORTEST_ROUTE_M, _SHORTEST_IF_MOSTLY_REPEATED_M = 3.0, 0.5
 _WINDOW_S, _HOLD_S = 0.25, 1.0  # as in a tracked window, where a slow sender's last packet stands in
 # Two passes must differ less at one place than at places this far apart, by this ratio of variances.
 _ELSEWHERE_M, _MOST_DIFFERENCE = 0.3, 0.8
@@ -97,7 +99,9 @@ def _repeated_places(walks: dict[Recording, Walk], step_m: float) -> dict[Record
     # Numbers each unbroken stretch of places that are all repeated, or all not.
     stretch = np.cumsum((np.diff(is_repeated, prepend=False) != 0) | (np.diff(walk, prepend=0) != 0))
     first, last = np.searchsorted(stretch, stretch), np.searchsorted(stretch, stretch, "right") - 1
-    is_repeated &= along_m[last] - along_m[first] >= _SHORTEST_ROUTE_M
+    is_mostly_repeated = np.bincount(walk, is_repeated)[walk] > np.bincount(walk)[walk] / 2
+    shortest_m = np.where(is_mostly_repeated, _SHORTEST_IF_MOSTLY_REPEATED_M, _SHORTEST_ROUTE_M)
+    is_repeated &= along_m[last] - along_m[first] >= shortest_m
     return {
         recording: WalkPlaces(time_s[own], xy[own], along_m[own])
         for index, recording in enumerate(walks)

@@ -99,6 +99,11 @@ class Visits:
         pairs = np.unique(np.column_stack([self.point, self.session]), axis=0)
         return np.bincount(pairs[:, 0])[self.point] > 1
 
+    @property
+    def share_on_routes(self) -> float:
+        """The share of the visits that lie on a repeated route."""
+        return len(np.unique(self.routes.visit)) / len(self) if self.routes else 0.0
+
     def windows(self, visit: Indices, run: Indices | None) -> Moments:
         """Moments [window, link] of one run [window] of each visit [window], or of the whole visits."""
         width = max(heard.mean.shape[1] for heard in self.of_link)
