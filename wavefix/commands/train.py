@@ -133,5 +133,8 @@ def _describe(model: "Model", output: Path) -> None:
         )
     print(f"The converted network's answers lie {measured.int8_shift_m:.3f} m from Keras's, on average.")
     guessing = warning_if_guessing(measured.held_out, measured.centre, manifest)
-    if warning := NETWORKS[manifest.network].warning or guessing or warning_if_behind_neighbours(measured):
-        log.warning("%s", warning)
+    if guessing and passes:
+        guessing = f"Away from the repeated routes: {guessing}"
+    for warning in (NETWORKS[manifest.network].warning or guessing, warning_if_behind_neighbours(measured)):
+        if warning:
+            log.warning("%s", warning)
