@@ -8,7 +8,7 @@ POINTS = np.mgrid[:30, :30].reshape(2, -1).T.astype(float)
 
 def held_out(errors, floor=0):
     ones = np.ones(len(POINTS))
-    return FoldResult(POINTS + errors, ones, ones, ones, POINTS, ones > 0, np.full(len(POINTS), floor))
+    return FoldResult(POINTS + errors, ones, ones, ones, POINTS, ones > 0, np.full(len(POINTS), floor), None)
 
 
 @pytest.mark.parametrize("share", [0, 0.4, 1])
