@@ -4,6 +4,7 @@ from edge.arrays import Floats
 from edge.fix import Fix
 from edge.inference.antenna_state import AntennaState
 from edge.model.file import Model
+from edge.tracking.evidence import evidence_for
 from edge.tracking.rhythm import Rhythm
 from edge.tracking.target_tracker import TargetTracker
 
@@ -12,8 +13,8 @@ class Target:
     def __init__(self, model: Model, rhythm: Rhythm, *, tracked: bool) -> None:
         """rhythm: handed in, since it outlasts a loss and the rest does not."""
         self.rhythm, self.antennas = rhythm, AntennaState()
-        calibration = model.manifest.calibration
-        self._tracker = TargetTracker(model.zones, model.grid, calibration) if tracked else None
+        evidence = evidence_for(model.manifest.calibration, levels_alone=model.manifest.has_levels_alone)
+        self._tracker = TargetTracker(model.zones, model.grid, evidence) if tracked else None
 
     def follow(self, fix: Fix, cell_odds: Floats, age_s: float) -> Fix:
         """The fix in the light of earlier ones.

@@ -16,7 +16,6 @@ _EXTRA_LEAD_S = (
     0.17  # modes expect a velocity to die away, so their tracks trail a steady mover by about this
 )
 _FIRST_VARIANCE = 0.15  # per axis, in square radii
-_RADIUS_SHARES = [mode.radius_share for mode in MODES]
 
 
 class ImmFilter:
@@ -28,11 +27,6 @@ class ImmFilter:
             (position, 0j, variance, 0.0, mode.speed_m_per_s**2) for mode in MODES
         ]
         self.chances = [mode.odds / all_odds for mode in MODES]
-
-    @property
-    def radius_share(self) -> float:
-        """How much of a single fix's radius is left by the movement that the track has found."""
-        return float(sum(map(mul, self.chances, _RADIUS_SHARES)))
 
     def position_after(self, lead_s: float) -> Gaussian:
         """Where the target is `lead_s` after the last sighting."""

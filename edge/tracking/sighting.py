@@ -7,12 +7,9 @@ import numpy as np
 from edge.arrays import Floats
 from edge.fix import Fix
 from edge.model.grid import Grid
+from edge.tracking.evidence import Evidence
 
 _LEAST_ODDS = math.exp(-7)  # beside the likeliest cell's; the others are left out, for speed
-_BELIEF_POWER = 0.52  # under 1, since neighbouring windows share their errors
-# Cells lose this much log likelihood for each square radius from the window's own fix. Without that, a track
-# could settle on a lesser peak of the belief, and stay there.
-_PULL = 1.5
 _STRAY_LIKELIHOOD = 1e-6  # of any place at all, beside the likeliest cell's, so that a wild fix moves nothing
 _CELL_SCATTER = 0.1  # in square cells: a prediction narrower than this would fall between the cells' centres
 _LEAST_VARIANCE = 0.02  # in square cells: left even where one cell has all the belief
@@ -21,16 +18,13 @@ Gaussian = tuple[complex, float]  # the mean as x + iy in metres, and the varian
 
 
 class Sighting:
-    def __init__(self, fix: Fix, cell_odds: Floats, grid: Grid, weight: float, overconfidence: float) -> None:
-        """cell_odds: [cell], the belief. weight: how much of a whole, trusted window this one counts for.
-
-        overconfidence: how many times wider calibration found the errors than the network's beliefs.
-        """
+    def __init__(self, fix: Fix, cell_odds: Floats, grid: Grid, evidence: Evidence, weight: float) -> None:
+        """cell_odds: [cell], the belief. weight: how much of a whole, trusted window this one counts for."""
         self.radius_m, self._cell_m2 = fix.radius_m, grid.cell_m**2
         self.least_scatter_m2 = _CELL_SCATTER * self._cell_m2
         self._origin = complex(*grid.origin.tolist())
         self._position = complex(fix.x_m, fix.y_m) - self._origin
-        self._power, self._pull = weight * _BELIEF_POWER / overconfidence**2, weight * _PULL / fix.radius_m**2
+        self._power, self._pull = weight * evidence.belief_power, weight * evidence.pull / fix.radius_m**2
         top = cell_odds.item(cell_odds.argmax())
         likely = (cell_odds > _LEAST_ODDS * top).nonzero()[0]
         self._log_top = math.log(top)

@@ -1,12 +1,13 @@
 """One target from fix to fix: its floor, its track and its zone."""
 
 import math
+from operator import mul
 
 from edge.arrays import Floats
 from edge.fix import Fix
 from edge.model.grid import Grid
-from edge.model.manifest import GAUSSIAN_RADIUS_PER_SPREAD, Calibration
 from edge.model.zones import BuildingZones
+from edge.tracking.evidence import Evidence
 from edge.tracking.imm_filter import ImmFilter
 from edge.tracking.sighting import Sighting
 from edge.tracking.zone_keeper import ZoneKeeper
@@ -20,17 +21,17 @@ _STALE_AFTER_S = (
 )
 _CONTRADICTION_RADII = 2.0
 _RADIUS_PER_DEVIATION = 1.3  # of the track's own uncertainty along each axis, added in quadrature
+_TRAIL_S, _TRAVELLED_RADII = 3.0, 0.1  # a track this far ahead of its recent average is on the move
 # A long window may have been spread over metres of a walk, which no track can tell from standing still.
 _FRESH_S, _WALK_M_PER_S = 0.25, 1.5
 
 
 class TargetTracker:
-    def __init__(self, zones: BuildingZones, grid: Grid, calibration: Calibration) -> None:
-        self._zones, self._grid = zones, grid
-        self._least_radius_share = math.sqrt(calibration.shared_error)
-        self._overconfidence = calibration.radius_per_spread / GAUSSIAN_RADIUS_PER_SPREAD
+    def __init__(self, zones: BuildingZones, grid: Grid, evidence: Evidence) -> None:
+        self._zones, self._grid, self._evidence = zones, grid, evidence
         self._last_s = self._sure_s = self._borne_out_s = -math.inf
         self._filter: ImmFilter | None = None
+        self._trail = 0j  # the track's average over the last few seconds
         self._floor: int | None = None
         self._first_elsewhere: Fix | None = None  # the first of a run of fixes on another floor
         self._floor_was_sure = False
@@ -70,13 +71,16 @@ class TargetTracker:
         heard = complex(fix.x_m, fix.y_m)
         if self._filter and gap_s <= _FRESH_START_AFTER_S:
             weight = min(gap_s / _WHOLE_WINDOW_S, 1) * (_UNFAMILIAR_WEIGHT if doubted else 1)
-            sighting = Sighting(fix, cell_odds, self._grid, weight, self._overconfidence)
+            sighting = Sighting(fix, cell_odds, self._grid, self._evidence, weight)
             self._filter.update(sighting, fix.time_s - age_s)
             position, variance = self._filter.position_after(age_s)
             if doubted or not self._is_stale(fix, abs(position - heard)):
-                return position, self._radius_m(self._filter, fix.radius_m, variance)
+                # Movement averages part of a single fix's error out, and the track adds an uncertainty of its own.
+                averaged_out = 1 - sum(map(mul, self._filter.chances, self._evidence.radius_shares))
+                kept_m = fix.radius_m * (1 - averaged_out * self._travelled(position, fix.radius_m, gap_s))
+                return position, math.hypot(kept_m, _RADIUS_PER_DEVIATION * math.sqrt(variance))
         self._filter = ImmFilter(heard, fix.radius_m, fix.time_s - age_s)
-        self._borne_out_s = fix.time_s
+        self._borne_out_s, self._trail = fix.time_s, heard
         return heard, fix.radius_m
 
     def _is_stale(self, trusted: Fix, apart_m: float) -> bool:
@@ -85,10 +89,10 @@ class TargetTracker:
         since_s = min(self._sure_s, self._borne_out_s)
         return apart_m > trusted.radius_m and trusted.time_s - since_s > _STALE_AFTER_S
 
-    def _radius_m(self, track: ImmFilter, single_m: float, variance: float) -> float:
-        """From a single fix's radius, less what movement has averaged out, and the track's own variance."""
-        share = max(track.radius_share, self._least_radius_share)
-        return math.hypot(share * single_m, _RADIUS_PER_DEVIATION * math.sqrt(variance))
+    def _travelled(self, position: complex, radius_m: float, gap_s: float) -> float:
+        """From 0 to 1: how clearly the track is getting anywhere. Noisy fixes alone can pass for movement."""
+        self._trail += (position - self._trail) * gap_s / (_TRAIL_S + gap_s)
+        return min(abs(position - self._trail) / (_TRAVELLED_RADII * radius_m), 1.0)
 
     def _has_changed_floor(self, fix: Fix, gap_s: float) -> bool:
         """One stray fix must not move a target upstairs, unless it was silent long enough to go there."""

@@ -6,6 +6,7 @@ from edge.fix import Fix
 from edge.model.grid import Grid
 from edge.model.manifest import Calibration, Zone
 from edge.model.zones import BuildingZones
+from edge.tracking.evidence import evidence_for
 from edge.tracking.target_tracker import TargetTracker
 
 NOISE_M = 0.4  # per axis
@@ -15,13 +16,13 @@ _CELLS = np.mgrid[-12:12:0.4, -12:12:0.4].reshape(2, -1).T
 
 
 class OpenFloor:
-    def __init__(self, origin=0j, shared_error=0.0):
+    def __init__(self, origin=0j, shared_error=0.0, levels_alone=False):
         self._origin, self._cells = origin, _CELLS @ [1, 1j]
         grid = Grid(_CELLS + np.array([origin.real, origin.imag]), np.zeros(len(_CELLS), int), 0.4)
         calibration = Calibration(
             radius_per_spread=1.71, shared_error=shared_error, most_novelty=1, most_off_map=1
         )
-        self._tracker = TargetTracker(ZONES, grid, calibration)
+        self._tracker = TargetTracker(ZONES, grid, evidence_for(calibration, levels_alone=levels_alone))
 
     def see(self, time_s, position, floor=0, quality="good", age_s=0.0, deviations_m=(NOISE_M, NOISE_M)):
         apart = self._cells - position

@@ -73,6 +73,21 @@ def test_the_radius_shrinks_only_by_what_movement_can_average_out():
     assert radius_m(0, shared_error=0) > 0.85 * RADIUS_M
 
 
+def test_levels_that_scatter_about_one_place_keep_their_radius_but_a_slow_walk_earns_a_smaller_one():
+    def radius_m(speed_m_per_s, levels_alone):
+        floor = OpenFloor(shared_error=0.3, levels_alone=levels_alone)
+        return floor.follow(circling(speed_m_per_s, 0.5), 0.5)[2][50:].mean()
+
+    assert radius_m(0, levels_alone=True) > 0.85 * RADIUS_M
+    assert radius_m(0.3, levels_alone=True) < 0.9 * radius_m(0.3, levels_alone=False)
+
+
+def test_the_radius_is_whole_again_soon_after_a_walk_ends():
+    floor = OpenFloor()
+    fixes = [floor.see(0.2 * index, min(0.05 * index, 10) + 0j) for index in range(260)]
+    assert fixes[199].radius_m < 0.7 * RADIUS_M < 0.95 * RADIUS_M < fixes[-1].radius_m
+
+
 @pytest.mark.parametrize("index", range(len(MODES)))
 def test_a_step_agrees_with_van_loans_solution(index):
     mode, before = MODES[index], np.array([[0.5, 0.1], [0.1, 0.3]])
