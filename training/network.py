@@ -41,7 +41,9 @@ def build_dense(
 
 
 _FOR_CSI = Recipe(partial(build_dense, (256, 192, 128)), 0.5, {"expected": 15.0, "noise": 4.0})
-_FOR_LEVELS = Recipe(partial(build_dense, (256, 128)), 0.2, {"expected": 5.0}, label_blur_spacings=0.4)
+_FOR_LEVELS = Recipe(
+    partial(build_dense, (256, 128)), 0.2, {"expected": 5.0}, label_blur_spacings=0.4, corrects_off_map=False
+)
 
 
 def dense_trainer(source: ExampleSource, grid: SurveyGrid, rng: np.random.Generator) -> Int8Trainer:

@@ -17,7 +17,7 @@ class ExampleKind(NamedTuple):
     source: str  # an `ExampleSource` class
     epochs: int = 18  # the default, for a small site
     cells_for_epochs: int = 1000  # a larger grid gets more epochs, in proportion
-    most_cells: int = 4096  # on all floors together; a larger site gets larger cells
+    most_cells: int = 8192  # on all floors together; a larger site gets larger cells
     false_alarms_off_map: float = (
         0.03  # the share of held-out windows that may be taken for being off the map
     )

@@ -32,12 +32,15 @@ class SampledTrainer(Int8Trainer):
             for step, own in enumerate(cells.query(apart_by_floor(xy, floor[..., 0]))[1]):
                 take_step(self._candidates(own), *tf.nest.map_structure(itemgetter(step), batches))
             on_progress(STEPS_PER_CALL)
-        position.set_weights([head[0].numpy().T, head[1].numpy()])
+        kernel, bias = (np.array(variable) for variable in head)
+        if self._recipe.corrects_off_map:  # it was a candidate in every step, and each cell only in some
+            bias[-1] += np.log(max(1, len(self._grid.cells) / _CANDIDATE_CELLS))
+        position.set_weights([kernel.T, bias])
 
     def _candidates(self, own: Indices) -> Indices:
         """The examples' own cells [example], filled up with others at random, and then "off the map".
 
-        Examples fall about evenly on the cells, so each is as likely to be chosen, and no logit needs a correction.
+        Examples fall about evenly on the cells, so each is as likely to be chosen, and no cell needs a correction.
         """
         cells = len(self._grid.cells)
         order, count = self._rng.random(cells), min(_CANDIDATE_CELLS, cells)

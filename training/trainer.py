@@ -35,14 +35,14 @@ class Trainer(Protocol):
 class Recipe(NamedTuple):
     """A network, and how to train it."""
 
-    build: Callable[
-        [Examples, int, Iterator[int]], keras.Model
-    ]  # from sample examples, the cells' count, seeds
+    # From sample examples, the number of cells, and seeds.
+    build: Callable[[Examples, int, Iterator[int]], keras.Model]
     weight_decay: float
     loss_weights: Mapping[str, float]  # by output, beside 1 for the position
-    label_blur_spacings: float = (
-        0.0  # the least, where a signal cannot tell a survey's neighbouring points apart
-    )
+    # The least blur of a position, where a signal cannot tell a survey's neighbouring points apart.
+    label_blur_spacings: float = 0.0
+    # Whether a sampled softmax's odds of being off the map are scaled up to those that a full one would give.
+    corrects_off_map: bool = True
 
 
 class Int8Trainer:
