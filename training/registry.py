@@ -10,7 +10,6 @@ from firmware_bridge.errors import WavefixError
 DEFAULT_FRONT_END, DEFAULT_NETWORK = "csi", "dense"
 FRONT_END_FOR_BOARDS = "tags"  # replaces the default when several boards heard a tag
 FRONT_END_FOR_LEVELS = "levels"  # replaces both when the survey holds no CSI
-FRONT_ENDS_FOR_CSI = (DEFAULT_FRONT_END, FRONT_END_FOR_BOARDS)
 
 
 class ExampleKind(NamedTuple):

@@ -30,7 +30,6 @@ from training.registry import (
     EXAMPLES,
     FRONT_END_FOR_BOARDS,
     FRONT_END_FOR_LEVELS,
-    FRONT_ENDS_FOR_CSI,
     NETWORKS,
 )
 from training.scores import summarise
@@ -134,7 +133,7 @@ def _read(
     screened = screen_survey(survey, captures, source_type, moments_for, progress, levels_alone=levels_alone)
     samples = _sample_packets(screened, captures, 1 if levels_alone else INDEPENDENT_PACKETS)
     visits = screened.visits
-    if frontend in FRONT_ENDS_FOR_CSI:
+    if frontend == DEFAULT_FRONT_END:  # for tags, learning routes costs accuracy everywhere else
         visits = replace(
             visits, routes=find_routes(visits, screened.sources, captures, screened.preprocessor)
         )
@@ -163,7 +162,7 @@ def _measurements(
     on_passes = [(fold, result) for fold, result in tested if fold.passes is not None]
     results = [result for _, result in on_visits]
     # The paper's front ends keep no levels or amplitudes for nearest neighbours to use.
-    has_levels = frontend in (*FRONT_ENDS_FOR_CSI, FRONT_END_FOR_LEVELS)
+    has_levels = frontend in (DEFAULT_FRONT_END, FRONT_END_FOR_BOARDS, FRONT_END_FOR_LEVELS)
     true_xy = np.concatenate([result.true_xy for result in results])
     floor_right = np.concatenate([result.floor_right for result in results])
     return Measurements(
