@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import expit
 
 from edge.arrays import Flags, Floats, Indices
 from edge.features.moments import Moments
@@ -90,6 +91,7 @@ def calibrate(
         # and the model will be used for months.
         radius_per_spread=max(GAUSSIAN_RADIUS_PER_SPREAD, ratio),
         shared_error=shared_error(results),
+        usual_off_map_chance=expit(quantile([result.off_map for result in results], 0.5)),
         most_novelty=most_novelty
         or quantile([result.novelty for result in results], 1 - _FALSE_ALARMS_NOVELTY),
         most_off_map=max(0.0, off_map),  # never while the surveyed floor is the likelier

@@ -9,7 +9,7 @@ from edge.inference.belief import Estimate
 from edge.model.file import Model
 
 _SURE_OF_FLOOR = 0.75
-# The belief covers only the surveyed cells. The radius adds this many, times the chance of being somewhere else.
+# The belief covers only the surveyed cells. The radius adds this many, times any unusual chance of being elsewhere.
 _OFF_MAP_CELLS = 20
 # Every scan misses a few senders, and a model of levels alone is trained for that. So its fix is degraded only
 # where this share of the senders that it should have had are missing.
@@ -27,7 +27,8 @@ class QualityCheck:
         calibration, (x_m, y_m), floor = self._model.manifest.calibration, estimate[:2], estimate.floor
         radius_m = estimate.spread_m * calibration.radius_per_spread
         if not self._model.manifest.has_levels_alone:
-            radius_m += _OFF_MAP_CELLS * self._model.manifest.cell_m * _chance(estimate.off_map)
+            excess = max(_chance(estimate.off_map) - calibration.usual_off_map_chance, 0)
+            radius_m += _OFF_MAP_CELLS * self._model.manifest.cell_m * excess
         missing = () if all(count) else self._missing(estimate.cell, count)
         is_familiar = (
             estimate.novelty <= calibration.most_novelty

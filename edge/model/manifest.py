@@ -41,6 +41,8 @@ class Calibration(_Stored):
     # The share of the squared error that neighbouring places have in common, and that no track can average out.
     # The default is for models from before it was measured.
     shared_error: float = Field(default=0.3, ge=0, le=1)
+    # The median chance of being off the map. A greater one widens the radius; older models never do that.
+    usual_off_map_chance: float = Field(default=1.0, ge=0, le=1)
     # Above either of these, a fix is unfamiliar.
     most_novelty: float = Field(validation_alias="unfamiliar_misfit", serialization_alias="unfamiliar_misfit")
     most_off_map: float = Field(

@@ -16,9 +16,7 @@ _UNFAMILIAR_WEIGHT = 0.25  # of an unfamiliar fix in the track, beside a trusted
 _WHOLE_WINDOW_S = 0.15  # windows that come closer together share their packets, and count for less
 _FRESH_START_AFTER_S = 15.0
 _FLOOR_CHANGE_S, _STAIRS_S = 0.5, 5.0
-_STALE_AFTER_S = (
-    1.5  # without a trusted fix that bears the track out; then one that contradicts it replaces it
-)
+_STALE_AFTER_S = 1.5  # without a trusted fix that bears the track out; then a contradiction replaces it
 _CONTRADICTION_RADII = 2.0
 _RADIUS_PER_DEVIATION = 1.3  # of the track's own uncertainty along each axis, added in quadrature
 _TRAIL_S, _TRAVELLED_RADII = 3.0, 0.1  # a track this far ahead of its recent average is on the move
