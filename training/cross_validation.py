@@ -49,16 +49,7 @@ def train_and_cross_validate(
     # A route's detail is learnt last, so brief training would say little about held-out passes.
     fold_steps = [round(steps * _FOLD_SHARE_OF_STEPS) if fold.passes is None else steps for fold in folds]
     abandoned = Event()
-
-    def progress_bar(description: str, total: int) -> Callable[[int], None]:
-        task = progress.add_task(description, total=total)
-
-        def advance(done: int) -> None:
-            if abandoned.is_set():
-                raise InterruptedError
-            progress.advance(task, done)
-
-        return advance
+    progress_bar = partial(_progress_bar, progress, abandoned)
 
     def train(
         some: Visits, steps: int, stream: int, advance: Callable[[int], None]
@@ -92,3 +83,17 @@ def train_and_cross_validate(
             return *final.result(), [(fold, result) for fold, result in results if result]
         finally:
             abandoned.set()  # or Ctrl-C would wait for the training to end
+
+
+def _progress_bar(
+    progress: Progress, abandoned: Event, description: str, total: int
+) -> Callable[[int], None]:
+    """A function that advances a new bar, and that stops the training once it is abandoned."""
+    task = progress.add_task(description, total=total)
+
+    def advance(done: int) -> None:
+        if abandoned.is_set():
+            raise InterruptedError
+        progress.advance(task, done)
+
+    return advance
