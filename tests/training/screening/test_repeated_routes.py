@@ -85,7 +85,7 @@ def test_a_repeated_route_is_learnt_in_finer_detail_than_a_map_has(tmp_path):
     result = locate_windows(
         Estimator(source.front_end, network, grid), passes.moments, passes.xy, passes.floor
     )
-    assert result.errors_m.mean() < 0.4  # the map alone gives about 0.8 m
+    assert result.errors_m.mean() < 0.4  # the map alone gives about 0.7 m
     assert np.mean(result.errors_m < 1.71 * result.spread_m) > 0.9
 
 
