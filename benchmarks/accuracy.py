@@ -94,6 +94,10 @@ def _walk_and_faults(folder: Path, model_file: Path, scratch: Path) -> None:
     )
     result = json.loads(wavefix("evaluate", model_file, walk, "--json").output)
     _print_result(f"{folder.name}, walk", result)
+    for turning in folder.parents[1].glob(f"sites/{folder.name}-turning/survey.csv"):
+        _print_result(
+            f"{folder.name}, turning", json.loads(wavefix("evaluate", model_file, turning, "--json").output)
+        )
     print(
         f"\nZone changes: {result['moving']['zone_changes']}, real {result['moving']['true_zone_changes']}.\n"
     )
