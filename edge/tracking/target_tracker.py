@@ -20,6 +20,9 @@ _STALE_AFTER_S = 1.5  # without a trusted fix that bears the track out; then a c
 _CONTRADICTION_RADII = 2.0
 _RADIUS_PER_DEVIATION = 1.3  # of the track's own uncertainty along each axis, added in quadrature
 _TRAIL_S, _TRAVELLED_RADII = 3.0, 0.1  # a track this far ahead of its recent average is on the move
+_OLD_READINGS_S = (
+    1.0  # older ones stand in several windows, or are too few, so their error does not average out
+)
 # A long window may have been spread over metres of a walk, which no track can tell from standing still.
 _FRESH_S, _WALK_M_PER_S = 0.25, 1.5
 
@@ -75,6 +78,8 @@ class TargetTracker:
             if doubted or not self._is_stale(fix, abs(position - heard)):
                 # Movement averages part of a single fix's error out, and the track adds an uncertainty of its own.
                 averaged_out = 1 - sum(map(mul, self._filter.chances, self._evidence.radius_shares))
+                if max(age_s, gap_s / 2) > _OLD_READINGS_S:
+                    averaged_out = 0.0
                 kept_m = fix.radius_m * (1 - averaged_out * self._travelled(position, fix.radius_m, gap_s))
                 return position, math.hypot(kept_m, _RADIUS_PER_DEVIATION * math.sqrt(variance))
         self._filter = ImmFilter(heard, fix.radius_m, fix.time_s - age_s)
