@@ -56,8 +56,8 @@ printf '%s\n' ${EXTRAS:-} | cat - "$home/current/extras.txt" 2>/dev/null | sort 
 install "$checkout/systemd/arm-radio.sh" "$release/"
 (cd / && "$release/bin/python" -c 'import edge.daemon.roles')
 if [ -n "$model" ]; then
-  "$release/bin/python" -I -c 'import pathlib, sys, edge.model.file as file
-try: file.load_model(pathlib.Path(sys.argv[1]))
+  "$release/bin/python" -I -c 'import pathlib, sys, edge.loading as loading
+try: loading.load_model(pathlib.Path(sys.argv[1]))
 except Exception as error: sys.exit(f"install.sh: {error}")' "$model"
   install -m 644 "$model" "$settings/.site.wavefix"
   mv "$settings/.site.wavefix" "$settings/site.wavefix"

@@ -7,6 +7,7 @@ from importlib import import_module
 from unittest import mock
 
 import numpy as np
+import pytest
 
 import benchmarks
 from benchmarks import plain_script
@@ -26,6 +27,7 @@ def test_every_benchmark_imports_and_is_part_of_the_one_command():
     )
 
 
+@pytest.mark.slow
 def test_the_plain_script_does_the_job_that_it_is_timed_on(shared, tmp_path, capsys):
     survey = read_survey(shared / "surveys/hummingboard/survey.csv")
     plain_script.fit(survey.path, tmp_path / "model")

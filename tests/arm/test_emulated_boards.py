@@ -11,6 +11,8 @@ import pytest
 
 from tests.commands import eventually, json_lines, wavefix
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -102,6 +102,7 @@ def test_an_array_that_cannot_be_streamed_is_refused_past_the_limit(path, monkey
         list(saved(path, csi=np.asfortranarray(CSI)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("direction", [1, -1])
 def test_a_large_file_is_never_held_whole(direction, path):
     csi, time_s = np.ones((5000, 2, 2, 256), np.complex64), np.arange(5000)[::direction]

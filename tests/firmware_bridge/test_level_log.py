@@ -122,6 +122,7 @@ def test_an_accent_far_into_a_windows_file_is_read(log):
     assert readings(capture)[-1] == (2, "küche", -60)
 
 
+@pytest.mark.slow
 def test_large_scans_in_any_order_are_kept_whole_in_little_memory(log):
     rows = [f"{scan},ap{sender},-70\n" for scan in range(20) for sender in range(1500)]
     random.Random(0).shuffle(rows)

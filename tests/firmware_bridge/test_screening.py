@@ -188,6 +188,7 @@ def test_no_real_capture_loses_a_packet(shared):
     assert {path.name: lost for path in paths if (lost := left_out(path))} == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["crisloc-lab", "crisloc-building", "csu-nexmon", "esp32-grid", "hummingboard"]
 )

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy.spatial.distance import cdist
 
 from training.grid import lay_out_grid
@@ -23,6 +24,7 @@ def test_a_corridor_of_single_points_has_no_gaps():
     assert cdist(np.column_stack([np.linspace(0, 38, 200), np.zeros(200)]), cells).min(axis=1).max() < 0.5
 
 
+@pytest.mark.slow
 def test_a_large_floor_gets_larger_cells_and_a_far_point_costs_nothing():
     points = np.vstack([np.indices((80, 40)).reshape(2, -1).T, [(1e6, 1e6)]])
     assert MAX_CELLS / 2 < len(one_floor(points).cells) <= MAX_CELLS

@@ -89,6 +89,7 @@ def test_doctor_tells_a_noisy_sender_from_stray_noise(walk, tmp_path, every, sta
     assert "another cable" not in str(findings)
 
 
+@pytest.mark.slow
 def test_doctor_on_a_port_that_repeats_one_line_or_whose_clock_is_stuck(tmp_path):
     with esp32(tmp_path / "one", lambda _: csi_lines(0)) as source:
         assert f"from {SENDERS[0]} (frozen CSI)" in failure(examine(source=source, seconds=3))
@@ -176,6 +177,7 @@ def test_a_board_with_a_stuck_clock_reports_its_sound_tag_and_names_no_passer_by
     assert passer_by not in log + json.dumps(heard.messages)
 
 
+@pytest.mark.slow
 def test_survey_saves_no_point_from_a_frozen_device(tmp_path):
     def prints(packet):
         return esp32_line(0).replace(b"%d" % time_us(0), b"%d" % time_us(10 * packet))

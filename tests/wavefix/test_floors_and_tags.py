@@ -13,6 +13,8 @@ from tests.commands import wavefix
 from training.simulator.surveyor import board_name
 from training.survey.survey import Walk, read_survey
 
+pytestmark = pytest.mark.slow
+
 BUILDING = ("--floors", 3, "--boards", "--width", 10, "--depth", 5, "--senders", 3, "--spacing", 1.25)
 BRIEFLY = ("--format", "intel5300", "--packets", 10, "--test-points", 12)
 

@@ -8,6 +8,7 @@ import pytest
 TRAINING_LIBRARIES = {"scipy", "matplotlib", "PIL", "tensorflow", "sklearn"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("modules", "absent"),
     [

@@ -89,6 +89,7 @@ def test_export_holds_every_packet_of_the_most_common_shape(name, path, tmp_path
     assert_same(exported, {layout: original[layout]})
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("content", ["feitcsi", "one value"])
 def test_the_plot_is_a_picture(content, path, tmp_path):
@@ -101,6 +102,7 @@ def test_the_plot_is_a_picture(content, path, tmp_path):
     assert (np.ptp(colours, axis=-1) > 0.1).mean() > 0.05
 
 
+@pytest.mark.slow
 def test_names_from_the_file_stay_text(path, tmp_path):
     save_generic(path, ["[/bold]x", "\x1b[2Jy", r"$\nocommand$", ":smile:"])
     text = run(path, "--plot", tmp_path / "out.png")
@@ -109,6 +111,7 @@ def test_names_from_the_file_stay_text(path, tmp_path):
         assert shown in text
 
 
+@pytest.mark.slow
 def test_the_table_of_senders_is_bounded(path):
     save_generic(path, [f"s{number}" for number in range(capture_summary.MAX_SENDERS + 10)])
     described = json.loads(run(path, "--json"))

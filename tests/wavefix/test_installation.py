@@ -10,6 +10,8 @@ import pytest
 
 from tests.commands import eventually, wavefix
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

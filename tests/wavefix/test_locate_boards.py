@@ -43,6 +43,7 @@ def expected():
     return fixes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [{}, {"listed": True}, {"listed": True, "raw": True}])
 def test_each_points_files_give_the_answer_of_all_the_boards_together(tmp_path, expected, kind):
     first, second = (point(tmp_path, number, **kind) for number in (1, 2))
@@ -64,6 +65,7 @@ def test_one_boards_file_alone_is_refused(tmp_path):
     assert "holds only what board-1 heard" in refusal("locate", MODEL, point(tmp_path)[0])
 
 
+@pytest.mark.slow
 def test_no_fix_is_good_while_a_board_is_unaccounted_for(tmp_path):
     files = point(tmp_path)
     for left_out in files:
@@ -72,6 +74,7 @@ def test_no_fix_is_good_while_a_board_is_unaccounted_for(tmp_path):
         assert "good" not in qualities
 
 
+@pytest.mark.slow
 def test_files_with_other_names_are_joined_only_where_that_is_clear(tmp_path, expected):
     first, second = (
         [file.rename(file.with_name(f"take {file.name}")) for file in point(tmp_path, n)] for n in (1, 2)

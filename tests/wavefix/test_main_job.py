@@ -27,6 +27,7 @@ def test_the_model_beats_its_baselines_still_and_moving(model_file, site):
     assert "nearest neighbours" in wavefix("evaluate", model_file, site / "survey.csv").stdout
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_file_and_test_rows_play_no_part(tmp_path):
     wavefix("simulate", "-o", tmp_path / "site", "--width", 5, "--depth", 4, "--senders", 2)
     survey = tmp_path / "site/survey.csv"

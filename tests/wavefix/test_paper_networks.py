@@ -59,6 +59,7 @@ def test_the_multi_task_lstm_trains_converts_and_runs_in_the_daemon(survey, tmp_
     assert np.median([fix["x"] for fix in heard.payloads("wavefix/target/desk/position")]) > 3
 
 
+@pytest.mark.slow
 def test_the_channel_lstm_gives_no_position_to_act_on(survey, tmp_path, monkeypatch):
     monkeypatch.setattr("training.cross_validation._STEPS_PER_EPOCH", 2)
     trained = train_model(

@@ -53,6 +53,7 @@ def test_without_tracking_a_window_is_ten_packets_of_its_busiest_sender():
     assert 10 <= run.packets_per_fix <= 10 * senders
 
 
+@pytest.mark.slow
 def test_a_live_source_is_timed_until_it_is_stopped(monkeypatch):
     driver, connector = socket.socketpair(type=socket.SOCK_DGRAM)
     monkeypatch.setattr(netlink, "open_connector", lambda _: connector)
@@ -83,6 +84,7 @@ def test_a_run_saved_on_windows_opens(saved, tmp_path, encoding):
     assert read_profile(tmp_path / "run.json") == read_profile(saved)
 
 
+@pytest.mark.slow
 def test_mistakes_get_one_message(saved, tmp_path):
     (tmp_path / "cut.json").write_text(saved.read_text()[:200])
     assert "cut.json: not a saved profile" in refusal("profile", CSI, tmp_path / "cut.json")

@@ -7,6 +7,8 @@ import pytest
 from edge.loading import load_model
 from tests.commands import eventually, wavefix
 
+pytestmark = pytest.mark.slow
+
 
 def trained(survey, model, *options):
     wavefix("train", survey, "-o", model, *options)

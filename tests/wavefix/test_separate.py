@@ -34,6 +34,7 @@ def raw(rng, tmp_path):
     return tmp_path / "x.cf32"
 
 
+@pytest.mark.slow
 def test_channels_symbols_and_plot_of_an_unsynchronised_recording(rng, tmp_path, out, caplog):
     truth = multipath(rng, [0.2, 1.6, 2.9], GUARDED)
     air = transmit(rng, truth, 30, GUARDED, start=20, offset_bins=0.25)

@@ -26,6 +26,7 @@ TINY = Plan(
 )
 
 
+@pytest.mark.slow
 def test_a_tiny_study_writes_its_tables_and_figures_and_goes_on_after_an_interruption(
     tmp_path, monkeypatch, capsys
 ):

@@ -25,6 +25,7 @@ def packets_of(recording):
     ]
 
 
+@pytest.mark.slow
 def test_a_survey_is_killed_in_mid_walk_and_resumed_without_loss(tmp_path):
     site = tmp_path / "site"
     with simulated_esp32(tmp_path) as device:
@@ -66,6 +67,7 @@ def test_a_survey_is_killed_in_mid_walk_and_resumed_without_loss(tmp_path):
             )
 
 
+@pytest.mark.slow
 def test_a_piped_walk_swallows_no_point_and_what_would_mislead_is_said(tmp_path):
     _, card, _ = build(SimulationPlan((10, 5), 3))
     heard = card.record(np.tile([2.0, 2.0], (100, 1)))
@@ -144,6 +146,7 @@ def test_boards_record_a_tag_together_and_a_dead_board_is_named_at_once(broker, 
     assert "recorded by several boards" in refusal("survey", "--source", file, "--out", tmp_path / "site")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -33,17 +33,20 @@ def surveyed(tmp_path, packets, settings=""):
     return set(read_capture(tmp_path / "site" / entry["file"]).sender), entry["warning"]
 
 
+@pytest.mark.slow
 def test_a_replaced_sender_is_recorded_under_its_old_address(tmp_path, heard):
     replaced = replace(heard, sender=np.where(heard.sender == OLD, NEW, heard.sender))
     settings = f'aliases = {{ "AA-BB-CC-00-00-09" = "{OLD}" }}'
     assert surveyed(tmp_path, replaced, settings) == (set(heard.sender), "")
 
 
+@pytest.mark.slow
 def test_a_point_at_which_both_the_old_and_the_new_sender_are_heard_is_poor(tmp_path, heard):
     _, warning = surveyed(tmp_path, heard, f'aliases = {{ "{sender_address(1)}" = "{OLD}" }}')
     assert "`aliases` makes them one" in warning
 
 
+@pytest.mark.slow
 def test_a_point_is_poor_if_a_sender_is_frozen_even_at_the_first(tmp_path, heard):
     csi, is_frozen = heard.csi.copy(), heard.sender == OLD
     csi[is_frozen] = csi[is_frozen][0]

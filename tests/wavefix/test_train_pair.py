@@ -24,6 +24,7 @@ def record(path, echo_taps, rng):
     return path
 
 
+@pytest.mark.slow
 def test_places_are_told_apart_by_weak_echoes_and_in_either_order(tmp_path):
     rng, rows = np.random.default_rng(0), ["file,x,y,session,split"]
     for day in range(2):

@@ -27,6 +27,7 @@ def test_python_m_wavefix_ignores_them(folder):
     assert json.loads(wavefix("profile", MODEL, "--json", "--seconds", 0.1).stdout)["fixes"] > 0
 
 
+@pytest.mark.slow
 def test_the_processes_of_a_comparison_ignore_them(folder):
     command = [Path(sys.executable).with_name("wavefix"), "profile", MODEL, MODEL, "--json", "--seconds=0.1"]
     assert len(json.loads(subprocess.check_output(command))) == 2

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -204,11 +205,15 @@ def test_a_target_is_lost_when_packets_go_on_but_no_longer_give_a_fix(
     model, site, broker, tmp_path, monkeypatch
 ):
     heard, source = broker.subscribe(), open_source(str(site / "walk.dat"), loop=True)
+    has_died = threading.Event()  # one of a pair of senders
+    monkeypatch.setattr(
+        CsiFrontEnd, "answerable", lambda _, moments: np.full(len(moments.count), not has_died.is_set())
+    )
     with in_thread(changed(model, tmp_path / "impatient", lost_after_s=1.0), broker, source):
         eventually(lambda: heard.texts(EVENT))
-        with monkeypatch.context() as patch:  # as when one of a pair of senders dies
-            patch.setattr(CsiFrontEnd, "answerable", lambda _, moments: np.zeros(len(moments.count), bool))
-            eventually(lambda: heard.payloads(EVENT)[-1]["type"] == "lost")
+        has_died.set()
+        eventually(lambda: heard.payloads(EVENT)[-1]["type"] == "lost")
+        has_died.clear()
         eventually(lambda: heard.payloads(STATE)[-1]["present"])
 
 

@@ -100,6 +100,7 @@ def test_the_example_lets_any_receiver_write_its_own_target_and_no_other(client)
     assert list(connection.refusals.listed()) == forbidden
 
 
+@pytest.mark.slow
 def test_refused_events_are_kept_and_reported_until_the_rules_are_mended(tmp_path):
     with GuardedMosquitto(tmp_path, "pattern readwrite wavefix/node/%u/#\n", USERS) as broker:
         heard, arguments = broker.subscribe(), receiver(broker, tmp_path)
@@ -150,6 +151,7 @@ def test_a_refused_target_holds_up_no_other_and_keeps_its_order(tmp_path, monkey
     assert [event["zone"] for event in heard.payloads(EVENT) if event["type"] == "enter"] == zones
 
 
+@pytest.mark.slow
 def test_doctor_for_a_building_names_a_node_whose_messages_are_refused(tmp_path):
     with GuardedMosquitto(tmp_path, OWN_NODE_ONLY, USERS) as broker, daemon(*receiver(broker, tmp_path)):
         heard = broker.subscribe()

@@ -32,6 +32,7 @@ def fixes_from(*publishers):
     return step
 
 
+@pytest.mark.slow
 def test_a_broker_that_speaks_only_mqtt_3_gets_positions_and_events():
     pytest.importorskip("amqtt")
     topics = set()
@@ -130,6 +131,7 @@ def test_a_status_left_online_by_a_power_cut_does_not_keep_the_name(broker):
         assert not connection.is_name_taken
 
 
+@pytest.mark.slow
 def test_two_of_one_name_that_cannot_hear_each_other_both_fall_silent(tmp_path):
     with (
         GuardedMosquitto(tmp_path, "pattern write wavefix/+/%u/#\n", ["cart7"]) as broker,

@@ -25,6 +25,7 @@ def first_blocks(rng, count, delays, snr_db, waveform=PLAIN, levels_db=0):
     return np.array(errors), np.array(reliable), air
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("taps", [1, 3, 10, 30])
 def test_comes_within_two_decibels_of_knowing_every_symbol(rng, taps):
     errors, reliable, air = first_blocks(rng, 11, range(taps), 25)
@@ -33,30 +34,35 @@ def test_comes_within_two_decibels_of_knowing_every_symbol(rng, taps):
     assert reliable.sum() >= 10
 
 
+@pytest.mark.slow
 def test_paths_between_taps_and_guard_bands(rng):
     errors, reliable, _ = first_blocks(rng, 5, [0.4, 1.7, 2.2, 5.6], 25, GUARDED)
     assert reliable.all()
     assert errors.max() < -50
 
 
+@pytest.mark.slow
 def test_a_much_weaker_transmitter(rng):
     errors, reliable, _ = first_blocks(rng, 6, range(10), 25, levels_db=[0, -10])
     assert reliable.all()
     assert np.median(errors) < -49
 
 
+@pytest.mark.slow
 def test_in_strong_noise_most_blocks_are_right_and_none_is_wrongly_trusted(rng):
     errors, reliable, _ = first_blocks(rng, 5, range(10), 10)
     assert np.sum(errors < -20) >= 4
     assert errors[reliable].max() < -15
 
 
+@pytest.mark.slow
 def test_hopeless_blocks_are_not_trusted(rng):
     errors, reliable, _ = first_blocks(rng, 2, range(20), 3)
     assert errors.min() > -15
     assert not reliable.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("transmitters", "modulation"), [(2, "16qam"), (1, "64qam"), (3, "qpsk"), (1, "qpsk")]
 )
@@ -84,6 +90,7 @@ def test_other_numerologies_unsynchronised(rng, waveform):
     assert error_db(separation.channels, truth, waveform) < -40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sent", "assumed"),
     [
@@ -101,6 +108,7 @@ def test_the_wrong_waveform_is_not_trusted(rng, sent, assumed):
     assert not Separator(Waveform(*assumed), aligned=True).separate(air.samples).reliable
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("aligned", [True, False])
 def test_what_is_no_signal_is_not_trusted_and_does_no_harm(rng, aligned):
     separator, truth = Separator(PLAIN, aligned=aligned), multipath(rng, range(3))
@@ -147,6 +155,7 @@ def searches(monkeypatch):
     return started
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("aligned", "snr_db"), [(True, 25), (False, 25), (True, 15)])
 def test_a_stream_is_followed_without_searching_and_keeps_its_order(rng, searches, aligned, snr_db):
     separator, truth, errors = Separator(PLAIN, aligned=aligned), multipath(rng, range(10)), []
@@ -180,6 +189,7 @@ def test_after_a_jump_the_search_keeps_the_order(rng, searches):
     assert len(searches) > 3
 
 
+@pytest.mark.slow
 def test_the_papers_method_is_trusted_only_where_it_is_right(rng):
     separator = Separator(replace(PLAIN, symbols=2000), aligned=True)
     waveform = replace(PLAIN, symbols=2000)

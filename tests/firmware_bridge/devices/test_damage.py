@@ -28,12 +28,14 @@ def test_a_clean_stream_loses_nothing(name):
     assert not decoder.skipped
 
 
+@pytest.mark.slow
 @given(data=st.data())
 def test_where_the_stream_is_cut_makes_no_difference(name, data):
     pieces = cut(stream(name), data.draw(_places(stream(name))))
     assert_same(decode(FORMATS[name].decoder(), *pieces), decode(FORMATS[name].decoder(), stream(name)))
 
 
+@pytest.mark.slow
 def test_one_byte_at_a_time(name):
     data = FORMATS[name].header + b"".join(records(name)[1:3])
     pieces = cut(data, range(len(data)))
@@ -58,6 +60,7 @@ def test_a_record_that_lost_bytes_is_dropped_and_the_next_one_kept(name):
     assert decoder.skipped.total() == 1
 
 
+@pytest.mark.slow
 @given(data=st.data())
 def test_decoding_resumes_after_cuts_flips_and_splices(name, data):
     before = FORMATS[name].header + b"".join(records(name)[: _MIDDLE.start])
@@ -86,6 +89,7 @@ def test_decoding_resumes_after_cuts_flips_and_splices(name, data):
     assert _channels(survivors) >= _channels(decode(FORMATS[name].decoder(), untouched))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("filler", [b"\0", b"\xff", b"7"])
 def test_huge_lengths_and_endless_junk_take_little_memory(name, filler):
     lying = bytearray(records(name)[5])

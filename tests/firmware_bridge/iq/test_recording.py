@@ -158,6 +158,7 @@ _VALUES = (
 )
 
 
+@pytest.mark.slow
 @given(
     fields=st.dictionaries(st.sampled_from(sigmf_files._GLOBAL_KEYS), _VALUES, max_size=1),
     capture=st.dictionaries(st.sampled_from(sigmf_files._CAPTURE_KEYS), _VALUES, max_size=2),

@@ -49,6 +49,7 @@ def test_shadowing_decorrelates_over_six_metres(sites):
     assert np.corrcoef(loss_db.T)[0, 1:] == pytest.approx(np.exp(-np.array([1, 6, 18]) / 6), abs=0.07)
 
 
+@pytest.mark.slow
 def test_delay_spread_and_path_count_are_those_of_the_published_procedure(sites):
     rng = np.random.default_rng(1)
     paths = [[each[0] for each in site.paths(HERE)] for site in sites]

@@ -11,6 +11,7 @@ def field(xy):
     return np.column_stack([-25 * np.log10(distance), 5 * np.cos(np.pi * offset[:, 1] / distance)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("side", [10, 25], ids=["exact", "inducing points"])
 def test_the_map_is_closer_to_the_truth_than_the_survey_and_knows_its_own_error(side):
     rng = np.random.default_rng(0)

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from firmware_bridge.devices.esp32 import Esp32Decoder
 from firmware_bridge.live.device import DeviceSource
@@ -37,6 +38,7 @@ class FreezingDevice(DeviceSource):
         return [replace(packets, time_s=np.full(len(packets), time.monotonic()))] if len(packets) else []
 
 
+@pytest.mark.slow
 def test_no_point_is_good_while_a_sender_is_frozen(tmp_path):
     device, senders = FreezingDevice(), [sender_address(index) for index in range(3)]
     with closing(SurveyFolder(tmp_path)) as folder, closing(Recorder(device, folder, 0.3)) as recorder:

@@ -54,6 +54,7 @@ def test_each_fault_gets_its_own_warning(route, groups, seconds, warning):
     assert [warning in each for each in found] == [True] * bool(warning), found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["hummingboard", "esp32-grid", "crisloc-building"])
 def test_few_recordings_of_real_surveys_are_called_poor(shared, name):
     folder = shared / "surveys" / name

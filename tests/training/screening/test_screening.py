@@ -46,6 +46,7 @@ def edited(site, changes):
     return site.table([row | changes.get(index, {}) for index, row in enumerate(site.rows)])
 
 
+@pytest.mark.slow
 def test_a_clean_survey_loses_nothing_and_is_decoded_once(surveyed, caplog, monkeypatch):
     readings, decode = Counter(), Capture.__iter__
     monkeypatch.setattr(Capture, "__iter__", lambda self: readings.update([self.path]) or decode(self))
@@ -58,6 +59,7 @@ def test_a_clean_survey_loses_nothing_and_is_decoded_once(surveyed, caplog, monk
     assert set(readings.values()) == {1, 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
@@ -79,6 +81,7 @@ def test_wrong_rows_are_named_and_leave_no_trace(surveyed, caplog, changes, reas
     assert np.array_equal(result.visits.xy, clean.visits.xy)
 
 
+@pytest.mark.slow
 def test_a_mistyped_floor_is_left_out(surveyed, caplog):
     result = screened(edited(surveyed, {index: {"floor": 11 if index == 20 else 1} for index in range(48)}))
     assert result.survey.floors == [1]
@@ -91,6 +94,7 @@ def test_a_lone_point_with_a_signal_of_its_own_is_kept(tmp_path):
     assert len(screened(site.table()).visits) == 33
 
 
+@pytest.mark.slow
 def test_one_boards_mistyped_row_is_left_out_alone(tmp_path, caplog):
     site = new_site(tmp_path, boards=True)
     site.record(site.grid(), "monday")
@@ -113,6 +117,7 @@ def test_a_mistyped_waypoint_is_told_from_a_fast_vehicle():
     assert not walks_that_jump([walk(2, 0, 10, 22, 30)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["hummingboard", "crisloc-lab", "crisloc-building", "csu-nexmon", "esp32-grid"]
 )
@@ -123,6 +128,7 @@ def test_real_surveys_lose_nothing(shared, name):
     assert result.visits.not_there_yet is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("boards", "session"), [(True, "friday"), (False, "friday"), (False, "monday")])
 def test_a_sender_added_later_is_expected_between_its_few_points(tmp_path, caplog, boards, session):
     caplog.set_level(logging.INFO)
@@ -142,6 +148,7 @@ def test_a_sender_out_of_range_of_the_first_days_wing_was_simply_not_heard(tmp_p
     assert screened(site.table()).visits.not_there_yet is None
 
 
+@pytest.mark.slow
 def test_a_sender_named_as_moved_is_learnt_from_the_new_points_only(tmp_path):
     site = new_site(tmp_path)
     site.record(site.grid(), "2027-01-04")

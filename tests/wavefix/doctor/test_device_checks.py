@@ -39,6 +39,7 @@ def other_program(code):
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_working_device_passes_with_its_senders_listed(path):
     with esp32(path) as source:
         report = json.loads(wavefix("doctor", "--source", source, "--seconds", 1, "--json").stdout)
@@ -118,6 +119,7 @@ def test_a_program_that_asks_for_no_lock_cannot_open_the_port_either(path):
         subprocess.run(command, check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("board_baud", "given_baud"), [(115_200, 921_600), (921_600, 115_200), (921_600, 460_800)]
 )
@@ -132,6 +134,7 @@ def test_the_stand_in_uart_is_faithful_at_the_right_rate():
     assert through_uart(csi_lines(0), 9600, 9600) == csi_lines(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prints", "cause"),
     [

@@ -85,6 +85,7 @@ def test_any_other_address_needs_the_printed_token(tmp_path):
         assert ask(link.port, UPLOAD, PNG, Cookie=cookie, Origin="http://elsewhere.example").status == 403
 
 
+@pytest.mark.slow
 def test_a_browser_gets_in_by_a_link_with_a_lasting_token(browse, tmp_path):
     lasting = os.environ | {"WAVEFIX_TOKEN": "a-token-for-the-wall-display"}
     with running("survey", "--out", tmp_path, "--listen", "0", env=lasting) as survey:
@@ -94,6 +95,7 @@ def test_a_browser_gets_in_by_a_link_with_a_lasting_token(browse, tmp_path):
         assert "token" not in page.url
 
 
+@pytest.mark.slow
 def test_a_port_or_a_folder_in_use_is_refused(port, folder, tmp_path):
     assert "already in use" in refusal("survey", "--out", tmp_path / "new", "--listen", port)
     assert not (tmp_path / "new").exists()

@@ -59,6 +59,7 @@ def stored_picture(folder):
     return Image.open(folder / read_site(folder).described.plans[0].image)
 
 
+@pytest.mark.slow
 def test_a_sideways_photograph_is_stored_upright_and_matched_to_the_surveys_frame(page, drawing, tmp_path):
     (exif := Image.Exif()).update({ExifTags.Base.Orientation: 6, ExifTags.Base.Artist: "private"})
     with Image.open(drawing) as upright:
@@ -80,6 +81,7 @@ def test_a_sideways_photograph_is_stored_upright_and_matched_to_the_surveys_fram
     expect(page.locator("#banner")).to_contain_text("Save the plan as a PNG or JPEG")
 
 
+@pytest.mark.slow
 def test_a_corrected_scale_takes_recordings_and_zones_along_and_names_stay_text(page, drawing, tmp_path):
     match(page, drawing, [(0, 0), (10, 5)])
     page.click("nav >> text=Zones")
