@@ -17,6 +17,7 @@ _NOVELTY_WORTH_A_SEARCH = 0.0
 _NOVELTY_OF_A_FAIR_FIT = 0.45  # about where calibration puts the threshold of `unfamiliar`
 # These are added to the novelty of what a search finds, since a search makes anything fit somewhat better.
 _COST_OF_NEW_PHASES, _COST_OF_KNOWN_PHASES, _COST_OF_IGNORING_COVARIANCE = 0.5, 0.25, 0.6
+_LEAD_OVER_NEW_PHASES = 1.2
 _PHASE_REFINEMENTS = 2
 
 # It takes the first prediction and, for tracked windows, each one's state. It gives the best prediction.
@@ -91,12 +92,15 @@ class ReceiverSearch:
         is_settled = np.array([state.is_turned for state in states]) & (
             best.novelty[windows] < _NOVELTY_OF_A_FAIR_FIT
         )
+        before_phases = best.novelty[windows]
         if rows := np.flatnonzero(~is_settled & (moments.heard.sum(axis=1) > 1)).tolist():
             self._try_new_phases(moments[rows], best, windows[rows], [states[row] for row in rows])
-        if (
-            at_heading
-        ):  # where nothing is trusted, the fix keeps its high novelty but takes the likeliest position
-            likelier = best.novelty[windows] >= np.maximum(at_heading.novelty, _NOVELTY_OF_A_FAIR_FIT)
+        if at_heading:
+            # Where nothing is trusted, the fix keeps its high novelty but takes the likeliest position. New phases
+            # use all the covariance, so their position yields only to a fit that is far better.
+            reported = best.novelty[windows]
+            to_beat = reported - _LEAD_OVER_NEW_PHASES * (reported < before_phases)
+            likelier = (reported >= _NOVELTY_OF_A_FAIR_FIT) & (at_heading.novelty <= to_beat)
             best.logits[windows[likelier], :-1] = at_heading.logits[likelier, :-1]
 
     def _try_new_phases(
