@@ -11,6 +11,11 @@ Indices = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
 
+def constant(value: float) -> Floats:
+    """A float32 operand for the path to a fix. numpy converts a plain number anew in every call."""
+    return np.array(value, np.float32)
+
+
 def averaging(group: ArrayLike, dtype: type = np.float32) -> NDArray[Any]:
     """[value, group]: `values @` it is the mean of each group, given the number [value] of each value's group."""
     members = np.reshape(group, (-1, 1)) == np.arange(np.max(group, initial=-1) + 1)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats, Indices, averaging
+from edge.arrays import Complexes, Floats, Indices, averaging, constant
 from edge.features.delay import delay_axis
 from edge.features.phase_moments import (
     BANDS,
@@ -21,14 +21,16 @@ from edge.features.phase_moments import (
 )
 from firmware_bridge.packets import Layout
 
-_POWER_FLOOR = np.float32(1e-3)  # of the packet's mean power; deeper fades are mostly quantisation noise
-_DB_PER_LOG = np.float32(10 / np.log(10))
+_POWER_FLOOR = constant(1e-3)  # of the packet's mean power; deeper fades are mostly quantisation noise
+_DB_PER_LOG = constant(10 / np.log(10))
 _SHAPE_TERMS = 10
 _FEWEST_TONES_FOR_PHASE = 12
 
 
 def _decibels(relative_power: Floats) -> Floats:
-    return _DB_PER_LOG * np.log(relative_power + _POWER_FLOOR)
+    decibels = np.log(relative_power + _POWER_FLOOR)
+    decibels *= _DB_PER_LOG
+    return decibels
 
 
 class CsiMoments:

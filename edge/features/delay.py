@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats
+from edge.arrays import Complexes, Floats, constant
 from firmware_bridge.packets import Layout
 
 STEPS_PER_TAP = 8  # a tap is the delay that the bandwidth resolves: 28 ns at 40 MHz
@@ -26,8 +26,8 @@ class DelayAxis:
         self.tap_s = 1 / (self._span * layout.spacing_hz)
         reach = STEPS_PER_TAP * (min(self._span // gap, 2 * _MOST_TONES) // 2 + 1)
         self._ramps = self.ramps(np.arange(-reach, reach + 1) / STEPS_PER_TAP)
-        self._steps_per_radian = np.float32(STEPS_PER_TAP * self._span / (2 * np.pi * gap))
-        self._middle = np.float32(reach + 0.5)  # with the half that makes truncation round
+        self._steps_per_radian = constant(STEPS_PER_TAP * self._span / (2 * np.pi * gap))
+        self._middle = constant(reach + 0.5)  # with the half that makes truncation round
 
     def steering(self, taps: Floats) -> Complexes:
         """[tone, delay]: `channel @ steering` is the impulse response at these delays."""

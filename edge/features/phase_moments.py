@@ -4,7 +4,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from edge.arrays import Complexes, Floats, Indices, averaging
+from edge.arrays import Complexes, Floats, Indices, averaging, constant
 from edge.features.delay import STEPS_PER_TAP, DelayAxis, delay_axis
 from firmware_bridge.packets import Layout
 
@@ -20,7 +20,7 @@ FILTERS = len(_FIRST_ARRIVAL_FILTERS)
 TAPS = len(_PROFILE_TAPS) + FILTERS
 # Of the search's strongest term. An exact search finds another step in about one packet of a thousand.
 _SEARCH_PRECISION = 1e-3
-_TINY = np.float32(1e-9)
+_TINY = constant(1e-9)
 
 
 def antenna_pairs(antennas: int) -> list[tuple[int, int]]:
@@ -43,7 +43,7 @@ class ArrivalTaps:
         self._to_basis, self._to_steps = _thin_factors(filters[0] * axis.steering(searched_taps))
         self._sum_of_parts = np.ones(2 * chains, np.float32)
         self._ramps = axis.ramps(searched_taps)
-        self._arrived = np.float32(chains * _ARRIVAL_POWER)
+        self._arrived = constant(chains * _ARRIVAL_POWER)
         taper = np.sqrt(np.hamming(tones))[:, None]
         readings = [
             weights * axis.steering(np.array([taps]))

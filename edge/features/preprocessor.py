@@ -92,8 +92,8 @@ class Preprocessor:
                 packets_of_slot[slot].append(packet)
             for (link, index), packets in packets_of_slot.items():
                 count[index, link] = len(packets)
-                sums[index, link, : moments.shape[1]] = ones[: len(packets)].dot(
-                    moments.take(packets, axis=0)
+                ones[: len(packets)].dot(
+                    moments.take(packets, axis=0), out=sums[index, link, : moments.shape[1]]
                 )
         return Moments(count, sums)
 
@@ -103,13 +103,12 @@ class Preprocessor:
         if len(alike) > 1:
             csi = np.concatenate([group.packets.csi for group in alike])
             rssi_dbm = np.concatenate([group.packets.rssi_dbm for group in alike])
-        moments, has_rssi, step = (
-            self._moments[link],
-            self.links[link].has_rssi,
-            1 + _VALUES_PER_PASS // csi[0].size,
-        )
+        moments, has_rssi = self._moments[link], self.links[link].has_rssi
+        if csi.size <= _VALUES_PER_PASS:
+            return moments(csi, rssi_dbm if has_rssi else None)
+        step = 1 + _VALUES_PER_PASS // csi[0].size
         passes = [
             moments(csi[start : start + step], rssi_dbm[start : start + step] if has_rssi else None)
             for start in range(0, len(csi), step)
         ]
-        return passes[0] if len(passes) == 1 else np.concatenate(passes)
+        return np.concatenate(passes)

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from edge.arrays import Flags, Floats, Indices
+from edge.arrays import Flags, Floats, Indices, constant
 from edge.features.csi_moments import CsiMoments, csi_moments
 from edge.features.links import Link
 from edge.features.moments import Moments
@@ -14,6 +14,8 @@ from edge.inference.front_end import Features, Prediction, Tensors, clipped
 from edge.inference.novelty import NoveltyScore
 from edge.model.file import Tables
 from firmware_bridge.packets import Layout
+
+_TINY = constant(1e-30)
 
 
 class CsiFrontEnd:
@@ -35,6 +37,8 @@ class CsiFrontEnd:
             np.concatenate([tables[name], tables[f"amplitude_{name}"]])
             for name in ("link", "column", "centre", "scale")
         )
+        # As rows, they have the shape of one window, and need no broadcasting.
+        self._centre, self._scale = self._centre[None], self._scale[None]
         self.feature_count = len(tables["link"])
         self.phases = AntennaPhases(links, tables)
         # A model may scale up the other residuals, so that the score means the same without the covariance.
@@ -58,7 +62,7 @@ class CsiFrontEnd:
         """[window, value]: the mean of each link's moment in `column` [value]; zero if it was not heard."""
         windows, _, width = moments.sums.shape
         sums = moments.sums.reshape(windows, -1).take(self.link * width + column, axis=1)
-        return sums / np.maximum(moments.count, 1e-30).take(self.link, axis=1)
+        return sums / np.maximum(moments.count, _TINY).take(self.link, axis=1)
 
     def features(self, moments: Moments) -> Features:
         return self.features_of(self.values(moments, self.column), moments)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.arrays import Flags, Floats
+from edge.arrays import Flags, Floats, constant
 from edge.features.links import Link
 from edge.features.moments import Moments
 from edge.features.preprocessor import PacketMoments
@@ -22,10 +22,11 @@ LinkAmplitudes = tuple[str, list[int], Floats]  # sender, subcarriers, and dB [r
 
 DENOISER_TENSORS = ("channel", "noise")  # an input and an output that a position does not need
 INPUT_LIMIT = 4.0  # inputs are clipped to this many standard deviations, which fixes the size of an int8 step
+_LOWEST, _HIGHEST = constant(-INPUT_LIMIT), constant(INPUT_LIMIT)
 
 
 def clipped(standardised: Floats) -> Floats:
-    return np.minimum(np.maximum(standardised, -INPUT_LIMIT), INPUT_LIMIT)
+    return np.minimum(np.maximum(standardised, _LOWEST), _HIGHEST)
 
 
 class Features(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from edge.arrays import constant
 from edge.inference.front_end import Tensors
 from edge.quiet import silenced
 
@@ -20,6 +21,8 @@ else:  # 32-bit ARM
 
     RUNTIME = "tflite-runtime"
     _KERNELS = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES  # some of XNNPACK's kernels crash a Cortex-A9
+
+_LOWEST, _HIGHEST = constant(-128), constant(127)
 
 
 class _SideBySide:
@@ -60,7 +63,7 @@ class Int8Network:
     def __call__(self, inputs: Tensors) -> Tensors:
         interpreter, given, taken = self._interpreter, self._inputs, self._outputs
         steps = np.concatenate([inputs[name] for name in given.columns], axis=1) / given.scale + given.zero
-        steps = np.minimum(np.maximum(np.rint(steps), -128.0), 127.0).astype(np.int8)
+        steps = np.minimum(np.maximum(np.rint(steps), _LOWEST), _HIGHEST).astype(np.int8)
         results: list[Any] = []
         for window in range(len(steps)):  # the network was converted for one at a time
             for index, columns in given.indices.items():

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from edge.arrays import Floats
+from edge.arrays import Floats, constant
 from edge.model.file import Tables
 
-_LEAST_DISTANCE = (
-    0.2  # as a share of the usual one: a link that fits very well must not hide those that do not
-)
+# As a share of the usual one: a link that fits very well must not hide those that do not.
+_LEAST_DISTANCE = constant(0.2)
+_ABOVE_LEAST = constant(1 - 0.2)
+_ENOUGH_PACKETS = 3  # for a window to have no extra noise
 
 
 class NoveltyScore:
@@ -24,9 +25,10 @@ class NoveltyScore:
     def __call__(self, residual: Floats, packets: Floats) -> Floats:
         """residual: [window, feature], standardised. packets: [window, link]."""
         distance = np.square(residual).dot(self._to_distances)
-        distance /= 1 + self._excess * extra_noise(packets)
+        if min(packets.flat) < _ENOUGH_PACKETS:
+            distance /= 1 + self._excess * extra_noise(packets)
         heard = np.sign(packets)
-        scores = np.log(_LEAST_DISTANCE + (1 - _LEAST_DISTANCE) * distance) * heard
+        scores = np.log(_LEAST_DISTANCE + _ABOVE_LEAST * distance) * heard
         return scores.dot(self._ones) / heard.dot(self._ones)
 
 

@@ -77,7 +77,7 @@ class TargetTracker:
             position, variance = self._filter.position_after(age_s)
             if doubted or not self._is_stale(fix, abs(position - heard)):
                 # Movement averages part of a single fix's error out, and the track adds an uncertainty of its own.
-                averaged_out = 1 - sum(map(mul, self._filter.chances, self._evidence.radius_shares))
+                averaged_out = 1.0 - sum(map(mul, self._filter.chances, self._evidence.radius_shares))
                 if max(age_s, gap_s / 2) > _OLD_READINGS_S:
                     averaged_out = 0.0
                 kept_m = fix.radius_m * (1 - averaged_out * self._travelled(position, fix.radius_m, gap_s))
