@@ -37,6 +37,8 @@ class CsiFrontEnd:
             np.concatenate([tables[name], tables[f"amplitude_{name}"]])
             for name in ("link", "column", "centre", "scale")
         )
+        # On a 32-bit board, `take` refuses the 64-bit indices that the file holds.
+        self.link, self.column = self.link.astype(np.intp), self.column.astype(np.intp)
         # As rows, they have the shape of one window, and need no broadcasting.
         self._centre, self._scale = self._centre[None], self._scale[None]
         self.feature_count = len(tables["link"])
