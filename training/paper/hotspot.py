@@ -37,7 +37,7 @@ class _Fields:
         return np.sqrt(2 / _WAVES) * np.cos(angles).sum(axis=-1)
 
 
-class AccessPoint:
+class HotspotSender:
     def __init__(self, xy: Floats, drawn_at: Floats, rng: np.random.Generator) -> None:
         """drawn_at: the place [2] where the paths are exactly one of NYUSIM's draws."""
         self._xy = xy

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from training.paper.hotspot import AccessPoint
+from training.paper.hotspot import HotspotSender
 
 HERE = np.zeros((1, 2))
 
@@ -11,7 +11,7 @@ HERE = np.zeros((1, 2))
 @pytest.fixture(scope="module")
 def sites():
     rng = np.random.default_rng(0)
-    return [AccessPoint(np.array([30.0, 0]), HERE[0], rng) for _ in range(1500)]
+    return [HotspotSender(np.array([30.0, 0]), HERE[0], rng) for _ in range(1500)]
 
 
 def spread(delay, power):

@@ -5,7 +5,7 @@ from typing import get_args
 import numpy as np
 
 from edge.arrays import Floats
-from training.paper.hotspot import AccessPoint
+from training.paper.hotspot import HotspotSender
 from training.paper.study.scenario import ChannelPairs, Scenario, Split, shorten
 
 NAME = "nyusim"
@@ -25,7 +25,7 @@ def along_track(distance_m: Floats) -> Floats:
 def simulate(taps: int, train_measurements: int, seed: int) -> Scenario:
     """A seed gives the same site and measurements whatever `taps` is."""
     rng = np.random.default_rng(seed)
-    access_points = [AccessPoint(np.array([x, 0]), np.zeros(2), rng) for x in (-_APART_M / 2, _APART_M / 2)]
+    access_points = [HotspotSender(np.array([x, 0]), np.zeros(2), rng) for x in (-_APART_M / 2, _APART_M / 2)]
     bins = np.arange(_SUBCARRIERS) - _SUBCARRIERS // 2
     splits = {}
     for split in get_args(Split):
